@@ -1,0 +1,1 @@
+"""One immutable, serialisable value holding all that a report says."""

@@ -1,0 +1,9 @@
+"""When Daybreak speaks up: `[alerts]`."""
+
+from pydantic import Field
+
+from daybreak.config.base import Section
+
+
+class AlertSettings(Section):
+    sensitivity: float = Field(6, gt=0, description="False incidents a year on quiet data, for the whole project.")

@@ -1,0 +1,76 @@
+"""A project's files, checked against each other."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from daybreak.config.channels import Recipients
+from daybreak.config.load import load_section
+from daybreak.config.report import ReportSettings
+from daybreak.config.settings import Settings
+from daybreak.config.sources import ACTIVITY_METRICS
+from daybreak.core.errors import ConfigError, InputError, suggest
+
+
+@dataclass(frozen=True)
+class Config:
+    file: Path
+    settings: Settings
+    reports: Mapping[str, ReportSettings]
+
+    def report(self, name: str) -> ReportSettings:
+        if name not in self.reports:
+            raise InputError(f"{self.settings.reports} has no report '{name}'. {suggest(name, self.reports)}")
+        return self.reports[name]
+
+
+def load_config(file: Path) -> Config:
+    file = file.absolute()
+    settings = load_section(Settings, file, file.parent)
+    _check_settings(file, settings)
+    reports = {}
+    for path in sorted(settings.reports.glob("[!.]*.toml")):
+        reports[path.stem] = load_section(ReportSettings, path, file.parent)
+        _check_report(path, reports[path.stem], settings)
+    return Config(file, settings, reports)
+
+
+def _check_settings(file: Path, settings: Settings) -> None:
+    known = settings.metric_names
+    if not known and not settings.repeat:
+        raise ConfigError(f"{file}: there is nothing to report on. Add [activity] or a [metrics.NAME] table.")
+    if settings.activity:
+        _check_names(f"{file}: activity.metrics", settings.activity.metrics, ACTIVITY_METRICS)
+    for name, metric in settings.metrics.items():
+        if known.count(name) > 1:
+            raise ConfigError(f"{file}: metrics.{name}: [activity] already yields this metric. Choose another name.")
+        _check_names(f"{file}: metrics.{name}.factors", metric.factors, known)
+    for number, event in enumerate(settings.events, 1):
+        _check_names(f"{file}: events[{number}].metrics", event.metrics, known)
+    for number, target in enumerate(settings.targets, 1):
+        _check_names(f"{file}: targets[{number}].metric", [target.metric], known)
+        _check_names(f"{file}: targets[{number}].segment", target.segment, settings.dimensions_of(target.metric))
+    _check_channels(f"{file}: owner.", settings.owner, settings)
+
+
+def _check_report(file: Path, report: ReportSettings, settings: Settings) -> None:
+    _check_names(f"{file}: metrics", report.metrics, settings.metric_names)
+    for name in report.metrics:
+        _check_names(f"{file}: segment, for {name}", report.segment, settings.dimensions_of(name))
+    dimensions = {dimension for name in settings.metric_names for dimension in settings.dimensions_of(name)}
+    _check_names(f"{file}: segment", report.segment, dimensions)
+    if not settings.metrics_of(report) and not settings.repeat:
+        raise ConfigError(f"{file}: no metric has this report's segment and period. Change one of them.")
+    _check_channels(f"{file}: ", report, settings)
+
+
+def _check_names(where: str, names: Iterable[str], known: Iterable[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise ConfigError(f"{where}: '{name}' is not known. {suggest(name, known)}")
+
+
+def _check_channels(where: str, recipients: Recipients, settings: Settings) -> None:
+    for channel in ("slack", "email"):
+        if getattr(recipients, channel) and not getattr(settings, channel):
+            raise ConfigError(f"{where}{channel}: there is no way to send. Add [{channel}] to the main config.")

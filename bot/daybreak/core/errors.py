@@ -1,0 +1,36 @@
+"""Errors whose message is written for the user and is shown without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DaybreakError(Exception):
+    """A run or a delivery failed."""
+
+    exit_code = 1
+
+
+class QueryError(DaybreakError):
+    """The warehouse refused a query, timed out or could not be reached."""
+
+
+class InputError(DaybreakError):
+    """Bad usage or data. The message names the cause and the fix."""
+
+    exit_code = 2
+
+
+class ConfigError(InputError):
+    """Bad settings. The message names the file, the key and the fix."""
+
+
+class TooLittleHistory(InputError):
+    """There is not enough data for an honest answer. The message says how much is needed."""
+
+
+def suggest(typed: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists some."""
+    names = sorted(known)
+    if close := get_close_matches(typed.lower(), names, n=1):
+        return f"Did you mean '{close[0]}'?"
+    return f"Choose from: {', '.join(names[:20])}{', …' * (len(names) > 20)}." if names else "There are none."

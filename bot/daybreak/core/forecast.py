@@ -1,0 +1,40 @@
+"""Expected values with their bands."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from daybreak.core.arrays import Floats
+from daybreak.core.panel import long_table
+from daybreak.core.segment import TOTAL, Segment
+
+COLUMNS = ("forecast", "lo_80", "hi_80", "lo_95", "hi_95")
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """Each array is (segments, dates). NaN means too little history."""
+
+    dates: pd.DatetimeIndex
+    segments: tuple[Segment, ...]
+    expected: Floats
+    lo_80: Floats
+    hi_80: Floats
+    lo_95: Floats
+    hi_95: Floats
+    models: tuple[str, ...]
+    """The model that really made each row, so that a fallback shows under its own name."""
+
+    @property
+    def arrays(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        """The arrays in the order of `COLUMNS`."""
+        return self.expected, self.lo_80, self.hi_80, self.lo_95, self.hi_95
+
+    def table(self, segment: Segment = TOTAL) -> pd.DataFrame:
+        """One segment's `COLUMNS`, indexed by date."""
+        row = self.segments.index(segment)
+        return pd.DataFrame({name: values[row] for name, values in zip(COLUMNS, self.arrays, strict=True)}, self.dates)
+
+    def to_frame(self) -> pd.DataFrame:
+        table = long_table(self.segments, self.dates, **dict(zip(COLUMNS, self.arrays, strict=True)))
+        return table.assign(model=pd.Index(self.models, dtype=str).repeat(len(self.dates)))

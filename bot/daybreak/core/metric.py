@@ -1,0 +1,45 @@
+"""What a metric is, apart from its values."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from daybreak.core.period import Grain
+
+Kind = Literal["sum", "ratio", "distinct", "level"]
+Unit = Literal["number", "percent", "currency"]
+Direction = Literal["up", "down", "neither"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric's meaning.
+
+    A sum adds across segments and days. A ratio adds its numerator and denominator. A distinct count adds across
+    neither. A level (a balance, paying subscribers) adds across segments, and a period takes its last value.
+    """
+
+    name: str
+    label: str = ""
+    kind: Kind = "sum"
+    unit: Unit = "number"
+    currency: str = "USD"
+    grain: Grain = "day"
+    dimensions: tuple[str, ...] = ()
+    good: Direction = "up"
+    lag_days: int = 0
+    """How many days after a date its value is complete: N for day-N retention."""
+    alerts: bool = True
+    min_change: float = 0.0
+    """The smallest gap worth an alert, as a share of the expected value."""
+    alert_below: float | None = None
+    alert_above: float | None = None
+    factors: tuple[str, ...] = ()
+    """The metrics whose product this one is."""
+    model: str = "default"
+    """The model that forecasts the outlook. Verdicts always use the default engine."""
+    definition: str = ""
+    """A digest of all that decides the values, so that a changed query starts a new stored series."""
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name[:1].upper() + self.name[1:].replace("_", " ")

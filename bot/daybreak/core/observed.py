@@ -1,0 +1,55 @@
+"""What the warehouse returned."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import pandas as pd
+
+from daybreak.core.cohorts import Cohorts
+from daybreak.core.metric import Metric
+from daybreak.core.panel import Panel
+from daybreak.core.period import Grain
+from daybreak.core.segment import Segment
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """One metric's values. Its panels end at its newest complete date, which is earlier than asked when it is late."""
+
+    metric: Metric
+    total: Panel
+    segments: Panel
+    """The watched segments: each value of one dimension, and each pair of values of two."""
+    leaves: Panel
+    """Each combination of all the dimensions. For a distinct count these overlap and do not add up."""
+    periods: Mapping[Grain, Panel] = field(default_factory=dict)
+    """For a distinct count, the total and the watched segments as queried for each complete week and month."""
+
+
+@dataclass(frozen=True, eq=False)
+class Activity:
+    """What an event log yields beside its metrics. Keyed by `TOTAL` and by each segment that a report asks for."""
+
+    cohorts: Mapping[Segment, Cohorts]
+    accounting: Mapping[Segment, Mapping[Grain, pd.DataFrame]]
+    """Indexed by each complete period's start: `active`, `new`, `retained`, `resurrected` and `churned` users."""
+    hourly_events: pd.Series
+    """Events in each local hour of the last weeks, which shows a day that stopped early."""
+    last_event: datetime
+    """The latest event in the log, in local time. It may be later than the snapshot's end."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """All that one read of the warehouse found."""
+
+    end: datetime
+    """The local time before which values were asked for."""
+    read_at: datetime
+    metrics: Mapping[str, Observed]
+    failures: Mapping[str, str] = field(default_factory=dict)
+    """Why each of the other metrics could not be read."""
+    activity: Activity | None = None
+    ready: bool = True
+    """False when the readiness query says that loading has not finished."""

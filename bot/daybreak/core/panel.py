@@ -1,0 +1,90 @@
+"""Many series on one run of dates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from daybreak.core.arrays import Floats, divide
+from daybreak.core.period import Grain
+from daybreak.core.segment import TOTAL, Segment
+
+FREQUENCIES: dict[Grain, str] = {"hour": "h", "day": "D", "week": "7D", "month": "MS"}
+
+
+def dates_after(last: pd.Timestamp, steps: int, grain: Grain) -> pd.DatetimeIndex:
+    return pd.date_range(last, periods=steps + 1, freq=FREQUENCIES[grain])[1:]
+
+
+def long_table(segments: Sequence[Segment], dates: pd.DatetimeIndex, **columns: Any) -> pd.DataFrame:
+    """A row per segment and date: the dimensions, `date`, then each (segments, dates) array as a column."""
+    names = pd.DataFrame([dict(segment) for segment in segments], index=range(len(segments)))
+    table = names.loc[names.index.repeat(len(dates))].reset_index(drop=True)
+    table["date"] = np.tile(dates, len(segments))
+    return table.assign(**{name: np.ravel(values) for name, values in columns.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """`values[i, t]` is segment i in the hour, day, week or month that starts at `dates[t]`. NaN is missing.
+
+    Dates are local, carry no zone and have no gaps. A ratio also keeps the two arrays that it was divided from.
+    """
+
+    dates: pd.DatetimeIndex
+    values: Floats
+    segments: tuple[Segment, ...] = (TOTAL,)
+    grain: Grain = "day"
+    numerators: Floats | None = None
+    denominators: Floats | None = None
+
+    def __post_init__(self) -> None:
+        if self.values.shape != (len(self.segments), len(self.dates)):
+            raise ValueError(f"{self.values.shape} values for {len(self.segments)} segments, {len(self.dates)} dates")
+
+    @classmethod
+    def ratio(
+        cls,
+        dates: pd.DatetimeIndex,
+        numerators: Floats,
+        denominators: Floats,
+        segments: tuple[Segment, ...] = (TOTAL,),
+        grain: Grain = "day",
+    ) -> Self:
+        return cls(dates, divide(numerators, denominators), segments, grain, numerators, denominators)
+
+    @cached_property
+    def row_of(self) -> dict[Segment, int]:
+        return {segment: row for row, segment in enumerate(self.segments)}
+
+    def series(self, segment: Segment = TOTAL) -> pd.Series:
+        return pd.Series(self.values[self.row_of[segment]], self.dates)
+
+    def select(self, segments: Sequence[Segment]) -> Self:
+        rows = [self.row_of[segment] for segment in segments]
+        return self._cut(rows, slice(None), tuple(segments))
+
+    def before(self, moment: date) -> Self:
+        """The dates earlier than `moment`."""
+        return self._cut(slice(None), slice(self.dates.searchsorted(pd.Timestamp(moment))), self.segments)
+
+    def since(self, moment: date) -> Self:
+        """The dates from `moment` on."""
+        return self._cut(slice(None), slice(self.dates.searchsorted(pd.Timestamp(moment)), None), self.segments)
+
+    def to_frame(self) -> pd.DataFrame:
+        return long_table(self.segments, self.dates, value=self.values)
+
+    def _cut(self, rows: slice | list[int], columns: slice, segments: tuple[Segment, ...]) -> Self:
+        return replace(
+            self,
+            dates=self.dates[columns],
+            values=self.values[rows, columns],
+            segments=segments,
+            numerators=None if self.numerators is None else self.numerators[rows, columns],
+            denominators=None if self.denominators is None else self.denominators[rows, columns],
+        )

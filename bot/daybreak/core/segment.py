@@ -1,0 +1,41 @@
+"""A slice of a metric, such as Android users in the US."""
+
+import json
+from collections.abc import Mapping
+from typing import Self
+
+OTHER = "(other)"
+"""The value into which a dimension's smallest values are folded. Null is `None`, a value of its own."""
+
+
+class Segment(tuple[tuple[str, str | None], ...]):
+    """(dimension, value) pairs, sorted by dimension. No pairs means the total."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, values: Mapping[str, str | None]) -> Self:
+        return cls(sorted(values.items()))
+
+    @classmethod
+    def from_key(cls, key: str) -> Self:
+        return cls.of(json.loads(key))
+
+    @property
+    def key(self) -> str:
+        """The form in which a segment is stored."""
+        return json.dumps(dict(self))
+
+    @property
+    def dimensions(self) -> tuple[str, ...]:
+        return tuple(dimension for dimension, _ in self)
+
+    def is_within(self, other: "Segment") -> bool:
+        """Whether this is `other` or a part of it. Every segment is within the total."""
+        return all(pair in self for pair in other)
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name}={'(null)' if value is None else value}" for name, value in self) or "total"
+
+
+TOTAL = Segment()

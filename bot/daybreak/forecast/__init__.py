@@ -1,0 +1,1 @@
+"""Models, calendar effects, bands, backtests and diagnostics."""

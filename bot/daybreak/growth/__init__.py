@@ -1,0 +1,1 @@
+"""Cohorts, retention, growth accounting, plans and targets."""

@@ -1,0 +1,1 @@
+"""A Brief as HTML, PDF, Slack blocks and text. Renderers compute nothing."""

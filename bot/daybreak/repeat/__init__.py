@@ -1,0 +1,1 @@
+"""Which first-time buyers will come back."""

@@ -1,0 +1,1 @@
+"""The scheduler, Slack commands and health endpoint."""

@@ -1,0 +1,1 @@
+"""What Daybreak remembers between runs, in SQLite or PostgreSQL."""

@@ -1,0 +1,1 @@
+"""SQL and files in, tidy tables out. Read-only, with no statistics."""
