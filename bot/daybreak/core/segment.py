@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
 OTHER = "(other)"
 """The value into which a dimension's smallest values are folded. Null is `None`, a value of its own."""
@@ -36,6 +36,15 @@ class Segment(tuple[tuple[str, str | None], ...]):
 
     def __str__(self) -> str:
         return ", ".join(f"{name}={'(null)' if value is None else value}" for name, value in self) or "total"
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> Any:
+        """In JSON a segment is an object from dimension to value."""
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_plain_validator_function(
+            lambda pairs: cls.of(dict(pairs)), serialization=core_schema.plain_serializer_function_ser_schema(dict)
+        )
 
 
 TOTAL = Segment()

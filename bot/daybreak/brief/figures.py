@@ -1,0 +1,121 @@
+"""The numbers that a Brief holds about metrics. `None` means unknown; shares and changes are fractions."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from daybreak.core.period import Period
+from daybreak.core.segment import Segment
+
+
+class Value(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Band(Value):
+    expected: float
+    lo_80: float
+    hi_80: float
+    lo_95: float
+    hi_95: float
+
+
+class Gap(Value):
+    """How an actual differs from the `reference` that it is compared with."""
+
+    reference: float
+    difference: float
+    change: float | None
+    """The difference as a share of the reference. None where that is zero or negative."""
+
+
+class Point(Value):
+    """One date on a chart. Past dates have a value, and future ones only a band."""
+
+    at: datetime
+    value: float | None = None
+    band: Band | None = None
+    mark: Literal["unusual", "alert"] | None = None
+
+
+Status = Literal["expected", "unusual", "alert", "unjudged", "late"]
+"""Inside the 95% band; outside it; part of an incident; too little history for a band; no data for the period."""
+
+
+class Reading(Value):
+    """One metric in the report's period."""
+
+    metric: str
+    status: Status
+    period: Period | None
+    """What the figures cover. It is earlier than the report's period for a metric that lags or is late."""
+    actual: float | None = None
+    provisional: bool = False
+    band: Band | None = None
+    against_expected: Gap | None = None
+    against_previous: Gap | None = None
+    """For an hour or a day, the same one last week. For a week or a month, the one before."""
+    against_last_year: Gap | None = None
+    unusual_days: int = 0
+    """In a week or a month, how many days were outside their own bands."""
+    history: tuple[Point, ...] = ()
+
+
+class Outlook(Value):
+    metric: str
+    model: str
+    points: tuple[Point, ...]
+    """Recent actuals, then the forecast."""
+    last_day: date
+    ahead: float
+    """The forecast's daily mean over its last 7 days."""
+    against_now: Gap | None
+    """`ahead` against the mean of the latest 7 days."""
+    against_last_forecast: Gap | None = None
+    """The coming days' mean, against what the forecast of a week earlier said for the same days."""
+
+
+class Mover(Value):
+    """A segment against the period before."""
+
+    metric: str
+    segment: Segment
+    actual: float
+    against_previous: Gap
+
+
+class Accuracy(Value):
+    """How next-day forecasts of one metric turned out."""
+
+    metric: str
+    source: Literal["issued", "backtest"]
+    days: int
+    error: float
+    """Absolute error as a share of the actuals."""
+    inside_80: float
+    inside_95: float
+    gain: float | None
+    """How much smaller the error is than that of "same day last week"."""
+
+
+class Phase(Value):
+    """A metric's daily mean before, during or after an event, against the forecast from before it."""
+
+    first_day: date
+    last_day: date
+    actual: float
+    band: Band | None = None
+    lift: Gap | None = None
+    lift_range: tuple[float, float] | None = None
+    """The 95% band of `lift.difference`. The lift is clear only when this excludes zero."""
+    total_lift: float | None = None
+    """The lift summed over the days, for a metric that adds."""
+
+
+class EventEffect(Value):
+    metric: str
+    before: Phase
+    during: Phase
+    after: Phase | None
+    points: tuple[Point, ...]
