@@ -1,0 +1,93 @@
+"""Where a gap comes from."""
+
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from daybreak.core.segment import TOTAL, Segment
+
+Against = Literal["expected", "target", "last-week", "last-year"]
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A segment and its part of the gap."""
+
+    segment: Segment
+    actual: float | None
+    expected: float | None
+    """Like `actual`, the segment's own value. A ratio with no denominator has none."""
+    contribution: float
+    """In the metric's unit. For a ratio, how far this segment moved the overall ratio."""
+    share: float | None
+    """`contribution` over the gap, if there is a gap. It passes 1 when the rest moved the other way."""
+    status: Literal["new", "vanished"] | None = None
+    mix: float | None = None
+    """For a ratio, the part of `contribution` that comes from changed weights."""
+    rate: float | None = None
+    """For a ratio, the part that comes from changed rates."""
+    returning_share: float | None = None
+    """For DAU, the share of `contribution` that is returning users and not new ones."""
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One term of a declared product and its part of the gap."""
+
+    metric: str | None
+    """None stands for whatever the declared factors do not multiply to."""
+    actual: float
+    expected: float
+    contribution: float
+    share: float | None
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """The gap from `start` up to but not including `end`, split in up to three ways that each add up to it.
+
+    By segment: `causes` and `rest`. For a ratio: `mix` and `rate`. For a declared product: `factors`.
+    Over several dates a sum is added, a ratio weighted, a level taken last and a distinct count averaged.
+    """
+
+    metric: str
+    start: datetime
+    end: datetime
+    actual: float
+    expected: float
+    causes: tuple[Cause, ...] = ()
+    """Largest first, and no two overlap. None at all means that no single segment explains the gap."""
+    rest: float | None = None
+    """The gap outside the causes. None for a distinct count whose segments share users, and so do not add up."""
+    mix: float | None = None
+    rate: float | None = None
+    factors: tuple[Factor, ...] = ()
+    against: Against = "expected"
+    within: Segment = TOTAL
+    dimensions: tuple[str, ...] = ()
+    """Those that were searched. Without any, there is nothing to say about segments."""
+
+    @property
+    def gap(self) -> float:
+        return self.actual - self.expected
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for JSON."""
+        return asdict(self) | {
+            "start": self.start.isoformat(),
+            "end": self.end.isoformat(),
+            "within": dict(self.within),
+            "causes": [asdict(cause) | {"segment": dict(cause.segment)} for cause in self.causes],
+        }
+
+    @classmethod
+    def from_dict(cls, plain: dict[str, Any]) -> Self:
+        typed = {
+            "start": datetime.fromisoformat(plain["start"]),
+            "end": datetime.fromisoformat(plain["end"]),
+            "within": Segment.of(plain["within"]),
+            "causes": tuple(Cause(**cause | {"segment": Segment.of(cause["segment"])}) for cause in plain["causes"]),
+            "factors": tuple(Factor(**factor) for factor in plain["factors"]),
+            "dimensions": tuple(plain["dimensions"]),
+        }
+        return cls(**plain | typed)
