@@ -6,6 +6,9 @@ import pandas as pd
 
 from daybreak.core.arrays import Floats
 
+AGES = 92
+"""A log's cohorts are followed from age 0 to 13 weeks. Older users join the old pool."""
+
 
 @dataclass(frozen=True, eq=False)
 class Cohorts:
