@@ -9,6 +9,7 @@ from daybreak.config.load import load_section
 from daybreak.config.report import ReportSettings
 from daybreak.config.settings import Settings
 from daybreak.config.sources import ACTIVITY_METRICS
+from daybreak.core.bundled import BUNDLED
 from daybreak.core.errors import ConfigError, InputError, suggest
 
 
@@ -29,10 +30,19 @@ def load_config(file: Path) -> Config:
     settings = load_section(Settings, file, file.parent)
     _check_settings(file, settings)
     reports = {}
-    for path in sorted(settings.reports.glob("[!.]*.toml")):
+    for path in sorted(_reports_folder(file, settings).glob("[!.]*.toml")):
         reports[path.stem] = load_section(ReportSettings, path, file.parent)
         _check_report(path, reports[path.stem], settings)
     return Config(file, settings, reports)
+
+
+def _reports_folder(file: Path, settings: Settings) -> Path:
+    """A project with no reports of its own gets the built-in ones, which only write files."""
+    if settings.reports.is_dir():
+        return settings.reports
+    if "reports" in settings.model_fields_set:
+        raise ConfigError(f"{file}: reports: {settings.reports} is not a folder. Create it, or remove the key.")
+    return BUNDLED / "reports"
 
 
 def _check_settings(file: Path, settings: Settings) -> None:

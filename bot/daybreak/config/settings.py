@@ -41,6 +41,7 @@ class Settings(Section):
     week_start: Weekday = Field("monday", description="The first day of the week.")
     reports: ProjectPath = Field(Path("reports"), validate_default=True, description="The folder of report files.")
     output: ProjectPath = Field(Path(".daybreak"), validate_default=True, description="The folder for all output.")
+    simulated: bool = Field(False, description="Labels every report as simulated data.")
     dask_scheduler: str | None = Field(None, description="A Dask scheduler's address, to fit models on a cluster.")
 
     warehouse: WarehouseSettings = WarehouseSettings()

@@ -1,0 +1,27 @@
+# uv comes from PATH, or else is installed into .tools.
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+RUN := $(UV) run --locked
+
+.PHONY: demo test lint references
+
+demo: $(UV)
+	@scripts/system-packages.sh run
+	$(RUN) --no-dev daybreak demo
+
+test: $(UV)
+	@scripts/system-packages.sh test
+	$(RUN) pytest -q -n auto
+
+lint: $(UV)
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	$(RUN) lint-imports
+
+references: $(UV)
+	$(RUN) python docs/references.py
+
+.tools/bin/uv:
+	@echo "uv is not on PATH, so it is being installed into .tools"
+	python3 -m venv .tools
+	.tools/bin/pip install --quiet uv
