@@ -1,0 +1,103 @@
+"""Incidents, and what can happen to them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from daybreak.anomalies.verdict import Correction, Reading
+from daybreak.core.explanation import Explanation
+from daybreak.core.period import Grain
+from daybreak.core.segment import TOTAL, Segment
+
+Trigger = Literal["jump", "drift", "threshold"]
+"""One date far from its forecast; several that add up; or a plain `alert_below` or `alert_above`."""
+State = Literal["open", "recovered", "accepted", "expired", "corrected"]
+ChangeKind = Literal["opened", "escalated", "recovered", "accepted", "expired", "corrected"]
+MarkKind = Literal["expected", "real"]
+
+
+@dataclass(frozen=True)
+class Mark:
+    kind: MarkKind
+    by: str
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Incident:
+    id: str
+    """Short, and the same on every replica and in every replay."""
+    group: str
+    """The id of the first of the incidents that have one cause. They share a message and a thread."""
+    metric: str
+    grain: Grain
+    segment: Segment
+    """The series that the readings belong to: the widest one that alerted."""
+    direction: Literal["up", "down"]
+    harmful: bool
+    trigger: Trigger
+    start: datetime
+    """The first abnormal date. For a drift it is earlier than `opened`."""
+    opened: datetime
+    last_abnormal: datetime
+    readings: tuple[Reading, ...]
+    """From `start` to the last date judged, each against the forecast made before `start`."""
+    scope: Segment = TOTAL
+    """A report that is limited to a segment has incidents of its own, which name nothing outside it."""
+    threshold: float | None = None
+    state: State = "open"
+    closed: datetime | None = None
+    mark: Mark | None = None
+    explanation: Explanation | None = None
+
+    @property
+    def latest(self) -> Reading:
+        return self.readings[-1]
+
+    @property
+    def headline(self) -> Reading:
+        """The newest abnormal reading, which is the one that the explanation splits."""
+        return next(reading for reading in self.readings if reading.date == self.last_abnormal)
+
+    @property
+    def worst(self) -> Reading:
+        sign = 1 if self.direction == "up" else -1
+        return max(self.readings, key=lambda reading: sign * (reading.gap or 0))
+
+
+@dataclass(frozen=True)
+class Change:
+    """One entry in the log. `accepted` with no mark is a welcome shift that has become the new normal."""
+
+    kind: ChangeKind
+    metric: str
+    date: datetime
+    """The date whose value brought it about."""
+    incident: Incident | None = None
+    """As it stood just then. None for a correction that touches no incident."""
+    correction: Correction | None = None
+    scope: Segment = TOTAL
+    id: int = 0
+    """Increases with each entry stored. A preview's changes have 0."""
+
+
+@dataclass(frozen=True)
+class Mute:
+    """Holds back a metric's alerts. Its incidents are still tracked and shown."""
+
+    metric: str
+    until: datetime
+    by: str
+    segment: Segment = TOTAL
+
+    def covers(self, metric: str, scope: Segment) -> bool:
+        return metric == self.metric and scope.is_within(self.segment)
+
+
+def by_message(changes: Iterable[Change]) -> list[tuple[Change, ...]]:
+    """Changes of one kind to incidents with one cause share a message. So do all the other corrections."""
+    messages: dict[tuple[str, str | None], list[Change]] = {}
+    for change in changes:
+        messages.setdefault((change.kind, change.incident.group if change.incident else None), []).append(change)
+    return [tuple(message) for message in messages.values()]
