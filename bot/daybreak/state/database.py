@@ -1,0 +1,100 @@
+"""Opens the state database and keeps its schema current."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import (
+    Connection,
+    DateTime,
+    Dialect,
+    Engine,
+    MetaData,
+    Table,
+    TypeDecorator,
+    create_engine,
+    inspect,
+    make_url,
+    text,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from daybreak.core.errors import ConfigError, DaybreakError
+from daybreak.core.secrets import redact
+
+metadata = MetaData()
+"""Holds every table of the state."""
+
+# Not Alembic's usual name, which another application in the same database may own.
+VERSION_TABLE = "daybreak_version"
+_MIGRATIONS = Path(__file__).parent / "migrations"
+_MIGRATION_LOCK = 0xDA7B4EA6
+
+
+class Moment(TypeDecorator[datetime]):
+    """An instant. It is stored as plain UTC, because SQLite drops zones and PostgreSQL applies the session's."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def open_state(url: str) -> Engine:
+    """Connect to SQLite or PostgreSQL, and migrate it if it is behind."""
+    engine = _create_engine(url)
+    try:
+        with engine.connect() as connection:
+            is_current = _is_current(connection)
+        if not is_current:
+            _migrate(engine)
+    except DBAPIError as error:
+        raise DaybreakError(f"The state database cannot be opened: {redact(str(error.orig))}") from None
+    return engine
+
+
+def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`, on either database."""
+    return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def _create_engine(url: str) -> Engine:
+    waits: dict[str, dict[str, Any]] = {"sqlite": {"timeout": 60}, "postgresql": {"connect_timeout": 10}}
+    try:
+        backend = make_url(url).get_backend_name()
+        if backend not in waits:
+            raise ConfigError(f"state.url: state is kept in SQLite or PostgreSQL, not in {backend}.")
+        return create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args=waits[backend])
+    except (ArgumentError, ValueError):
+        raise ConfigError("state.url: use a URL such as postgresql://user:password@host/database.") from None
+    except ImportError:
+        raise ConfigError("state.url: the driver is missing. Install it: pip install 'daybreak[postgres]'.") from None
+
+
+def _is_current(connection: Connection) -> bool:
+    """Revisions are numbered in their file names, so the usual case needs no slow import of Alembic."""
+    if not inspect(connection).has_table(VERSION_TABLE):
+        return False
+    found: str = connection.scalar(text(f"select version_num from {VERSION_TABLE}")) or ""
+    latest = max(path.name[:4] for path in (_MIGRATIONS / "versions").glob("[0-9]*.py"))
+    if found > latest:
+        raise DaybreakError("The state database was written by a newer Daybreak. Upgrade this one.")
+    return found == latest
+
+
+def _migrate(engine: Engine) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    with engine.begin() as connection:
+        # Of two processes that start together, the second waits here and then finds nothing to do.
+        is_sqlite = connection.dialect.name == "sqlite"
+        connection.execute(text("begin immediate" if is_sqlite else f"select pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, "head")
