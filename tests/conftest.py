@@ -12,3 +12,19 @@ def no_proxy():
     """slack-sdk takes a proxy from the environment even for loopback addresses."""
     for name in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"):
         os.environ.pop(name, None)
+
+
+@pytest.fixture
+def slack():
+    from tests.support.slack import FakeSlack
+
+    with FakeSlack() as fake:
+        yield fake
+
+
+@pytest.fixture
+def smtp(tmp_path):
+    from tests.support.smtp import FakeSmtp
+
+    with FakeSmtp(tmp_path) as fake:
+        yield fake
