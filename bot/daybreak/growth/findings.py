@@ -1,0 +1,138 @@
+"""What the cohort model tells a report. Plain values only, so that a Brief can carry them. 0.2 means 20%."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from daybreak.core.period import Grain
+from daybreak.core.target import Target
+
+
+@dataclass(frozen=True)
+class CohortRow:
+    """The users who were new in one week or month."""
+
+    first_day: date
+    last_day: date
+    size: float
+    rates: tuple[float | None, ...]
+    """Retention at each of the grid's ages. None when the cohort is empty."""
+    observed: int
+    """How many of the leading rates are fact. The rest are forecast, wholly or in part."""
+
+
+@dataclass(frozen=True)
+class RetentionGrid:
+    """The completed triangle: a heat map with a few ages, or curves with all of them."""
+
+    grain: Grain
+    ages: tuple[int, ...]
+    rows: tuple[CohortRow, ...]
+
+
+@dataclass(frozen=True)
+class StackLayer:
+    first_day: date | None
+    """None for the old users, from before the other layers."""
+    last_day: date
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class CohortStack:
+    """DAU by when its users were new, oldest layer first. The last layer is the users still to come."""
+
+    dates: tuple[date, ...]
+    layers: tuple[StackLayer, ...]
+    last_actual: date
+
+
+@dataclass(frozen=True)
+class Part:
+    name: Literal["new", "retained", "old"]
+    actual: float
+    expected: float
+    gap: float
+    share: float | None
+    """Of the whole gap. It is negative for a part that moved the other way."""
+
+
+@dataclass(frozen=True)
+class MissSplit:
+    """A day's DAU against its expected value. The parts' gaps add up to `gap`."""
+
+    day: date
+    gap: float
+    parts: tuple[Part, ...]
+    """Largest share first. Retained users are 1 to 91 days old, and old users are older."""
+
+
+@dataclass(frozen=True)
+class CohortCost:
+    """Recent cohorts that stay clearly worse than those before them, and the DAU that this loses on `day`."""
+
+    first_day: date
+    last_day: date
+    users: float
+    retention_change: float
+    day: date
+    dau_change: float
+
+
+@dataclass(frozen=True)
+class OutlookChange:
+    """Why the DAU forecast for `day` differs from the one made on `since`. The three causes add up to `change`."""
+
+    day: date
+    since: date
+    before: float
+    after: float
+    change: float
+    relative_change: float | None
+    new_users: float
+    retention: float
+    old_users: float
+
+
+@dataclass(frozen=True)
+class CohortStay:
+    """How the cohorts of some days stayed, against those of the four weeks before."""
+
+    first_day: date
+    last_day: date
+    users: float
+    users_before: float
+    ages: tuple[int, ...]
+    """Those of 1, 7 and 30 that the cohorts have reached."""
+    rates: tuple[float, ...]
+    rates_before: tuple[float, ...]
+    change: float
+    """Over all the ages reached, with each calendar day's effect taken out."""
+    is_clear: bool
+    """Whether the change is beyond the noise."""
+
+
+@dataclass(frozen=True)
+class TargetStatus:
+    target: Target
+    state: Literal["open", "met", "missed", "unknown"]
+    is_ceiling: bool = False
+    """True for a metric where down is good: the aim is to stay at or under the value."""
+    current: float | None = None
+    """The latest level, or the total so far."""
+    progress: float | None = None
+    """`current` as a share of the target."""
+    expected: float | None = None
+    """At the deadline, like the band."""
+    lo_80: float | None = None
+    hi_80: float | None = None
+    chance: float | None = None
+    pace: float | None = None
+    """For a level, the change a day over the last four weeks. For a total, the amount a day so far."""
+    needed_pace: float | None = None
+    extra_new_users: float | None = None
+    """For DAU under an even bet: the extra new users a day that make it one, or None if no number can."""
+    retention_lift: float | None = None
+    """Or else how much better new cohorts must retain."""
+    note: str = ""
+    """Why the state is unknown."""
