@@ -1,0 +1,24 @@
+"""How the engine's loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise. Full fast-math would also assume away NaN, which marks missing values.
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+
+def kernel(function: Function) -> Function:
+    """A loop that Python calls. Numba's cache watches only its file, so it may use no helper from another one."""
+    try:
+        return cast(Function, njit(cache=True, **OPTIONS)(function))
+    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
+        return cast(Function, njit(**OPTIONS)(function))
+
+
+def helper(function: Function) -> Function:
+    """A step that only kernels call."""
+    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS)(function))

@@ -1,0 +1,122 @@
+"""Runs the engine over a panel, on all cores."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from daybreak.core.arrays import Flags
+from daybreak.core.calendar import Calendar
+from daybreak.core.forecast import COLUMNS, Forecast
+from daybreak.core.panel import Panel
+from daybreak.forecast.engine.replays import Replay, as_forecast
+from daybreak.forecast.engine.series import History, forecast_series, replay_series
+from daybreak.forecast.engine.timeline import lay_out
+
+Progress = Callable[[int], object]
+
+NO_CALENDAR = Calendar()
+ROWS_PER_TASK = 25
+ROWS_PER_BATCH = 1000
+
+
+def forecast(
+    panel: Panel,
+    horizon: int,
+    calendar: Calendar = NO_CALENDAR,
+    mask: Flags | None = None,
+    *,
+    progress: Progress | None = None,
+) -> Forecast:
+    """Forecast the `horizon` dates after the panel. A row with fewer than `MIN_HISTORY` values is NaN.
+
+    Nothing is learnt from dates where `mask`, shaped (dates,) or (segments, dates), is true.
+    `progress` is called with the number of series just finished.
+    """
+    timeline, ignored = lay_out(panel, horizon, calendar), _full_mask(panel, mask)
+    ahead = np.empty((len(COLUMNS), len(panel.segments), horizon))
+
+    def fill(row: int) -> None:
+        ahead[:, row] = forecast_series(History.of(panel, ignored, row), timeline, horizon)
+
+    _for_each_row(fill, len(panel.segments), progress)
+    return as_forecast(timeline.dates[len(panel.dates) :], panel.segments, ahead)
+
+
+def replay(
+    panel: Panel,
+    calendar: Calendar = NO_CALENDAR,
+    horizon: int = 0,
+    mask: Flags | None = None,
+    *,
+    leads: int = 0,
+    progress: Progress | None = None,
+) -> Replay:
+    """Forecast each date of the panel from earlier dates only, and then the `horizon` dates after it.
+
+    `leads` is the length of the path to keep from each date. The rest is as in `forecast`.
+    """
+    timeline, ignored = lay_out(panel, horizon, calendar), _full_mask(panel, mask)
+    rows, dates = panel.values.shape
+    bands = np.empty((len(COLUMNS), rows, dates + horizon))
+    errors, scales, weights, powers, floors = np.empty((5, rows, dates))
+    shifts = np.empty((rows, dates), bool)
+    paths = np.empty((rows, dates, leads), np.float32)
+
+    def fill(row: int) -> None:
+        one = replay_series(History.of(panel, ignored, row), timeline, horizon, leads)
+        bands[:, row], weights[row], shifts[row] = one.bands, one.weights, one.shifts
+        errors[row], scales[row], powers[row], floors[row] = one.errors, one.scales, one.powers, one.floors
+        paths[row] = one.paths
+
+    _for_each_row(fill, rows, progress)
+    return Replay(
+        panel=panel,
+        calendar=calendar,
+        mask=ignored,
+        past=as_forecast(panel.dates, panel.segments, bands[..., :dates]),
+        ahead=as_forecast(timeline.dates[dates:], panel.segments, bands[..., dates:]),
+        errors=errors,
+        scales=scales,
+        weights=weights,
+        shifts=shifts,
+        special=timeline.special[:dates],
+        paths=paths,
+        powers=powers,
+        floors=floors,
+    )
+
+
+def replay_batches(
+    panel: Panel,
+    calendar: Calendar = NO_CALENDAR,
+    horizon: int = 0,
+    mask: Flags | None = None,
+    *,
+    leads: int = 0,
+    progress: Progress | None = None,
+) -> Iterator[Replay]:
+    """`replay`, some segments at a time and in order, so that memory does not grow with their number."""
+    ignored = _full_mask(panel, mask)
+    for start in range(0, len(panel.segments), ROWS_PER_BATCH):
+        rows = slice(start, start + ROWS_PER_BATCH)
+        yield replay(
+            panel.select(panel.segments[rows]), calendar, horizon, ignored[rows], leads=leads, progress=progress
+        )
+
+
+def _full_mask(panel: Panel, mask: Flags | None) -> Flags:
+    return np.broadcast_to(False if mask is None else mask, panel.values.shape)
+
+
+def _for_each_row(fill: Callable[[int], None], rows: int, progress: Progress | None) -> None:
+    """Threads are enough to use every core, because the kernels release the interpreter's lock."""
+
+    def task(start: int) -> int:
+        return len([fill(row) for row in range(start, min(start + ROWS_PER_TASK, rows))])
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for finished in pool.map(task, range(0, rows, ROWS_PER_TASK)):
+            if progress:
+                progress(finished)

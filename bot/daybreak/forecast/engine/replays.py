@@ -1,0 +1,71 @@
+"""What the engine expected on each date, and what it would have expected from any earlier one."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from daybreak.core.arrays import Flags, Floats
+from daybreak.core.calendar import Calendar
+from daybreak.core.forecast import Forecast
+from daybreak.core.panel import Panel
+from daybreak.core.segment import TOTAL, Segment
+from daybreak.forecast.engine.scale import transform
+from daybreak.forecast.engine.series import History, forecast_series
+from daybreak.forecast.engine.timeline import lay_out
+from daybreak.forecast.engine.totals import total_between
+from daybreak.forecast.estimate import Estimate
+
+MODEL_NAME = "default"
+
+
+def as_forecast(dates: pd.DatetimeIndex, segments: tuple[Segment, ...], bands: Floats) -> Forecast:
+    """Wrap an array shaped (columns, segments, dates)."""
+    expected, lo_80, hi_80, lo_95, hi_95 = bands
+    return Forecast(dates, segments, expected, lo_80, hi_80, lo_95, hi_95, (MODEL_NAME,) * len(segments))
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """Arrays are (segments, dates) unless they say otherwise. No later value changes what they hold for a date."""
+
+    panel: Panel
+    calendar: Calendar
+    mask: Flags
+    past: Forecast
+    """Each date of the panel, forecast from the dates before it."""
+    ahead: Forecast
+    errors: Floats
+    """(transform(actual) − transform(expected)) / scales: about standard normal, with the real heavy tails left in."""
+    scales: Floats
+    """The one-step standard deviation on the transformed scale, with counting noise and special dates allowed for."""
+    weights: Floats
+    """How much of each date's error was believed: 1 on an ordinary date, near 0 for an outlier."""
+    shifts: Flags
+    """The dates on which a level shift was adopted."""
+    special: Flags
+    """(dates,): holidays, the days next to them, and events."""
+    paths: NDArray[np.float32]
+    """(segments, dates, leads): `[i, t, h]` is the expected value for date t + h, from the dates before t."""
+    powers: Floats
+    floors: Floats
+
+    def transform(self, values: Floats) -> Floats:
+        """Put (segments, dates) values on the scale that each date was forecast on."""
+        return transform(values, self.powers, self.floors)
+
+    def forecast_from(self, start: int, steps: int, segment: Segment = TOTAL) -> Forecast:
+        """One segment's forecast for `steps` dates from `dates[start]` on, made from the dates before that."""
+        timeline = lay_out(self.panel, max(start + steps - len(self.panel.dates), 0), self.calendar)
+        bands = forecast_series(self._history(segment).first(start), timeline, steps)
+        return as_forecast(timeline.dates[start : start + steps], (segment,), bands[:, None])
+
+    def total(self, first: date, last: date, segment: Segment = TOTAL) -> Estimate:
+        """The sum over the days `first` to `last`, inclusive: actual values so far, and the forecast for the rest."""
+        start, end = pd.Timestamp(first), pd.Timestamp(last + timedelta(days=1))
+        return total_between(self.panel, self._history(segment), self.calendar, start, end)
+
+    def _history(self, segment: Segment) -> History:
+        return History.of(self.panel, self.mask, self.panel.row_of[segment])
