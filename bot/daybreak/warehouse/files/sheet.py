@@ -1,0 +1,135 @@
+"""The cells of a file or DataFrame, before they are given types."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from daybreak.config.sources import Limits
+from daybreak.core.errors import InputError
+from daybreak.warehouse.files import layout
+from daybreak.warehouse.files.layout import Header, key
+
+Table = Path | pd.DataFrame
+_CHUNK_ROWS = 1_000_000
+_TOTAL = r"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt)\b.*"
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    where: str
+    header: Header
+    cells: pd.DataFrame
+    """Columns are labelled by their position in the header, and rows by the number that the user sees."""
+
+
+def describe(data: Table) -> str:
+    return "The DataFrame" if isinstance(data, pd.DataFrame) else str(data)
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in layout.PARQUET or path.is_dir()
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in layout.WORKBOOKS
+
+
+def open_sheet(data: Table, wanted: Sequence[str], sheet: str | None, limits: Limits) -> Sheet:
+    """Read the table that has the `wanted` columns. The first of them is the one that an index of dates stands for."""
+    if isinstance(data, pd.DataFrame):
+        found = _from_frame(describe(data), data, wanted, first_row=0)
+    else:
+        with layout.reading(data):
+            _check_size(data, limits)
+            if is_parquet(data):
+                found = _from_frame(str(data), _read_parquet(data, limits), wanted, first_row=1)
+            elif is_workbook(data):
+                found = _from_workbook(data, wanted, sheet)
+            else:
+                found = _from_csv(data, wanted, limits)
+    _check_rows(found.where, len(found.cells), limits)
+    return found
+
+
+def _check_size(path: Path, limits: Limits) -> None:
+    megabytes = path.stat().st_size / 1e6
+    if megabytes > limits.max_file_mb:
+        raise InputError(f"{path} is {megabytes:,.0f} MB, past limits.max_file_mb = {limits.max_file_mb:,}. Raise it.")
+
+
+def _check_rows(where: str, rows: int, limits: Limits) -> None:
+    if rows > limits.max_rows:
+        raise InputError(f"{where} has more rows than limits.max_rows = {limits.max_rows:,}. Raise it, or split them.")
+
+
+def _from_frame(where: str, frame: pd.DataFrame, wanted: Sequence[str], first_row: int) -> Sheet:
+    named = set(map(key, frame.columns))
+    if wanted and key(wanted[0]) not in named and isinstance(frame.index, pd.DatetimeIndex):
+        frame = frame.rename_axis(wanted[0])
+    if levels := [name for name in frame.index.names if name is not None and key(name) not in named]:
+        frame = frame.reset_index(levels)
+    cells = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(pd.RangeIndex(first_row, len(frame) + first_row))
+    return Sheet(where, Header(tuple(map(str, frame.columns))), cells)
+
+
+def _read_parquet(path: Path, limits: Limits) -> pd.DataFrame:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    if path.is_dir():
+        table = pq.read_table(path)
+    else:
+        _check_rows(str(path), pq.read_metadata(path).num_rows, limits)
+        labels = [field.name for field in pq.read_schema(path) if field.type in (pa.string(), pa.large_string())]
+        table = pq.ParquetFile(path, read_dictionary=labels).read()
+    return table.to_pandas(date_as_object=False, split_blocks=True, self_destruct=True)
+
+
+def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Sheet:
+    header, rows = layout.sheet_table(path, wanted, sheet)
+    return _numbered(path, header, pd.DataFrame(rows, columns=range(len(header.names)), dtype=object))
+
+
+def _from_csv(path: Path, wanted: Sequence[str], limits: Limits) -> Sheet:
+    header = layout.csv_header(path, wanted)
+    width, chunks = len(header.names), []
+    with layout.open_text(path) as text:
+        for _ in range(header.rows_above):
+            text.readline()
+        # The header is read as a row, and one spare column catches a separator at the end of a row or inside a value.
+        for chunk in pd.read_csv(
+            text,
+            sep=header.separator,
+            names=range(width + 1),
+            dtype=str,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            chunksize=_CHUNK_ROWS,
+        ):
+            chunks.append(chunk)
+            _check_rows(str(path), chunk.index[-1], limits)
+    cells = pd.concat(chunks).iloc[1:]
+    if len(spilled := cells.index[cells.pop(width).str.strip().fillna("") != ""]):
+        raise InputError(
+            f"{path}, row {spilled[0] + header.rows_above + 1}: there are more cells than column names. "
+            f"Put quotes around values that contain {header.separator!r}."
+        )
+    return _numbered(path, header, cells)
+
+
+def _numbered(path: Path, header: Header, cells: pd.DataFrame) -> Sheet:
+    """Number the rows as a spreadsheet does, and drop the empty ones."""
+    cells.index = pd.RangeIndex(len(cells)) + header.rows_above + 2
+    filled = pd.DataFrame({i: cells[i].astype(str).str.strip().fillna("") != "" for i in cells})
+    return Sheet(str(path), header, cells.where(filled)[filled.any(axis=1)])
+
+
+def without_total_row(cells: pd.DataFrame, dated: int) -> pd.DataFrame:
+    """Drop a last row that says Total and has no date in the column `dated`."""
+    last = cells.iloc[-1].astype(str) if len(cells) else None
+    if last is None or last[[dated]].str.contains(r"\d").any() or not last.str.fullmatch(_TOTAL).any():
+        return cells
+    return cells.iloc[:-1]

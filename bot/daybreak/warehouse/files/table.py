@@ -1,0 +1,125 @@
+"""Reads the columns that a caller asks for, with their types, from a file or a DataFrame."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pandas as pd
+
+from daybreak.config.sources import Limits
+from daybreak.core.errors import InputError
+from daybreak.warehouse.files import layout
+from daybreak.warehouse.files.cells import CellError, Spelling, refuse, tidy_text, to_labels, to_numbers
+from daybreak.warehouse.files.dates import to_dates
+from daybreak.warehouse.files.layout import key, no_column, position
+from daybreak.warehouse.files.sheet import Sheet, Table, is_parquet, is_workbook, open_sheet, without_total_row
+
+UNSTATED = Spelling()
+_LIMITS = Limits()
+
+
+def column_names(data: Table, wanted: Sequence[str] = (), spelling: Spelling = UNSTATED) -> list[str]:
+    """The header. Any `wanted` names help to find it below title rows."""
+    if isinstance(data, pd.DataFrame):
+        return [str(name) for name in (*data.index.names, *data.columns) if name is not None]
+    if is_parquet(data):
+        import pyarrow.parquet as pq
+
+        with layout.reading(data):
+            return list(pq.ParquetDataset(data).schema.names)
+    if is_workbook(data):
+        return list(layout.sheet_table(data, wanted, spelling.sheet)[0].names)
+    return list(layout.csv_header(data, wanted).names)
+
+
+def read_table(
+    data: Table,
+    *,
+    dates: Sequence[str] = (),
+    numbers: Sequence[str] = (),
+    texts: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    spelling: Spelling = UNSTATED,
+    limits: Limits = _LIMITS,
+    wide: bool = False,
+) -> pd.DataFrame:
+    """The columns named, under those names, indexed by the row numbers that the user sees.
+
+    Those also in `optional` are left out if the file lacks them, and such a date may be blank. With `wide`, a file
+    that has no `value` column may have a column per series, whose names then fill the one column of `texts`.
+    """
+    wanted = [*dates, *numbers, *texts]
+    if twice := [name for name in wanted if wanted.count(name) > 1]:
+        raise InputError(f"The column '{twice[0]}' is named for two purposes. Use it for one.")
+    sheet = open_table(data, dates, wanted, spelling, limits)
+    if wide and list(numbers) == ["value"] and len(texts) <= 1:
+        sheet = _lengthened(sheet, dates[0], texts)
+    present = [name for name in wanted if name not in optional or name_in(sheet, name)]
+    table = typed_columns(sheet, *([n for n in names if n in present] for names in (dates, numbers, texts)), spelling)
+    with naming(sheet):
+        for name in (name for name in dates if name not in optional):
+            times = table[name].reset_index(drop=True)
+            refuse(times, times.isna(), "is not a date. Fill it in, or remove the row.")
+    return table
+
+
+def open_table(data: Table, dates: Sequence[str], wanted: Sequence[str], spelling: Spelling, limits: Limits) -> Sheet:
+    sheet = open_sheet(data, wanted, spelling.sheet, limits)
+    if dates and (dated := position(sheet.header.names, dates[0], sheet.where)) is not None:
+        sheet = replace(sheet, cells=without_total_row(sheet.cells, dated))
+    if sheet.cells.empty:
+        raise InputError(f"{sheet.where} has no rows below its column names.")
+    return sheet
+
+
+def typed_columns(
+    sheet: Sheet, dates: Sequence[str], numbers: Sequence[str], texts: Sequence[str], spelling: Spelling
+) -> pd.DataFrame:
+    cells = {name: _column(sheet, name) for name in (*dates, *numbers, *texts)}
+    semicolons = sheet.header.separator == ";"
+    with naming(sheet):
+        columns = (
+            {name: to_dates(cells[name], spelling.date_order) for name in dates}
+            | {name: to_numbers(cells[name], spelling.decimal, semicolons=semicolons) for name in numbers}
+            | {name: to_labels(cells[name]) for name in texts}
+        )
+    return pd.DataFrame(columns, copy=False).set_axis(sheet.cells.index)
+
+
+@contextmanager
+def naming(sheet: Sheet) -> Iterator[None]:
+    try:
+        yield
+    except CellError as error:
+        raise InputError(f"{sheet.where}, row {sheet.cells.index[error.position]}, {error}") from None
+
+
+def name_in(sheet: Sheet, name: str) -> bool:
+    return position(sheet.header.names, name, sheet.where) is not None
+
+
+def _column(sheet: Sheet, name: str) -> pd.Series:
+    place = position(sheet.header.names, name, sheet.where)
+    if place is None:
+        raise no_column(sheet.where, name, sheet.header.names)
+    return sheet.cells[place].reset_index(drop=True).rename(name)
+
+
+def _lengthened(sheet: Sheet, date: str, texts: Sequence[str]) -> Sheet:
+    """Stack a wide file's columns of numbers, leaving out a total. Any other sheet is returned as it is."""
+    if any(name_in(sheet, name) for name in ("value", *texts)):
+        return sheet
+    dates, names = _column(sheet, date), sheet.header.names
+    places = [i for i, name in enumerate(names) if name and key(name) != key(date) and _is_numeric(sheet.cells[i])]
+    places = [i for i in places if key(names[i]) != "total"] or places
+    if not places or (len(places) > 1 and not texts):
+        return sheet
+    stacked = pd.concat([pd.DataFrame({0: dates.array, 1: sheet.cells[i], 2: names[i]}) for i in places])
+    return Sheet(sheet.where, replace(sheet.header, names=(date, "value", *texts)), stacked)
+
+
+def _is_numeric(cells: pd.Series) -> bool:
+    """Whether most cells look like numbers. One stray word must lead to an error, not to a lost series."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return not pd.api.types.is_bool_dtype(cells)
+    return bool(tidy_text(cells).dropna().str.fullmatch(r"[\d\W]*\d[\d\W]*([eE][+-]?\d+)?").mean() >= 0.5)
