@@ -1,0 +1,118 @@
+"""Throwaway real PostgreSQL and MariaDB servers, started from the installed binaries on free loopback ports."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+import sqlalchemy
+
+# Neither server runs as root, so root's tests hand them to an unprivileged account.
+ACCOUNT = "nobody" if os.geteuid() == 0 else None
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def program(name, package):
+    """Debian keeps server programs off the PATH."""
+    folders = [os.environ["PATH"], "/usr/sbin", *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1])]
+    if found := shutil.which(name, path=os.pathsep.join(folders)):
+        return found
+    stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    return stop(f"{name} is not installed. It comes with {package}.")
+
+
+def execute(url, *statements):
+    """Run statements as they are, each committed. Returns the last one's rows."""
+    engine = sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sqlalchemy.NullPool)
+    with engine.connect().execution_options(no_parameters=True) as connection:
+        for statement in statements:
+            result = connection.exec_driver_sql(statement)
+            rows = result.fetchall() if result.returns_rows else []
+    return rows
+
+
+@contextmanager
+def server_folder():
+    """Outside pytest's own temporary folder, which other accounts cannot enter."""
+    with tempfile.TemporaryDirectory(prefix="daybreak-") as folder:
+        if ACCOUNT:
+            shutil.chown(folder, ACCOUNT)
+        yield Path(folder)
+
+
+@contextmanager
+def running(command, folder, url, stop=signal.SIGTERM):
+    log = folder / "server.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(command, cwd=folder, user=ACCOUNT, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + 120
+        while not answers(url):
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        yield url
+    finally:
+        server.send_signal(stop)
+        server.wait()
+
+
+def answers(url):
+    try:
+        return bool(execute(url, "select 1"))
+    except sqlalchemy.exc.DBAPIError:
+        return False
+
+
+def new_database(server):
+    name = f"test_{uuid.uuid4().hex}"
+    execute(server, f"create database {name}")
+    return f"{server.rpartition('/')[0]}/{name}"
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    initdb, postgres, port = program("initdb", "postgresql"), program("postgres", "postgresql"), free_port()
+    with server_folder() as folder:
+        create = [initdb, "-D", "data", "-U", "daybreak", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
+        subprocess.run(create, cwd=folder, user=ACCOUNT, check=True, capture_output=True)
+        # The server's own zone is an odd one, to show that nothing depends on it.
+        start = [postgres, "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F", "--timezone=Asia/Tehran"]
+        with running(start, folder, f"postgresql://daybreak@127.0.0.1:{port}/postgres", signal.SIGINT) as url:
+            yield url
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    mariadbd, port = program("mariadbd", "mariadb-server"), free_port()
+    with server_folder() as folder:
+        start = [
+            *(mariadbd, "--no-defaults", f"--datadir={folder}", f"--socket={folder}/socket", "--skip-grant-tables"),
+            *("--bind-address=127.0.0.1", f"--port={port}", "--character-set-server=utf8mb4"),
+            *("--default-time-zone=+03:30", "--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=0"),
+        ]
+        with running(start, folder, f"mysql+pymysql://daybreak@127.0.0.1:{port}/") as url:
+            yield url
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """An empty PostgreSQL database."""
+    return new_database(postgres_server)
+
+
+@pytest.fixture
+def mariadb_url(mariadb_server):
+    """An empty MariaDB database."""
+    return new_database(mariadb_server)
