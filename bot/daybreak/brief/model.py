@@ -3,16 +3,39 @@
 from datetime import date, datetime
 from typing import Literal
 
-from daybreak.brief.figures import Accuracy, EventEffect, Mover, Outlook, Reading, Value
+from daybreak.anomalies.incident import Change, Incident, Mute
+from daybreak.anomalies.verdict import Lateness
+from daybreak.brief.figures import Accuracy, EventEffect, Mover, Outlook, Point, Reading, Value
 from daybreak.core.calendar import Event
 from daybreak.core.metric import Metric
 from daybreak.core.period import Period
+from daybreak.core.repeat import RepeatSummary
 from daybreak.core.segment import Segment
+from daybreak.growth.findings import (
+    CohortCost,
+    CohortStack,
+    CohortStay,
+    MissSplit,
+    OutlookChange,
+    RetentionGrid,
+    TargetStatus,
+)
 
 
 class Failure(Value):
     metric: str
     reason: str
+
+
+class Story(Value):
+    """The incidents that have one cause. The first leads: the points and the split are about it."""
+
+    incidents: tuple[Incident, ...]
+    points: tuple[Point, ...]
+    """The weeks before it, then its dates against the forecast from before it began."""
+    muted: bool = False
+    split: MissSplit | None = None
+    """For an incident in DAU as a whole, its gap by new, retained and old users."""
 
 
 class Accounts(Value):
@@ -29,6 +52,7 @@ class Accounts(Value):
 class Campaign(Value):
     event: Event
     effects: tuple[EventEffect, ...]
+    stay: CohortStay | None = None
 
 
 class Brief(Value):
@@ -50,10 +74,23 @@ class Brief(Value):
     """What each metric named below means."""
     readings: tuple[Reading, ...]
     failures: tuple[Failure, ...] = ()
+    late: tuple[Lateness, ...] = ()
+    stories: tuple[Story, ...] = ()
+    """Open and harmful ones first."""
+    changes: tuple[Change, ...] = ()
+    """What has happened to incidents and reported days since this report last went out."""
+    mutes: tuple[Mute, ...] = ()
+    targets: tuple[TargetStatus, ...] = ()
     events: tuple[Event, ...] = ()
     """Those that touch the charts' dates."""
     outlooks: tuple[Outlook, ...] = ()
+    outlook_change: OutlookChange | None = None
     accounting: tuple[Accounts, ...] = ()
+    retention_map: RetentionGrid | None = None
+    retention_curves: RetentionGrid | None = None
+    weak_cohort: CohortCost | None = None
+    cohort_stack: CohortStack | None = None
+    repeat: RepeatSummary | None = None
     movers: tuple[Mover, ...] = ()
     record: tuple[Accuracy, ...] = ()
     campaign: Campaign | None = None
