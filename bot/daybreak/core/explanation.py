@@ -29,6 +29,13 @@ class Cause:
     returning_share: float | None = None
     """For DAU, the share of `contribution` that is returning users and not new ones."""
 
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"segment": dict(self.segment)}
+
+    @classmethod
+    def from_dict(cls, plain: dict[str, Any]) -> Self:
+        return cls(**plain | {"segment": Segment.of(plain["segment"])})
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -56,7 +63,7 @@ class Explanation:
     actual: float
     expected: float
     causes: tuple[Cause, ...] = ()
-    """Largest first, and no two overlap. None at all means that no single segment explains the gap."""
+    """Where two overlap, the first takes what they share. None at all means that no single segment explains it."""
     rest: float | None = None
     """The gap outside the causes. None for a distinct count whose segments share users, and so do not add up."""
     mix: float | None = None
@@ -66,6 +73,8 @@ class Explanation:
     within: Segment = TOTAL
     dimensions: tuple[str, ...] = ()
     """Those that were searched. Without any, there is nothing to say about segments."""
+    largest: tuple[Cause, ...] = ()
+    """When there are no causes, the largest parts of the gap along one dimension. They are not to blame for it."""
 
     @property
     def gap(self) -> float:
@@ -77,7 +86,8 @@ class Explanation:
             "start": self.start.isoformat(),
             "end": self.end.isoformat(),
             "within": dict(self.within),
-            "causes": [asdict(cause) | {"segment": dict(cause.segment)} for cause in self.causes],
+            "causes": [cause.to_dict() for cause in self.causes],
+            "largest": [cause.to_dict() for cause in self.largest],
         }
 
     @classmethod
@@ -86,7 +96,8 @@ class Explanation:
             "start": datetime.fromisoformat(plain["start"]),
             "end": datetime.fromisoformat(plain["end"]),
             "within": Segment.of(plain["within"]),
-            "causes": tuple(Cause(**cause | {"segment": Segment.of(cause["segment"])}) for cause in plain["causes"]),
+            "causes": tuple(map(Cause.from_dict, plain["causes"])),
+            "largest": tuple(map(Cause.from_dict, plain["largest"])),
             "factors": tuple(Factor(**factor) for factor in plain["factors"]),
             "dimensions": tuple(plain["dimensions"]),
         }
