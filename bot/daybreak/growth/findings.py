@@ -118,8 +118,10 @@ class TargetStatus:
     state: Literal["open", "met", "missed", "unknown"]
     is_ceiling: bool = False
     """True for a metric where down is good: the aim is to stay at or under the value."""
+    is_average: bool = False
+    """True for a period of a ratio or a distinct count, whose days are averaged and not added."""
     current: float | None = None
-    """The latest level, or the total so far."""
+    """The latest level, or the period's figure so far."""
     progress: float | None = None
     """`current` as a share of the target."""
     expected: float | None = None

@@ -14,7 +14,7 @@ import pandas as pd
 from daybreak.core.arrays import Floats, divide
 from daybreak.core.cohorts import Cohorts
 from daybreak.growth.curve import extend_curve, smooth_curve
-from daybreak.growth.triangle import by_day, calendar_days
+from daybreak.growth.triangle import by_day, calendar_days, delayed
 
 _ROUNDS = 4
 _HALF_LIFE = 90  # days, for the weight of a cell in the curve
@@ -87,7 +87,7 @@ def fit_retention(cohorts: Cohorts) -> Retention:
 
 def returns_by_day(returns: Floats) -> Floats:
     """Daily sums of (cohorts, ages from 1) cells."""
-    return np.concatenate([[0], by_day(returns)[:-1]])
+    return delayed(by_day(returns), 1)
 
 
 def _usual_intake(sizes: Floats) -> Floats:

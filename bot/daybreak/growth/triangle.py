@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from daybreak.core.arrays import Floats, Integers
-from daybreak.core.cohorts import Cohorts
+from daybreak.core.cohorts import AGES, Cohorts
 
 UNSURE_DAYS = 28
+_MORE_LOYAL = 1.1
 
 
 def calendar_days(cells: Floats) -> Integers:
@@ -38,26 +39,42 @@ def first_days(cohorts: Cohorts, count: int) -> Cohorts:
     )
 
 
-def unsure_days(cohorts: Cohorts) -> int:
-    """How many leading days have "new" users who may be long-standing users, seen for the first time.
+def with_usual_ages(cohorts: Cohorts) -> Cohorts:
+    """Follow cohorts for `AGES` ages, unless the data hands them to the old pool sooner."""
+    days, ages = cohorts.active.shape
+    if ages < min(days, AGES):
+        return cohorts
+    active = np.pad(cohorts.active, ((0, 0), (0, max(AGES - ages, 0))), constant_values=np.nan)[:, :AGES]
+    older = delayed(np.cumsum(cohorts.sizes), AGES) - delayed(np.cumsum(cohorts.sizes), ages)
+    return replace(
+        cohorts, active=active, old_active=dau(cohorts) - by_day(active), old_sizes=cohorts.old_sizes + older
+    )
 
-    There are none when users from before the first day are known, as they are with sign-up dates.
+
+def delayed(values: Floats, days: int) -> Floats:
+    return np.concatenate([np.zeros(days), values])[: len(values)]
+
+
+def unsure_days(cohorts: Cohorts) -> int:
+    """How many leading days have "new" users who look like long-standing users, seen for the first time.
+
+    They give themselves away by returning more than the later cohorts do at the same ages. There are none when users
+    from before the first day are known, as they are with sign-up dates.
     """
-    return 0 if cohorts.old_sizes[0] > 0 else min(UNSURE_DAYS, len(cohorts.days) // 3)
+    count = min(UNSURE_DAYS, len(cohorts.days) // 3)
+    if cohorts.old_sizes[0] > 0:
+        return 0
+    early, later = cohorts.active[:count, 1:], cohorts.active[count:, 1:]
+    later_users = cohorts.sizes[count:] @ np.isfinite(later)
+    reached = later_users > 0
+    usual = cohorts.sizes[:count].sum() * (np.nansum(later, axis=0)[reached] / later_users[reached]).sum()
+    return count if not reached.any() or early[:, reached].sum() > _MORE_LOYAL * usual else 0
 
 
 def from_day(cohorts: Cohorts, start: int) -> Cohorts:
     """The days from `start` on. Earlier cohorts join the old pool, so that each day's DAU is unchanged."""
-    later = Cohorts(
-        cohorts.days[start:],
-        cohorts.sizes[start:],
-        cohorts.active[start:],
-        cohorts.old_active[start:],
-        cohorts.old_sizes[start:],
-    )
-    last_to_age_out = np.arange(start, len(cohorts.days)) - cohorts.active.shape[1]
-    earlier = np.concatenate([[0], np.cumsum(cohorts.sizes[:start])])
-    still_young = earlier[-1] - earlier[np.clip(last_to_age_out + 1, 0, start)]
-    return replace(
-        later, old_active=dau(cohorts)[start:] - by_day(later.active), old_sizes=later.old_sizes + still_young
-    )
+    active = cohorts.active[start:]
+    earlier = np.cumsum(np.where(np.arange(len(cohorts.days)) < start, cohorts.sizes, 0))
+    old_sizes = cohorts.old_sizes + earlier - delayed(earlier, active.shape[1])
+    old_active = dau(cohorts)[start:] - by_day(active)
+    return Cohorts(cohorts.days[start:], cohorts.sizes[start:], active, old_active, old_sizes[start:])

@@ -1,0 +1,133 @@
+"""A DAU forecast together with the cohorts that it is made of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from daybreak.core.arrays import Floats, divide
+from daybreak.core.calendar import Calendar
+from daybreak.core.cohorts import Cohorts
+from daybreak.core.forecast import Forecast
+from daybreak.core.panel import Panel
+from daybreak.core.segment import TOTAL, Segment
+from daybreak.forecast.estimate import Z_80, Z_95
+from daybreak.growth.triangle import by_day, first_days
+
+SCORES = np.array([[-Z_80], [Z_80], [-Z_95], [Z_95]])
+"""The edges of the bands in standard errors, in the order of a Forecast's arrays."""
+_INTAKE_PERSISTENCE = 0.7
+_CORRELATION = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """What is known of one segment's users."""
+
+    cohorts: Cohorts
+    dau: Floats
+    """(days,) as reported. In a segment it counts events, so it differs from the cohorts' sum when users switch."""
+    calendar: Calendar
+    segment: Segment = TOTAL
+
+    def first(self, days: int) -> "History":
+        return History(first_days(self.cohorts, days), self.dau[:days], self.calendar, self.segment)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """A model's answer to "who will be active?", for any intake of new users. Arrays by age start at age 0."""
+
+    model: str
+    cohorts: Cohorts
+    """The days that the model learnt from."""
+    completed: Floats
+    """(days, ages) the triangle with its future cells filled in."""
+    old: Floats
+    """(horizon,) active users of the old pool."""
+    rates: Callable[[Floats], Floats]
+    """From the (horizon,) sizes of the cohorts to come, to their (horizon, ages) retention."""
+    spread: Floats
+    """(4, horizon) the band's edges around the returning users, as shares of them: -0.1 is 10% fewer."""
+    visits: float = 1.0
+    """Reported returning users for each one of the cohorts'. It is 1 unless users switch segments."""
+
+    def future_cells(self, sizes: Floats, lifts: Floats | float = 0.0) -> Floats:
+        """(horizon, ages) active users of the cohorts to come. A lift scales every age but the first day."""
+        rates = self.rates(sizes)
+        rates[:, 1:] = np.minimum(rates[:, 1:] * (1 + np.reshape(lifts, (-1, 1))), 1)
+        return sizes[:, None] * rates
+
+    def parts(self, sizes: Floats, lifts: Floats | float = 0.0) -> "Parts":
+        future, days = self.future_cells(sizes, lifts), len(self.completed)
+        known = by_day(np.pad(self.completed, ((0, len(sizes)), (0, 0))))[days:]
+        return Parts(future[:, 0], (known + by_day(future) - future[:, 0]) * self.visits, self.old * self.visits)
+
+    def deviations(self, new_users: Forecast, lifts: Floats | float = 0.0) -> Floats:
+        """(4, horizon) how far the band's edges lie from DAU, given the doubt about intake and about returns."""
+        sizes = new_users.expected[0]
+        parts = self.parts(sizes, lifts)
+        returning = self.spread * (parts.retained + parts.old)
+        rates = np.nan_to_num(divide(self.future_cells(sizes, lifts), sizes[:, None]))
+        # A miss in intake lasts some days and not for ever, so only part of it carries over into later returns.
+        rates[:, 1:] *= _INTAKE_PERSISTENCE
+        intake = np.array([by_day((edge[0] - sizes)[:, None] * rates) for edge in new_users.arrays[1:]])
+        width = np.sqrt(intake**2 + returning**2 + 2 * _CORRELATION * np.abs(intake * returning))
+        deviations: Floats = width * np.sign(SCORES)
+        return deviations
+
+
+class Parts(NamedTuple):
+    """DAU on each day: those on their first day, those in a cohort that is still followed, and the old pool."""
+
+    new: Floats
+    retained: Floats
+    old: Floats
+
+    @property
+    def total(self) -> Floats:
+        return self.new + self.retained + self.old
+
+    def scaled_to(self, total: Floats) -> "Parts":
+        """New users keep their number, which is reported in its own right. The returning parts share the rest."""
+        new = np.minimum(self.new, total)
+        retained = (total - new) * np.nan_to_num(divide(self.retained, self.retained + self.old))
+        return Parts(new, retained, total - new - retained)
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    history: History
+    projection: Projection
+    new_users: Forecast
+    dau: Forecast
+
+    @property
+    def dates(self) -> pd.DatetimeIndex:
+        return self.dau.dates
+
+    @property
+    def parts(self) -> Parts:
+        """They add up to `dau`."""
+        return self.projection.parts(self.new_users.expected[0]).scaled_to(self.dau.expected[0])
+
+
+def banded(
+    like: Forecast | Panel, expected: Floats, deviations: Floats, model: str, ceiling: float = np.inf
+) -> Forecast:
+    """A one-row forecast with the dates and segment of `like`, which never leaves 0 to `ceiling`."""
+    middle, lo_80, hi_80, lo_95, hi_95 = np.vstack([expected, expected + deviations]).clip(0, ceiling)[:, None]
+    return Forecast(like.dates, like.segments, middle, lo_80, hi_80, lo_95, hi_95, (model,))
+
+
+def deviations_of(forecast: Forecast, row: int = 0) -> Floats:
+    """(4, dates) how far the edges of the bands lie from the expected value."""
+    return np.array([edge[row] - forecast.expected[row] for edge in forecast.arrays[1:]])
+
+
+def row_of(forecast: Forecast, row: int, segment: Segment, steps: int) -> Forecast:
+    """One row's first `steps` dates, under the name `segment`."""
+    expected, lo_80, hi_80, lo_95, hi_95 = (values[row : row + 1, :steps] for values in forecast.arrays)
+    return Forecast(forecast.dates[:steps], (segment,), expected, lo_80, hi_80, lo_95, hi_95, (forecast.models[row],))

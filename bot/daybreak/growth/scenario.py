@@ -1,0 +1,94 @@
+"""What-ifs. A scenario is the baseline plus the cohort model's difference, undiluted by any blend."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from daybreak.core.arrays import Flags, Floats, divide
+from daybreak.core.errors import InputError
+from daybreak.core.forecast import Forecast
+from daybreak.growth.outlook import Outlook, Parts, banded, deviations_of
+
+LARGEST_CHANGE = 1000.0
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Changes to the cohorts still to come. 0.2 means 20% more."""
+
+    new_users: Mapping[date, float] = field(default_factory=dict)
+    """A plan. Days that it leaves out keep their forecast."""
+    acquisition: float = 0.0
+    extra_new_users: float = 0.0
+    """Added to each day, after `acquisition`."""
+    retention: float = 0.0
+    start: date | None = None
+    """The first cohort that the three changes apply to. The default is the first day ahead."""
+
+    def __post_init__(self) -> None:
+        for name, change in (("acquisition", self.acquisition), ("retention", self.retention)):
+            if not -1 <= change <= LARGEST_CHANGE:
+                raise InputError(
+                    f"The change in {name} is {change:+.0%}. It must lie from -100% to {LARGEST_CHANGE:+,.0%}."
+                )
+        if not np.isfinite(self.extra_new_users):
+            raise InputError("The extra new users must be a number.")
+
+
+@dataclass(frozen=True, eq=False)
+class WhatIf:
+    dau: Forecast
+    new_users: Forecast
+    parts: Parts
+    """They add up to `dau`."""
+    lifts: Floats
+    """(horizon,) the change in each coming cohort's retention."""
+    notes: tuple[str, ...]
+
+
+def what_if(outlook: Outlook, scenario: Scenario) -> WhatIf:
+    projection, changed = outlook.projection, outlook.dates >= pd.Timestamp(scenario.start or outlook.dates[0])
+    new_users, lifts = _intake(outlook.new_users, scenario, changed), scenario.retention * changed
+    before, after = projection.parts(outlook.new_users.expected[0]), projection.parts(new_users.expected[0], lifts)
+    baseline = outlook.parts
+    moved = Parts(*(shown + new - plain for shown, new, plain in zip(baseline, after, before, strict=True)))
+    # A baseline below the cohorts' own sum has fewer users to lose than the difference assumes.
+    parts = Parts(*np.maximum(moved, 0)).scaled_to(np.maximum(moved.total, moved.new.clip(min=0)))
+    # Planned intake is certain, so the band narrows or widens as the cohort model's own does.
+    stretch = divide(projection.deviations(new_users, lifts), projection.deviations(outlook.new_users))
+    deviations = deviations_of(outlook.dau) * np.nan_to_num(stretch, nan=1)
+    dau = banded(outlook.dau, parts.total, deviations, outlook.dau.models[0])
+    return WhatIf(dau, new_users, parts, lifts, _notes(outlook.dates, scenario))
+
+
+def _intake(baseline: Forecast, scenario: Scenario, changed: Flags) -> Forecast:
+    planned = np.array([scenario.new_users.get(day, np.nan) for day in baseline.dates.date], dtype=float)
+    is_open = np.isnan(planned)
+    factors = 1 + scenario.acquisition * changed
+    sizes = np.where(is_open, baseline.expected[0], planned) * factors + scenario.extra_new_users * changed
+    model = baseline.models[0] if is_open.all() else "plan"
+    return banded(baseline, sizes, deviations_of(baseline) * factors * is_open, model)
+
+
+def _notes(dates: pd.DatetimeIndex, scenario: Scenario) -> tuple[str, ...]:
+    first, last, notes = dates[0].date(), dates[-1].date(), []
+    start = max(scenario.start or first, first)
+    if start > last:
+        raise InputError(f"The change starts on {start}, after the forecast ends on {last}. Use a longer horizon.")
+    if scenario.new_users:
+        covered = sum(first <= day <= last for day in scenario.new_users)
+        if not covered:
+            raise InputError(f"The plan has no day within the forecast, which runs from {first} to {last}.")
+        if covered < len(dates):
+            notes.append(f"The plan covers {covered} of the {len(dates)} days. The others keep their forecast.")
+    if min([scenario.start or first, *scenario.new_users]) < first:
+        notes.append(f"Dates before {first} are ignored: a scenario never changes earlier cohorts.")
+    if scenario.retention:
+        notes.append(
+            f"The {scenario.retention:+.1%} scales the whole retention curve, at every age from day 1, "
+            f"of users who are new from {start} on. Earlier cohorts do not change."
+        )
+    return tuple(notes)
