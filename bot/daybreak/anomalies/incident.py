@@ -1,9 +1,9 @@
 """Incidents, and what can happen to them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from daybreak.anomalies.verdict import Correction, Reading
 from daybreak.core.explanation import Explanation
@@ -40,16 +40,34 @@ class Incident:
     start: datetime
     """The first abnormal date. For a drift it is earlier than `opened`."""
     opened: datetime
-    last_abnormal: datetime
+    origin: datetime
+    """The baseline is the forecast made before this date: `start`, or for a quick repeat the first incident's."""
+    focus: Segment
+    """The series that stood out most."""
     readings: tuple[Reading, ...]
-    """From `start` to the last date judged, each against the forecast made before `start`."""
+    """From `start` to the last date judged, each against the baseline."""
+    abnormal: tuple[datetime, ...]
+    """`opened`, and each later date on which it was still abnormal."""
+    announced: float
+    """How far it was from the baseline, on a log scale, when it opened or last escalated."""
     scope: Segment = TOTAL
     """A report that is limited to a segment has incidents of its own, which name nothing outside it."""
     threshold: float | None = None
     state: State = "open"
     closed: datetime | None = None
     mark: Mark | None = None
+    held: bool = False
+    """It opened under a mute, and nobody has been told of it."""
     explanation: Explanation | None = None
+    """Splits the gap from `start` to `last_abnormal`."""
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.direction == "up" else -1
+
+    @property
+    def last_abnormal(self) -> datetime:
+        return self.abnormal[-1]
 
     @property
     def latest(self) -> Reading:
@@ -57,13 +75,15 @@ class Incident:
 
     @property
     def headline(self) -> Reading:
-        """The newest abnormal reading, which is the one that the explanation splits."""
+        """The newest abnormal reading."""
         return next(reading for reading in self.readings if reading.date == self.last_abnormal)
 
     @property
     def worst(self) -> Reading:
-        sign = 1 if self.direction == "up" else -1
-        return max(self.readings, key=lambda reading: sign * (reading.gap or 0))
+        return max(self.readings, key=lambda reading: self.sign * (reading.gap or 0))
+
+    def closed_as(self, state: State) -> Self:
+        return replace(self, state=state, closed=self.latest.date)
 
 
 @dataclass(frozen=True)
@@ -80,6 +100,10 @@ class Change:
     scope: Segment = TOTAL
     id: int = 0
     """Increases with each entry stored. A preview's changes have 0."""
+
+    @classmethod
+    def to(cls, incident: Incident, kind: ChangeKind) -> Self:
+        return cls(kind, incident.metric, incident.latest.date, incident, scope=incident.scope)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ class Reading:
     expected: float | None
     lo_95: float | None
     hi_95: float | None
+    lo_80: float | None = None
+    hi_80: float | None = None
 
     @property
     def gap(self) -> float | None:

@@ -6,4 +6,6 @@ from daybreak.config.base import Section
 
 
 class AlertSettings(Section):
-    sensitivity: float = Field(6, gt=0, description="False incidents a year on quiet data, for the whole project.")
+    sensitivity: float = Field(
+        6, gt=0, le=365, description="False incidents a year on quiet data, shared by all metrics and their segments."
+    )

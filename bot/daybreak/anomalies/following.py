@@ -1,0 +1,64 @@
+"""What a new date means for an open incident."""
+
+import math
+from dataclasses import replace
+from datetime import timedelta
+
+from daybreak.anomalies.incident import ChangeKind, Incident
+from daybreak.anomalies.signals import Lookout
+
+LONGEST_OPEN = timedelta(days=14)
+NEW_NORMAL = timedelta(days=3)
+"""How long a welcome shift stays open."""
+CALM_HOURS = timedelta(hours=3)
+"""An hourly incident must stay away this long, or it would flap."""
+BAND = 2.0
+STILL = 0.7
+GONE = 0.5
+WORSE = 2.0
+TRICKLE = 0.2
+"""A date that expects less than this share of the incident's usual, such as a closed day, proves no recovery."""
+
+
+def follow(lookout: Lookout, incident: Incident, t: int) -> tuple[Incident, ChangeKind | None]:
+    """The incident after date t, and the change worth telling, if any."""
+    scores, date = lookout.scores, lookout.scores.dates[t]
+    row, origin = scores.panel.row_of.get(incident.segment), scores.column_of.get(incident.origin)
+    if row is None or origin is None:  # The segment was folded away, or history was cut short.
+        return incident.closed_as("expired"), "expired"
+    incident = replace(incident, readings=(*incident.readings, scores.reading(row, origin, t)))
+    threshold = lookout.threshold_passed(t, incident.sign) if row == lookout.rows[0] else None
+    rows = {row, scores.panel.row_of.get(incident.focus, row)} if incident.trigger != "threshold" else set()
+    strength = max((incident.sign * scores.score(r, origin, t) / lookout.limits[r] for r in rows), default=0)
+    if threshold is not None or strength >= STILL:
+        incident = replace(incident, abnormal=(*incident.abnormal, date))
+        miss = incident.sign * scores.miss(row, origin, t)
+        is_much_worse = incident.harmful and strength >= 1 and miss >= WORSE * incident.announced > 0
+        if is_much_worse or (threshold is not None and incident.threshold is None):
+            return replace(incident, announced=miss, threshold=threshold), "escalated"
+    elif _can_tell(incident) and all(_is_back(lookout, incident, r, origin, t) for r in rows):
+        return incident.closed_as("recovered"), "recovered"
+    if threshold is not None or incident.trigger == "threshold":
+        return incident, None
+    if not incident.harmful and date - incident.opened >= NEW_NORMAL:
+        return incident.closed_as("accepted"), "accepted"
+    if date - incident.opened >= LONGEST_OPEN:
+        return incident.closed_as("expired"), "expired"
+    return incident, None
+
+
+def _can_tell(incident: Incident) -> bool:
+    latest, usual = incident.latest, incident.headline.expected
+    if latest.value is None or latest.date - incident.last_abnormal < CALM_HOURS:
+        return False
+    return incident.sign > 0 or not usual or abs(latest.expected or 0) >= TRICKLE * abs(usual)
+
+
+def _is_back(lookout: Lookout, incident: Incident, row: int, origin: int, t: int) -> bool:
+    """A band widens with time, so being inside it is not enough: most of the gap must have gone too."""
+    scores, sign = lookout.scores, incident.sign
+    opening_miss = scores.miss(row, origin, scores.column_of[incident.opened])
+    if math.isnan(scores.score(row, origin, t)):
+        return True
+    has_shrunk = sign * scores.miss(row, origin, t) <= GONE * abs(opening_miss)
+    return has_shrunk and sign * scores.score(row, origin, t) < BAND

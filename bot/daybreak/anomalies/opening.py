@@ -1,0 +1,116 @@
+"""Which of a date's signals are news."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from daybreak.anomalies.incident import Incident
+from daybreak.anomalies.signals import Lookout, Signal
+from daybreak.core.segment import Segment
+
+AFTERMATH = timedelta(days=14)
+"""How long after an incident the forecast may still be bent by it."""
+REPEAT = timedelta(days=7)
+
+
+def overlap(one: Segment, other: Segment) -> bool:
+    """Whether two segments can share members."""
+    values = dict(one)
+    return all(values.get(dimension, value) == value for dimension, value in other)
+
+
+def open_incidents(lookout: Lookout, incidents: Sequence[Incident], t: int) -> list[Incident]:
+    """The incidents that date t opens, given the open and the recent ones."""
+    signals = [*lookout.signals.get(t, ()), *_repeats(lookout, incidents, t)]
+    news = [s for s in signals if lookout.is_worth_telling(s) and not any(_explains(lookout, i, s) for i in incidents)]
+    opened: list[Incident] = []
+    while news:
+        lead = min(news, key=lambda s: (len(lookout.segment(s.row)), -abs(s.score)))
+        inside = [
+            s for s in news if s.sign == lead.sign and lookout.segment(s.row).is_within(lookout.segment(lead.row))
+        ]
+        focus = max(inside, key=lambda s: abs(s.score))
+        opened.append(_incident(lookout, lead, lookout.segment(focus.row)))
+        news = [s for s in news if s not in inside and not _explains(lookout, opened[-1], s)]
+    return opened + list(_threshold_incidents(lookout, [*incidents, *opened], t))
+
+
+def _repeats(lookout: Lookout, incidents: Sequence[Incident], t: int) -> Iterator[Signal]:
+    """The forecast may have followed an incident down, so a quick repeat is judged against the older one."""
+    scores = lookout.scores
+    for incident in incidents:
+        row, origin = scores.panel.row_of.get(incident.segment), scores.column_of.get(incident.origin)
+        is_recent = incident.state == "recovered" and timedelta(0) < scores.dates[t] - incident.latest.date <= REPEAT
+        if is_recent and len(incident.abnormal) > 1 and row is not None and origin is not None:
+            score = scores.score(row, origin, t)
+            if incident.sign * score >= lookout.limits[row]:
+                yield Signal(row, t, t, origin, score)
+
+
+def _explains(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
+    """Whether the signal is a part of this incident, or its echo."""
+    scores, segment = lookout.scores, lookout.segment(signal.row)
+    origin, focus = scores.column_of.get(incident.origin), scores.panel.row_of.get(incident.focus)
+    if origin is None or focus is None or incident.state == "corrected" or not overlap(segment, incident.segment):
+        return False
+    if incident.closed and scores.dates[signal.t] - incident.closed > AFTERMATH:
+        return False
+    limit, start = lookout.limits[signal.row], scores.dates[signal.start]
+    if signal.sign != incident.sign:  # A return to the old forecast is no news.
+        return start > incident.start and not signal.sign * scores.score(signal.row, origin, signal.t) >= limit
+    if incident.state == "recovered":
+        return start <= incident.last_abnormal
+    if incident.closed:  # It became the new level, so only a further move is news.
+        last = scores.column_of[incident.latest.date]
+        further = scores.miss(signal.row, origin, signal.t) - scores.miss(signal.row, origin, last)
+        return not signal.sign * further >= limit * scores.spread(signal.row, origin, origin)
+    if segment.is_within(incident.focus) or segment == incident.segment:
+        return True
+    if start <= incident.opened and segment.is_within(incident.segment):
+        return True
+    gap = lookout.gap_in_total(signal.row, signal.origin, signal.t)
+    return overlap(segment, incident.focus) and abs(gap) <= 2 * abs(lookout.gap_in_total(focus, origin, signal.t))
+
+
+def _threshold_incidents(lookout: Lookout, incidents: Sequence[Incident], t: int) -> Iterator[Incident]:
+    """A plain threshold opens an incident unless one has been open or accepted ever since it was passed."""
+    for sign in (-1, 1):
+        if lookout.threshold_passed(t, sign) is None:
+            continue
+        own = [i for i in incidents if i.segment == lookout.scope and i.sign == sign]
+        if not any(i.state == "open" or (i.state == "accepted" and _never_ended(lookout, i, t)) for i in own):
+            incident = _incident(lookout, Signal(lookout.rows[0], t, t, t, sign), lookout.scope)
+            yield replace(incident, trigger="threshold", harmful=True)
+
+
+def _never_ended(lookout: Lookout, incident: Incident, t: int) -> bool:
+    since = lookout.scores.column_of.get(incident.latest.date, 0)
+    values = lookout.scores.panel.values[lookout.rows[0], since:t]
+    return incident.threshold is not None and not (incident.sign * (values - incident.threshold) <= 0).any()
+
+
+def _incident(lookout: Lookout, signal: Signal, focus: Segment) -> Incident:
+    scores, metric, segment = lookout.scores, lookout.metric, lookout.segment(signal.row)
+    opened = scores.dates[signal.t]
+    identity = (metric.name, metric.definition, lookout.scope.key, segment.key, opened.isoformat(), signal.sign)
+    name = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
+    return Incident(
+        id=name,
+        group=name,
+        metric=metric.name,
+        grain=scores.panel.grain,
+        segment=segment,
+        direction="up" if signal.sign > 0 else "down",
+        harmful=lookout.is_harmful(signal.sign),
+        trigger="jump" if signal.start == signal.t else "drift",
+        start=scores.dates[signal.start],
+        opened=opened,
+        origin=scores.dates[signal.origin],
+        focus=focus,
+        readings=tuple(scores.reading(signal.row, signal.origin, t) for t in range(signal.start, signal.t + 1)),
+        abnormal=(opened,),
+        announced=max(0.0, signal.sign * scores.miss(signal.row, signal.origin, signal.t)),
+        scope=lookout.scope,
+        threshold=lookout.threshold_passed(signal.t, signal.sign) if segment == lookout.scope else None,
+    )

@@ -1,0 +1,105 @@
+"""Replays history as the bot would have seen it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Unpack, get_args
+
+import pandas as pd
+
+from daybreak.anomalies.budget import LONE_SENSITIVITY
+from daybreak.anomalies.incident import Incident
+from daybreak.anomalies.scores import LEADS, Scores, history_needed
+from daybreak.anomalies.signals import Lookout
+from daybreak.anomalies.step import advance
+from daybreak.anomalies.table import verdict_table
+from daybreak.core.errors import InputError, TooLittleHistory, suggest
+from daybreak.core.metric import Direction, Metric
+from daybreak.core.panel import Panel
+from daybreak.forecast.engine import replay
+from daybreak.pipeline.lookouts import budget_of, watched_panel
+from daybreak.pipeline.source import Data, Reading, Source, open_source
+
+VALUES_PER_BATCH = 300_000
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What to try in place of the metric's own settings. None keeps a setting."""
+
+    sensitivity: float | None = None
+    good: Direction | None = None
+    min_change: float | None = None
+    alert_below: float | None = None
+    alert_above: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.sensitivity is not None and not 0 < self.sensitivity <= 365:
+            raise InputError("The sensitivity is false incidents a year. Give a number above 0, up to 365.")
+        if self.min_change is not None and not 0 <= self.min_change <= 1:
+            raise InputError("The smallest change is a share of the expected value, from 0 to 1: 0.05 is 5%.")
+        if self.good not in (None, *get_args(Direction)):
+            raise InputError(f"'{self.good}' is not a direction. {suggest(str(self.good), get_args(Direction))}")
+
+    def applied_to(self, metric: Metric) -> Metric:
+        given = {name: value for name, value in vars(self).items() if value is not None and name != "sensitivity"}
+        return replace(metric, alerts=True, **given)
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """The verdicts on some of the series."""
+
+    table: pd.DataFrame
+    panel: Panel
+    incidents: list[Incident]
+
+
+def detect(
+    data: Data,
+    *,
+    total: bool = False,
+    sensitivity: float | None = None,
+    good: Direction | None = None,
+    min_change: float | None = None,
+    alert_below: float | None = None,
+    alert_above: float | None = None,
+    **reading: Unpack[Reading],
+) -> pd.DataFrame:
+    """Judge each date of a DataFrame, a file or a configured metric from the dates before it.
+
+    Returns the `by` columns, `date`, `value`, `expected`, `lo_95`, `hi_95`, and:
+
+    - `alert`: the date opens an incident, or is still abnormal in one;
+    - `unusual`: the value is outside its band;
+    - `incident`: the id of the incident that is open.
+
+    `by` names independent series, each with its own `sensitivity` (false incidents a year on quiet data).
+    With `total`, or for a configured metric, they are segments that share one budget with their total.
+    """
+    rules = Rules(sensitivity, good, min_change, alert_below, alert_above)
+    parts = detections(open_source(data, **reading), rules, total=total)
+    return pd.concat([part.table for part in parts], ignore_index=True)
+
+
+def detections(source: Source, rules: Rules, *, total: bool) -> Iterator[Detection]:
+    """`detect`, some series at a time, so that memory does not grow with their number."""
+    metric, budget = rules.applied_to(source.metric), rules.sensitivity or LONE_SENSITIVITY
+    if source.project:
+        budget = budget_of(source.project, metric.name, rules.sensitivity)
+    is_shared = total or source.project is not None
+    longest = 0
+    for panel in [watched_panel(source.observed())] if is_shared else _batches(source):
+        scores, rows = Scores(replay(panel, source.calendar, leads=LEADS)), range(len(panel.segments))
+        lookouts = (Lookout(metric, scores, family, budget) for family in ([rows] if is_shared else zip(rows)))
+        incidents = [i for lookout in lookouts for i in advance(lookout, [], range(len(panel.dates)))[0]]
+        longest, grain = max(longest, pd.notna(panel.values).sum(axis=1).max()), panel.grain
+        yield Detection(verdict_table(scores, incidents), panel, incidents)
+    if longest < history_needed(grain) and metric.alert_below is None and metric.alert_above is None:
+        raise TooLittleHistory(f"{metric.name} has {longest} {grain}s of values. Alerts need {history_needed(grain)}.")
+
+
+def _batches(source: Source) -> Iterator[Panel]:
+    for panel in source.independent():
+        size = max(VALUES_PER_BATCH // len(panel.dates), 1)
+        for start in range(0, len(panel.segments), size):
+            yield panel.select(panel.segments[start : start + size])

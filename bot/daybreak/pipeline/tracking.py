@@ -1,0 +1,159 @@
+"""Reads stored incidents, moves them on, explains and groups them, and writes them back with their changes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection
+
+from daybreak.anomalies.causes import with_explanation
+from daybreak.anomalies.grouping import join_groups
+from daybreak.anomalies.incident import Change, Incident, Mute
+from daybreak.anomalies.judging import judge
+from daybreak.anomalies.progress import carry_on, start_afresh
+from daybreak.anomalies.signals import Lookout
+from daybreak.anomalies.verdict import Reading
+from daybreak.core.calendar import Calendar
+from daybreak.core.explanation import Explanation
+from daybreak.core.observed import Snapshot
+from daybreak.core.segment import Segment
+from daybreak.pipeline.completeness import is_first_reading
+from daybreak.pipeline.lookouts import budget_of, lookout_for, scopes_of
+from daybreak.pipeline.project import Project
+from daybreak.pipeline.watched import Watched
+from daybreak.state import incidents as store
+from daybreak.state.verdicts import Reported, forget_verdicts, read_verdicts, save_verdicts
+from daybreak.warehouse.metrics import metrics_of
+
+RECENT = timedelta(days=100)
+"""How long closed incidents are shown."""
+CORRECTABLE = timedelta(days=35)
+"""How long reported verdicts are kept."""
+
+Series = tuple[str, Segment]
+"""A metric's name and a scope."""
+
+
+@dataclass
+class Tracker:
+    project: Project
+    snapshot: Snapshot
+    metrics: Mapping[str, Watched]
+    calendar: Calendar
+    mutes: Sequence[Mute]
+    connection: Connection
+    live: bool
+    _writable: set[Series] = field(default_factory=set)
+    _explanations: dict[tuple[str, tuple[Reading, ...]], Explanation | None] = field(default_factory=dict)
+
+    def track(self) -> tuple[list[Incident], list[Change]]:
+        stored = self._read()
+        incidents, changes = [i for i in stored if i.metric not in self.metrics and i.opened < self.snapshot.end], []
+        for name, watched in self.metrics.items():
+            reported = read_verdicts(self.connection, watched.metric)
+            for scope in filter(watched.panel.row_of.__contains__, scopes_of(self.project, name)):
+                lookout = lookout_for(watched.metric, watched.scores, scope, budget_of(self.project, name))
+                own = [incident for incident in stored if (incident.metric, incident.scope) == (name, scope)]
+                moved, changed = self._move_on(lookout, own, reported.get(scope, {}))
+                incidents += moved
+                changes += changed
+        incidents, changes = self._complete(incidents, changes, {incident.id for incident in stored})
+        return incidents, self._write(set(incidents) - set(stored), changes)
+
+    def _read(self) -> list[Incident]:
+        """Incidents of a series that no longer exists, because the config changed, are closed without a word."""
+        configured, definitions = metrics_of(self.project.settings), store.read_definitions(self.connection)
+        current = []
+        for incident in store.read_incidents(self.connection, self.snapshot.end - 2 * RECENT):
+            watched = self.metrics.get(incident.metric)
+            exists = incident.metric in configured and incident.scope in scopes_of(self.project, incident.metric)
+            is_same = watched is None or watched.metric.definition == definitions[incident.id]
+            if exists and is_same and configured[incident.metric].alerts:
+                current.append(incident)
+                self._explanations[_explained_part(incident)] = incident.explanation
+            elif self.live and incident.state == "open":
+                store.save_incidents(self.connection, [incident.closed_as("expired")], {})
+        return current
+
+    def _move_on(
+        self, lookout: Lookout, stored: Sequence[Incident], reported: Mapping[datetime, Reported]
+    ) -> tuple[list[Incident], list[Change]]:
+        newest = lookout.scores.dates[-1]
+        is_behind = bool(reported) and max(reported) > newest
+        if reported and not is_behind:
+            incidents, changes = carry_on(lookout, stored, {date: r.verdict for date, r in reported.items()})
+        else:
+            incidents, changes = start_afresh(lookout, stored)
+            incidents = [i for i in incidents if i.closed is None or i.closed >= newest - RECENT]
+            changes = [change for change in changes if change.date == newest]
+        if self.live and not is_behind:
+            if not reported:
+                changes = [Change.to(incident, "opened") for incident in incidents if incident.state == "open"]
+            self._writable.add((lookout.metric.name, lookout.scope))
+            self._save_verdicts(lookout, incidents, changes, reported)
+        return incidents, changes
+
+    def _save_verdicts(
+        self,
+        lookout: Lookout,
+        incidents: Sequence[Incident],
+        changes: Sequence[Change],
+        reported: Mapping[datetime, Reported],
+    ) -> None:
+        """Those of the dates just judged or corrected."""
+        scores, metric, newest = lookout.scores, lookout.metric, lookout.scores.dates[-1]
+        judged = [date for date in scores.dates if date > max(reported)] if reported else [newest]
+        corrected = [change.date for change in changes if change.correction and change.date in reported]
+        verdicts = [judge(scores, incidents, lookout.rows[0], scores.column_of[date]) for date in corrected + judged]
+        is_first = is_first_reading(self.project, self.snapshot, metric, newest)
+        rows = [Reported(v, v.reading.value if is_first and v.reading.date == newest else None) for v in verdicts]
+        save_verdicts(self.connection, metric, lookout.scope, rows)
+        forget_verdicts(self.connection, metric, newest - CORRECTABLE)
+
+    def _complete(
+        self, incidents: Sequence[Incident], changes: Sequence[Change], known: set[str]
+    ) -> tuple[list[Incident], list[Change]]:
+        """Add explanations and groups. What opens under a mute is held back, and told if it outlasts the mute."""
+        explained = [self._explained(incident) for incident in incidents]
+        old, new = [i for i in explained if i.id in known], [i for i in explained if i.id not in known]
+        new = join_groups(new, old, metrics_of(self.project.settings))
+        released = [replace(i, held=False) for i in old if i.held and i.state == "open" and not self._is_muted(i)]
+        final = {i.id: i for i in [*old, *released, *(replace(i, held=self._is_muted(i)) for i in new)]}
+        silent = {i.id for i in [*released, *final.values()] if i.held or i in released}
+
+        def as_told(change: Change) -> Change:
+            if change.incident is None:
+                return change
+            return replace(
+                change, incident=replace(self._explained(change.incident), group=final[change.incident.id].group)
+            )
+
+        told = [as_told(change) for change in changes if not (change.incident and change.incident.id in silent)]
+        told += [Change.to(incident, "opened") for incident in released]
+        place = {name: number for number, name in enumerate(final)}
+        lags = {name: timedelta(days=watched.metric.lag_days) for name, watched in self.metrics.items()}
+        told.sort(key=lambda c: (c.date + lags.get(c.metric, timedelta()), place[c.incident.id] if c.incident else -1))
+        return list(final.values()), told
+
+    def _explained(self, incident: Incident) -> Incident:
+        key, watched = _explained_part(incident), self.metrics.get(incident.metric)
+        if watched and key not in self._explanations:
+            found = with_explanation(incident, watched.panel, self.snapshot.metrics, self.calendar)
+            self._explanations[key] = found.explanation
+        return replace(incident, explanation=self._explanations[key])
+
+    def _is_muted(self, incident: Incident) -> bool:
+        return any(mute.covers(incident.metric, incident.scope) for mute in self.mutes)
+
+    def _write(self, incidents: set[Incident], changes: list[Change]) -> list[Change]:
+        if not self.live:
+            return changes
+        definitions = {name: watched.metric.definition for name, watched in self.metrics.items()}
+        store.save_incidents(
+            self.connection, [i for i in incidents if (i.metric, i.scope) in self._writable], definitions
+        )
+        return store.append_changes(self.connection, [c for c in changes if (c.metric, c.scope) in self._writable])
+
+
+def _explained_part(incident: Incident) -> tuple[str, tuple[Reading, ...]]:
+    return incident.id, tuple(reading for reading in incident.readings if reading.date <= incident.last_abnormal)

@@ -1,0 +1,74 @@
+"""Judges a snapshot, and keeps the project's incidents up to date."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from daybreak.anomalies.completeness import NO_SHORTFALL, usual_shortfall
+from daybreak.anomalies.scores import history_needed
+from daybreak.anomalies.verdict import Lateness
+from daybreak.core.calendar import Calendar
+from daybreak.core.observed import Observed, Snapshot
+from daybreak.core.period import Period
+from daybreak.core.segment import TOTAL
+from daybreak.forecast.engine import MIN_HISTORY
+from daybreak.pipeline.completeness import is_first_reading, late_metrics
+from daybreak.pipeline.lookouts import scopes_of, score, watched_panel
+from daybreak.pipeline.marks import active_mutes, project_calendar
+from daybreak.pipeline.project import Project
+from daybreak.pipeline.tracking import RECENT, Tracker
+from daybreak.pipeline.watched import Watch, Watched
+from daybreak.state import incidents as store
+from daybreak.state.verdicts import read_verdicts
+
+__all__ = ["Watch", "Watched", "watch"]
+
+
+def watch(project: Project, snapshot: Snapshot, *, live: bool) -> Watch:
+    """Judge every date since the last one judged. A second call for the same dates changes nothing.
+
+    Without `live` nothing is written. Nor is it for a metric that was already judged beyond this snapshot:
+    its incidents are then replayed as they stood at the snapshot's end.
+    """
+    late, calendar, mutes = late_metrics(project, snapshot), project_calendar(project), active_mutes(project)
+    prepared = (_prepare(project, snapshot, o, late.get(name), calendar) for name, o in snapshot.metrics.items())
+    metrics = {watched.metric.name: watched for watched in prepared if watched}
+    # The slow part is done. Incidents are read and written in one transaction, so that no mark is overwritten.
+    with store.editing(project.state) if live else project.state.connect() as connection:
+        incidents, changes = Tracker(project, snapshot, metrics, calendar, mutes, connection, live).track()
+    metrics = {
+        name: replace(watched, incidents=tuple(i for i in incidents if i.metric == name))
+        for name, watched in metrics.items()
+    }
+    problems = {name: text for name in snapshot.metrics if (text := _too_little_history(name, metrics.get(name)))}
+    return Watch(metrics, problems, late, tuple(incidents), tuple(changes), mutes)
+
+
+def _prepare(
+    project: Project, snapshot: Snapshot, observed: Observed, late: Lateness | None, calendar: Calendar
+) -> Watched | None:
+    """Replay a metric's whole dates, if it has any."""
+    metric = observed.metric
+    panel = watched_panel(observed, scopes_of(project, metric.name))
+    if late:
+        panel = panel.before(Period.containing(late.through, metric.grain).end if late.through else datetime.min)
+    if panel.dates.empty:
+        return None
+    with project.state.connect() as connection:
+        reported = read_verdicts(connection, metric).get(TOTAL, {})
+        definitions = store.read_definitions(connection)
+        stored = store.read_incidents(connection, snapshot.end - RECENT)
+    own = [i for i in stored if i.metric == metric.name and definitions.get(i.id) == metric.definition]
+    first_readings = {date: r.first_reading for date, r in reported.items() if r.first_reading is not None}
+    is_first = is_first_reading(project, snapshot, metric, panel.dates[-1])
+    shortfall = usual_shortfall(panel, first_readings) if is_first else NO_SHORTFALL
+    return Watched(metric, panel, score(panel, calendar.for_metric(metric.name), own, shortfall))
+
+
+def _too_little_history(name: str, watched: Watched | None) -> str | None:
+    if watched is None:
+        return f"{name} has no complete value yet."
+    grain, count = watched.panel.grain, int(watched.panel.series().count())
+    if count > MIN_HISTORY[grain]:
+        return None
+    band, alerts = MIN_HISTORY[grain] + 1, history_needed(grain)
+    return f"{name} has too little history: {count} of the {band} {grain}s that a band needs. Alerts need {alerts}."
