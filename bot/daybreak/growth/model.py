@@ -93,7 +93,7 @@ def _next_rates(retention: Retention, sizes: Floats, activation: float, effects:
     rates = np.column_stack([np.ones(len(sizes)), retention.next_rates(sizes, ages - 1)])
     rates *= effects[calendar_days(rates).clip(max=len(effects) - 1)]
     rates[:, 0] = activation
-    return np.minimum(rates, 1)
+    return rates.clip(max=1)
 
 
 def recent_ratio(numerators: Floats, denominators: Floats) -> float:

@@ -26,8 +26,8 @@ def first_day_of(target: Target, metric: Metric) -> date:
     return target.last_day if target.first_day is None or metric.kind == "level" else target.first_day
 
 
-def target_status(target: Target, metric: Metric, panel: Panel, estimate: Estimate) -> TargetStatus:
-    """`panel` is the target's one daily series, and `estimate` its outcome at the deadline.
+def target_status(target: Target, metric: Metric, panel: Panel, estimate: Estimate | None) -> TargetStatus:
+    """`panel` is the target's one daily series, and `estimate` its outcome, or None once the deadline has passed.
 
     Over a period a sum is added, a ratio weighted and a distinct count averaged over the days.
     """
@@ -46,14 +46,13 @@ def target_status(target: Target, metric: Metric, panel: Panel, estimate: Estima
         current=_number(current),
         progress=_number(current / target.value) if target.value else None,
     )
-    outcome = estimate.expected if days_left > 0 else current
-    if isnan(outcome):
-        note = "There is too little history for a forecast." if days_left > 0 else "There is no value for its dates."
-        return replace(status, state="unknown", note=note)
-    if days_left <= 0:
-        return replace(
-            status, state="met" if outcome == target.value or (outcome < target.value) == is_ceiling else "missed"
-        )
+    if not estimate and isnan(current):
+        return replace(status, state="unknown", note="There is no value for its dates.")
+    if not estimate:
+        is_met = current <= target.value if is_ceiling else current >= target.value
+        return replace(status, state="met" if is_met else "missed")
+    if isnan(estimate.expected):
+        return replace(status, state="unknown", note="There is too little history for a forecast.")
     return replace(
         status,
         expected=estimate.expected,
