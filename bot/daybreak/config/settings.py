@@ -2,7 +2,7 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Literal, Self, cast, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -44,7 +44,8 @@ class Settings(Section):
     simulated: bool = Field(False, description="Labels every report as simulated data.")
     dask_scheduler: str | None = Field(None, description="A Dask scheduler's address, to fit models on a cluster.")
 
-    warehouse: WarehouseSettings = WarehouseSettings()
+    # Validated even when absent, so that it learns the config file's folder.
+    warehouse: WarehouseSettings = Field(cast(WarehouseSettings, {}), validate_default=True)
     activity: ActivitySettings | None = None
     metrics: dict[Name, MetricSettings] = Field({})
     events: tuple[EventSettings, ...] = ()

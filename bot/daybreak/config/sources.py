@@ -1,8 +1,9 @@
 """Where values come from: `[warehouse]`, `[activity]`, `[metrics.*]` and `[limits]`."""
 
-from typing import Literal, Self
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from daybreak.config.base import DatabaseUrl, Name, ProjectPath, Section, TimeZone
 from daybreak.core.metric import Direction, Kind, Unit
@@ -13,9 +14,21 @@ ACTIVITY_METRICS = ("dau", "new_users", "retention_d1", "retention_d7", "retenti
 class WarehouseSettings(Section):
     url: DatabaseUrl | None = Field(None, description="Any SQLAlchemy URL. Without one, SQL runs on embedded DuckDB.")
     timeout_seconds: float = Field(300, gt=0, description="How long one query may take.")
+    history_days: int = Field(1830, ge=100, description="How many days of each metric are kept, back from its newest.")
     restatement_days: int = Field(7, ge=1, description="How many days back each run reads again.")
     reconcile_days: int = Field(30, ge=1, description="How often everything is read again.")
     ready_sql: str | None = Field(None, description="A query whose first value is true once loading has finished.")
+    memory_mb: int = Field(2000, ge=250, description="The memory for embedded DuckDB, which spills the rest to disk.")
+
+    _folder: Path = PrivateAttr()
+
+    def model_post_init(self, context: Any) -> None:
+        self._folder = (context or {}).get("folder", Path())
+
+    @property
+    def folder(self) -> Path:
+        """Where the config file is. Relative paths in the URL and in DuckDB's queries start from there."""
+        return self._folder
 
 
 class Watching(Section):
@@ -40,6 +53,16 @@ class Source(Section):
     source_timezone: TimeZone | None = Field(None, description="Overrides the project's `source_timezone`.")
     date_order: Literal["dmy", "mdy"] | None = Field(None, description="How a file means dates such as 01/02/2027.")
     decimal: Literal[".", ","] | None = Field(None, description="A file's decimal mark, where 1,234 is ambiguous.")
+    sheet: str | None = Field(None, description="The sheet to read, in a workbook that has several.")
+
+    @field_validator("by")
+    @classmethod
+    def _are_dimensions(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if len({name.lower() for name in names}) < len(names):
+            raise ValueError("a column is named twice. Name it once")
+        if taken := {"date", "value", "per"} & set(names):
+            raise ValueError(f"'{taken.pop()}' has a meaning of its own. Give the column another name")
+        return names
 
 
 class MetricSettings(Source, Watching):
@@ -47,6 +70,7 @@ class MetricSettings(Source, Watching):
     date: str = Field("date", description="The column of dates or timestamps.")
     value: str = Field("value", description="The column of values; for a ratio, the numerator.")
     per: str | None = Field(None, description="The column of denominators, which makes the metric a ratio.")
+    distinct: str | None = Field(None, description="A column of ids, which makes the metric their distinct count.")
     grain: Literal["hour", "day"] = Field("day", description="How often the metric has a value.")
     lag_days: int = Field(0, ge=0, description="How many days after a date its value is complete.")
     unit: Unit = Field("number", description="How values are written.")
@@ -55,6 +79,26 @@ class MetricSettings(Source, Watching):
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
         self.require_one_of("sql", "sql_file", "file")
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _infer_kind(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and "kind" not in keys:
+            return keys | {"kind": "ratio" if keys.get("per") else "distinct" if keys.get("distinct") else "sum"}
+        return keys
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        if (self.kind == "ratio") != bool(self.per):
+            raise ValueError('kind = "ratio" and per go together: rates cannot be added, but their two parts can')
+        if self.distinct and (self.kind != "distinct" or self.grain != "day"):
+            raise ValueError("distinct makes a daily distinct count. Leave out kind, per and grain")
+        if self.kind == "distinct" and self.by and not self.distinct:
+            raise ValueError(
+                "counts of distinct ids cannot be added across segments. "
+                'Return the ids themselves and name their column: distinct = "user_id"'
+            )
         return self
 
 
@@ -73,14 +117,29 @@ class LogSource(Source):
 
 
 class ActivitySettings(LogSource):
-    first_seen: str | None = Field(None, description="A column of sign-up times.")
+    first_seen: str | LogSource | None = Field(
+        None, description="A column of sign-up times, or a table of sign-ups with its own `user` and `time`."
+    )
     partition: str | None = Field(None, description="A date column by which the table is partitioned.")
     metrics: dict[Name, Watching] = Field({}, description="Settings for the log's metrics, by name.")
 
+    @field_validator("first_seen", mode="wrap")
+    @classmethod
+    def _is_column_or_table(cls, given: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        """Reports a table's own faults, without the remark that it is not a column's name."""
+        return LogSource.model_validate(given, context=info.context) if isinstance(given, dict) else check(given)
+
+    @model_validator(mode="after")
+    def _is_in_one_place(self) -> Self:
+        if isinstance(self.first_seen, LogSource) and bool(self.first_seen.file) != bool(self.file):
+            raise ValueError("the log and first_seen are joined, so make both files or put both in the warehouse")
+        return self
+
 
 class Limits(Section):
-    max_rows: int = Field(20_000_000, gt=0, description="Rows in a metric's query result or file.")
+    max_rows: int = Field(100_000_000, gt=0, description="Rows in a metric's query result or file.")
     max_series: int = Field(200_000, gt=0, description="Series in one metric or file.")
+    max_cells: int = Field(200_000_000, gt=0, description="Series times dates in one metric or file.")
     max_values: int = Field(500, gt=1, description="Values kept per dimension. The smallest fold into `(other)`.")
     max_horizon: int = Field(1_100, gt=0, description="Steps ahead in a forecast.")
     max_file_mb: int = Field(2_000, gt=0, description="The size of a file of metric values.")

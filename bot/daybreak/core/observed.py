@@ -38,6 +38,10 @@ class Activity:
     """Events in each local hour of the last weeks, which shows a day that stopped early."""
     last_event: datetime
     """The latest event in the log, in local time. It may be later than the snapshot's end."""
+    null_users: int = 0
+    """Events left out because they have no user id."""
+    future_events: int = 0
+    """Events left out because their time had not come when the log was read."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,148 @@
+"""A metric over longer periods or within one segment, combined as its kind allows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, datetime
+from itertools import pairwise
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+
+from daybreak.core.arrays import Floats
+from daybreak.core.errors import InputError, suggest
+from daybreak.core.observed import Observed
+from daybreak.core.panel import FREQUENCIES, Panel, dates_after
+from daybreak.core.period import MONDAY, Grain, Period
+from daybreak.core.segment import TOTAL, Segment
+
+Span = tuple[datetime, datetime]
+
+
+def roll_up(observed: Observed, grain: Grain, week_start: int = MONDAY) -> Observed:
+    """The metric in each complete period of a longer grain."""
+    own = observed.total.grain
+    if grain == own:
+        return observed
+    if get_args(Grain).index(grain) < get_args(Grain).index(own):
+        raise InputError(f"{observed.metric.name} has one value a {own}, so it cannot be shown by the {grain}.")
+    spans = [(period.start, period.end) for period in complete_periods(observed.total, grain, week_start)]
+    return replace(_combine(observed, spans, grain), metric=replace(observed.metric, grain=grain))
+
+
+def over_range(observed: Observed, start: datetime, end: datetime) -> Observed:
+    """The metric from `start` up to `end`, such as a campaign, as panels whose one date is `start`."""
+    return _combine(observed, [(start, end)], observed.total.grain)
+
+
+def narrow(observed: Observed, segment: Segment) -> Observed:
+    """The metric as if `segment` were all there is: it becomes the total, and its dimensions go."""
+    if segment == TOTAL:
+        return observed
+    metric = observed.metric
+    dimensions = tuple(name for name in metric.dimensions if name not in segment.dimensions)
+    leaves = _within(observed.leaves, segment)
+    if not leaves.segments:
+        known = [str(other) for other in observed.segments.segments if other.dimensions == segment.dimensions]
+        raise InputError(f"{metric.name} has no values for {segment}. {suggest(str(segment), known)}")
+    watched = _within(observed.segments, segment)
+    if TOTAL in watched.row_of:
+        total = watched.select([TOTAL])
+    elif not dimensions:
+        total = leaves
+    elif metric.kind == "distinct":
+        raise InputError(f"{metric.name} is a distinct count, queried for one, two or all dimensions, not {segment}.")
+    else:
+        total = _added(leaves)
+    periods = {grain: _within(panel, segment) for grain, panel in observed.periods.items()}
+    parts = watched.select([part for part in watched.segments if part != TOTAL])
+    return Observed(replace(metric, dimensions=dimensions), total, parts, leaves, periods)
+
+
+def complete_periods(panel: Panel, grain: Grain, week_start: int = MONDAY) -> list[Period]:
+    """The periods that lie wholly within the panel's dates."""
+    if panel.dates.empty:
+        return []
+    first, end = panel.dates[0].to_pydatetime(), _end(panel)
+    period, periods = Period.containing(first, grain, week_start), []
+    while period.end <= end:
+        if period.start >= first:
+            periods.append(period)
+        period = period.following()
+    return periods
+
+
+def gaps(panel: Panel, start: datetime, end: datetime) -> list[date]:
+    """The days of a range on which the panel's first series is missing, other than weekdays when it always is."""
+    missing = np.isnan(panel.values[0])
+    usual = panel.dates.weekday.isin(panel.dates.weekday[~missing])
+    return sorted(set(panel.dates[missing & usual & (panel.dates >= start) & (panel.dates < end)].date))
+
+
+def _end(panel: Panel) -> datetime:
+    end: datetime = dates_after(panel.dates[-1], 1, panel.grain)[0].to_pydatetime()
+    return end
+
+
+def _combine(observed: Observed, spans: Sequence[Span], grain: Grain) -> Observed:
+    starts = pd.DatetimeIndex([start for start, _ in spans], dtype="datetime64[us]")
+
+    def combined(panel: Panel) -> Panel:
+        if observed.metric.kind == "distinct":
+            values = _queried(panel, [panel, *observed.periods.values()], spans)
+        elif panel.numerators is not None and panel.denominators is not None:
+            parts = _sums(panel, panel.numerators, spans), _sums(panel, panel.denominators, spans)
+            return Panel.ratio(starts, *parts, panel.segments, grain)
+        elif observed.metric.kind == "level":
+            values = _sums(panel, panel.values, spans, last_only=True)
+        else:
+            values = _sums(panel, panel.values, spans)
+        return Panel(starts, values, panel.segments, grain)
+
+    return Observed(observed.metric, combined(observed.total), combined(observed.segments), combined(observed.leaves))
+
+
+def _sums(panel: Panel, values: Floats, spans: Sequence[Span], *, last_only: bool = False) -> Floats:
+    """(segments, spans) sums of the values that are there. Missing if there are none, or the panel falls short."""
+    sums = np.full((len(values), len(spans)), np.nan)
+    if panel.dates.empty:
+        return sums
+    first, last = panel.dates[0], _end(panel)
+    for column, (start, end) in enumerate(spans):
+        if first <= start < end <= last:
+            part = values[:, panel.dates.searchsorted(start) : panel.dates.searchsorted(end)]
+            known = ~np.isnan(part)
+            if last_only:
+                known &= known.cumsum(axis=1) == known.sum(axis=1, keepdims=True)
+            sums[:, column] = np.where(known.any(axis=1), part.sum(axis=1, where=known), np.nan)
+    return sums
+
+
+def _queried(panel: Panel, sources: Sequence[Panel], spans: Sequence[Span]) -> Floats:
+    """Distinct counts are looked up where a span is exactly a period that was queried. They are never added."""
+    values = np.full((len(panel.segments), len(spans)), np.nan)
+    for source in sources:
+        if source.dates.empty:
+            continue
+        edges = pd.date_range(source.dates[0], _end(source), freq=FREQUENCIES[source.grain]).to_pydatetime()
+        column_of = {span: column for column, span in enumerate(pairwise(edges))}
+        rows = [row for row, segment in enumerate(panel.segments) if segment in source.row_of]
+        source_rows = [source.row_of[panel.segments[row]] for row in rows]
+        for column, span in enumerate(spans):
+            if span in column_of:
+                values[rows, column] = source.values[source_rows, column_of[span]]
+    return values
+
+
+def _within(panel: Panel, segment: Segment) -> Panel:
+    inside = panel.select([part for part in panel.segments if part.is_within(segment)])
+    names = tuple(Segment(pair for pair in part if pair not in segment) for part in inside.segments)
+    return replace(inside, segments=names)
+
+
+def _added(leaves: Panel) -> Panel:
+    if leaves.numerators is not None and leaves.denominators is not None:
+        parts = leaves.numerators.sum(axis=0, keepdims=True), leaves.denominators.sum(axis=0, keepdims=True)
+        return Panel.ratio(leaves.dates, *parts, grain=leaves.grain)
+    total = pd.DataFrame(leaves.values).sum(min_count=1).to_numpy()
+    return Panel(leaves.dates, total[None], grain=leaves.grain)

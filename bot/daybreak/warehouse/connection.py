@@ -1,0 +1,50 @@
+"""Opens the database that holds a source, and reads a source's rows."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import date
+from urllib.parse import unquote
+
+import pandas as pd
+
+from daybreak.config.settings import Settings
+from daybreak.config.sources import Source
+from daybreak.warehouse.database import Database
+from daybreak.warehouse.files import Spelling
+from daybreak.warehouse.statements import with_dates
+
+EARLIEST = date(1970, 1, 3)
+"""`:start` when everything is read. Zero in epoch time stands for "unknown" too often to count as an event."""
+LATEST = date(2100, 1, 1)
+
+
+@contextmanager
+def connect(settings: Settings, *, for_files: bool = False, sent: list[str] | None = None) -> Iterator[Database]:
+    """The warehouse, or embedded DuckDB if there is none or the source is a file. Queries are noted in `sent`."""
+    url = settings.warehouse.url
+    address = url.get_secret_value() if url and not for_files else "duckdb://"
+    sent = [] if sent is None else sent
+    database: Database
+    if address.startswith("duckdb://"):
+        from daybreak.warehouse.embedded import Embedded
+
+        file = address.removeprefix("duckdb://").removeprefix("/").partition("?")[0]
+        database = Embedded(settings, sent, unquote(file))
+    else:
+        from daybreak.warehouse.server import Server
+
+        database = Server(settings, sent, address)
+    with closing(database):
+        yield database
+
+
+def run_query(
+    sql: str, settings: Settings, start: date = EARLIEST, end: date = LATEST, sent: list[str] | None = None
+) -> pd.DataFrame:
+    """A user's query, with its columns named as the warehouse names them."""
+    with connect(settings, sent=sent) as database:
+        return database.query_as_named(with_dates(sql, database.dialect, start, end))
+
+
+def spelling_of(source: Source) -> Spelling:
+    return Spelling(source.date_order, source.decimal, source.sheet)

@@ -1,0 +1,70 @@
+"""The one way to run a query: read-only, with a time-out and a limit on rows."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from daybreak.config.settings import Settings
+from daybreak.core.errors import InputError, QueryError
+from daybreak.core.secrets import redact
+from daybreak.warehouse.dialects import Dialect
+from daybreak.warehouse.statements import check_is_query
+
+PLACEHOLDER = re.compile(r":(daybreak_(\d+))")
+
+
+def placeholder(index: int) -> str:
+    """Stands for `values[index]`, which is bound and so stays text."""
+    return f":daybreak_{index}"
+
+
+class Database(ABC):
+    def __init__(self, dialect: Dialect, settings: Settings, sent: list[str]) -> None:
+        self.dialect = dialect
+        self.settings = settings
+        self.sent = sent
+        """The text of each query, for `check --show-sql`."""
+
+    def query(self, sql: str, values: Sequence[str] = ()) -> pd.DataFrame:
+        """The result, with column names in lower case."""
+        return self.query_as_named(sql, values).rename(columns=str.lower)
+
+    def query_as_named(self, sql: str, values: Sequence[str] = ()) -> pd.DataFrame:
+        most = self.settings.limits.max_rows
+        table = self._fetch(sql, self._prepare(sql, values), most + 1)
+        if len(table) > most:
+            raise InputError(f"The query returns over {most:,} rows, which is limits.max_rows. Aggregate it further.")
+        return table
+
+    def share(self, steps: Mapping[str, str], values: Sequence[str]) -> str:
+        """What to put before each of several queries that read the named steps."""
+        return "WITH " + ",\n".join(f"{name} AS (\n{sql}\n)" for name, sql in steps.items()) + "\n"
+
+    def _prepare(self, sql: str, values: Sequence[str]) -> dict[str, str]:
+        check_is_query(sql, self.dialect)
+        self.sent.append(sql)
+        return {name: values[int(index)] for name, index in PLACEHOLDER.findall(sql)}
+
+    def _failure(self, error: BaseException, seconds_taken: float) -> QueryError:
+        limit = self.settings.warehouse.timeout_seconds
+        if seconds_taken >= limit:
+            return QueryError(f"The query took over {limit:g} s, which is warehouse.timeout_seconds.")
+        # Drivers go on to quote the query, which may be long.
+        message = re.split(r"\n\s*(?:LINE \d|\[SQL)", str(error))[0]
+        return QueryError(f"{self.dialect.name} says: {redact(' '.join(message.split()))[:400]}")
+
+    def _existing(self, name: str) -> Path:
+        path = self.settings.warehouse.folder / Path(name).expanduser()
+        if not path.is_file():
+            raise QueryError(f"warehouse.url names {path}, which does not exist.")
+        return path
+
+    @abstractmethod
+    def _fetch(self, sql: str, parameters: Mapping[str, str], most: int) -> pd.DataFrame:
+        """The first `most` rows."""
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,187 @@
+"""A log of who did something and when, as SQL in local time. Its rows stay in the database."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import cached_property
+
+import pandas as pd
+
+from daybreak.config.settings import Settings
+from daybreak.config.sources import ActivitySettings, LogSource
+from daybreak.core.errors import InputError
+from daybreak.warehouse.clock import Clock, shifted
+from daybreak.warehouse.connection import EARLIEST, LATEST, connect, spelling_of
+from daybreak.warehouse.database import Database
+from daybreak.warehouse.files import select_log
+from daybreak.warehouse.rows import find_column
+from daybreak.warehouse.statements import query_of, with_dates
+from daybreak.warehouse.zones import DAY, EPOCH, MARGIN, Zones, day_number
+
+_SAMPLE_ROWS = 100
+
+
+@dataclass
+class Types:
+    """What looking at the columns showed. It is kept between runs, since some warehouses bill a look as a scan."""
+
+    clocks: dict[str, Clock] = field(default_factory=dict)
+    has_text_ids: bool | None = None
+
+
+class Log:
+    def __init__(self, source: LogSource, database: Database, frame: pd.DataFrame | None = None) -> None:
+        self.source = source
+        self.database = database
+        self.types = Types()
+        self.name = source.file.name if source.file else source.table or "the query"
+        self._data = source.file if frame is None else frame
+        self._partition = source.partition if isinstance(source, ActivitySettings) else None
+        signup = source.first_seen if isinstance(source, ActivitySettings) else None
+        self.signup = signup if isinstance(signup, str) else None
+
+    @property
+    def is_file(self) -> bool:
+        return self._data is not None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(name.lower() for name in self._names)
+
+    def column(self, name: str) -> str:
+        return self.database.dialect.quote(find_column(self._names, name, self.name))
+
+    def relation(self, source: LogSource) -> str:
+        """Another table in the same database, as SQL to put after FROM."""
+        return Log(source, self.database)._relation()
+
+    def events(
+        self,
+        columns: Sequence[str] = (),
+        *,
+        start: date | None = None,
+        end: date | None = None,
+        computed: Mapping[str, str] | None = None,
+        keep_anonymous: bool = False,
+    ) -> str:
+        """A SELECT of `user_id`, local `seconds` and `day` since 1970, `columns`, and each `computed` expression."""
+        dialect, time = self.database.dialect, self.source.time
+        selected = {dialect.quote(name.lower()): self.column(name) for name in columns} | dict(computed or {})
+        # Aliases stay clear of the source's own names, which ClickHouse would let them hide.
+        inner = "".join(f", {sql} AS column_{place}" for place, sql in enumerate(selected.values()))
+        carried = "".join(f", column_{place}" for place in range(len(selected)))
+        outer = "".join(f", column_{place} AS {name}" for place, name in enumerate(selected))
+        conditions = self._pruning(start, end) + [f"{self._user} IS NOT NULL"] * (not keep_anonymous)
+        local = self.local("stored_seconds", time, start, end)
+        bounds = [f"seconds >= {day_number(start) * DAY}"] if start else []
+        bounds += [f"seconds < {day_number(end) * DAY}"] if end else []
+        return (
+            f"SELECT who AS user_id, seconds, {dialect.divide('seconds', DAY)} AS day{outer} FROM (\n"
+            f"SELECT who, {local} AS seconds{carried} FROM (\n"
+            f"SELECT {self._user} AS who, {self.stored_seconds(time)} AS stored_seconds{inner}\n"
+            f"FROM {self._relation(start, end)} AS log WHERE {' AND '.join(conditions)}\n"
+            f") AS as_stored) AS as_local{' WHERE ' * bool(bounds)}{' AND '.join(bounds)}"
+        )
+
+    def stored_seconds(self, name: str) -> str:
+        return self._clock(name).seconds(self.column(name), self.database.dialect)
+
+    def local(self, seconds: str, name: str, start: date | None, end: date | None) -> str:
+        """Shift `seconds`, from the column `name`, to the local wall clock. It is exact from `start` to `end`."""
+        settings = self.database.settings
+        configured = Zones(settings.timezone, self.source.source_timezone or settings.source_timezone)
+        zones = self._clock(name).zones(configured)
+        if zones.source == zones.local:
+            return seconds
+        return shifted(seconds, zones.shifts((start or self._first_day) - MARGIN, (end or date.today()) + MARGIN))
+
+    @property
+    def has_text_ids(self) -> bool:
+        if self.types.has_text_ids is None:
+            self.types.has_text_ids = isinstance(self._sample(self.source.user).iloc[0], str)
+        return self.types.has_text_ids
+
+    @property
+    def _user(self) -> str:
+        column = self.column(self.source.user)
+        return f"NULLIF({self.database.dialect.text(column)}, '')" if self.has_text_ids else column
+
+    def _pruning(self, start: date | None, end: date | None) -> list[str]:
+        """Conditions on the columns as stored, a little wider than asked, which the warehouse can use to skip data."""
+        dialect, time = self.database.dialect, self.source.time
+        first, last = _widened(start, end)
+        conditions = [
+            f"{self.column(time)} >= {self._clock(time).literal(first, dialect)}",
+            f"{self.column(time)} < {self._clock(time).literal(last, dialect)}",
+        ]
+        # No upper bound: a table may be partitioned by the day of loading, which is later than the event.
+        if self._partition:
+            conditions.append(
+                f"{self._sql_of(self._partition)} >= {self._clock(self._partition).literal(first, dialect)}"
+            )
+        if self.source.where:
+            conditions.append(f"({with_dates(self.source.where, dialect, first, last)})")
+        return conditions
+
+    def _sql_of(self, name: str) -> str:
+        """A partition may be a pseudo-column, such as BigQuery's, which `SELECT *` does not show."""
+        is_hidden = name == self._partition and name.startswith("_") and name.lower() not in self.columns
+        return name if is_hidden else self.column(name)
+
+    def _clock(self, name: str) -> Clock:
+        if name not in self.types.clocks:
+            self.types.clocks[name] = Clock.of(self._sample(name), f"{self.name}: column '{name}'")
+        return self.types.clocks[name]
+
+    def _sample(self, name: str) -> pd.Series:
+        column = self._sql_of(name)
+        sql = f"SELECT {column} AS cell FROM {self._relation()} AS log WHERE {column} IS NOT NULL LIMIT {_SAMPLE_ROWS}"
+        sample = self.database.query(sql)["cell"]
+        if sample.empty:
+            raise InputError(f"{self.name} has no rows with a value in '{name}'. Check that the data is loaded.")
+        return sample
+
+    @cached_property
+    def _first_day(self) -> date:
+        conditions = " AND ".join(self._pruning(None, None))
+        sql = f"SELECT MIN({self.stored_seconds(self.source.time)}) FROM {self._relation()} AS log WHERE {conditions}"
+        seconds = self.database.query(sql).iloc[0, 0]
+        return date.today() if pd.isna(seconds) else (EPOCH + timedelta(seconds=int(seconds))).date()
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(self.database.query_as_named(f"SELECT * FROM {self._relation()} AS log LIMIT 0").columns)
+
+    def _relation(self, start: date | None = None, end: date | None = None) -> str:
+        if self.is_file:
+            return self._file
+        sql = query_of(self.source)
+        return (
+            f"(\n{with_dates(sql, self.database.dialect, *_widened(start, end))}\n)" if sql else str(self.source.table)
+        )
+
+    @cached_property
+    def _file(self) -> str:
+        from daybreak.warehouse.embedded import Embedded
+
+        if not isinstance(self.database, Embedded) or self._data is None:
+            raise InputError(f"{self.name} is a file, so it cannot be joined with a table in the warehouse.")
+        source = self.source
+        dates = list(dict.fromkeys(filter(None, [source.time, self.signup])))
+        texts = list(dict.fromkeys([source.user, *source.by]))
+        spelling = spelling_of(source)
+        return f"({select_log(self.database.connection, self._data, dates=dates, texts=texts, spelling=spelling)})"
+
+
+def _widened(start: date | None, end: date | None) -> tuple[date, date]:
+    return max(start - MARGIN, EARLIEST) if start else EARLIEST, end + MARGIN if end else LATEST
+
+
+@contextmanager
+def open_log(
+    source: LogSource, settings: Settings, frame: pd.DataFrame | None = None, sent: list[str] | None = None
+) -> Iterator[Log]:
+    """The log in the warehouse, in a file, or in `frame`, which then stands for the source's table."""
+    with connect(settings, for_files=frame is not None or source.file is not None, sent=sent) as database:
+        yield Log(source, database, frame)

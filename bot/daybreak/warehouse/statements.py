@@ -1,0 +1,50 @@
+"""Users' SQL. Only `:start` and `:end` mean anything here: `%`, `::` and other colons reach the warehouse as typed."""
+
+import re
+from datetime import date
+
+from daybreak.config.sources import Source
+from daybreak.core.errors import InputError
+from daybreak.warehouse.dialects import Dialect
+
+_COMMENT = r"--[^\n]*|/\*.*?\*/"
+_QUOTED = r'"[^"]*"|`[^`]*`|\$\$.*?\$\$'
+_ESCAPED_STRING = r"'(?:[^'\\]|\\.)*'"
+_BOUND = r"(?<![:\w]):(start|end)\b"
+
+
+def query_of(source: Source) -> str | None:
+    if source.sql_file is None:
+        return source.sql
+    try:
+        return source.sql_file.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"{source.sql_file} cannot be read as UTF-8 text: {error}") from None
+
+
+def with_dates(sql: str, dialect: Dialect, start: date, end: date) -> str:
+    """The query with dates in place of `:start` and `:end`, fit to stand inside another."""
+    replacements = {":start": dialect.date(start), ":end": dialect.date(end)}
+    last = len(_code(sql, dialect).rstrip("; \t\r\n"))
+    return re.sub(f"{_not_code(dialect)}|{_BOUND}", lambda m: replacements.get(m[0], m[0]), sql[:last], flags=re.DOTALL)
+
+
+def reads_from_start(sql: str, dialect: Dialect) -> bool:
+    return "start" in re.findall(_BOUND, _code(sql, dialect))
+
+
+def check_is_query(sql: str, dialect: Dialect) -> None:
+    """Catches accidents on every warehouse. A second statement could even end a read-only transaction."""
+    code = _code(sql, dialect)
+    if ";" in code or not re.match(r"[\s(]*(select|with|from|values)\b", code, re.IGNORECASE):
+        raise InputError("Daybreak only reads, so the SQL must be a single SELECT.")
+
+
+def _not_code(dialect: Dialect) -> str:
+    string = _ESCAPED_STRING if dialect.backslash_escapes else rf"\b[eE]{_ESCAPED_STRING}|'[^']*'"
+    return f"({_COMMENT})|{string}|{_QUOTED}"
+
+
+def _code(sql: str, dialect: Dialect) -> str:
+    """The text with comments blanked and quoted text masked, each at its own length."""
+    return re.sub(_not_code(dialect), lambda m: (" " if m[1] else "'") * len(m[0]), sql, flags=re.DOTALL)
