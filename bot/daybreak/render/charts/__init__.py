@@ -1,0 +1,1 @@
+"""Charts: small values that draw themselves as SVG at any width."""

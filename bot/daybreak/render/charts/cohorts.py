@@ -1,0 +1,116 @@
+"""The pictures of who comes back: the heat map, retention curves, DAU by cohort and growth accounting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from daybreak.brief.model import Accounts
+from daybreak.growth.findings import CohortRow, CohortStack, RetentionGrid
+from daybreak.render.charts.axes import as_numbers
+from daybreak.render.charts.canvas import Canvas, text_width
+from daybreak.render.charts.layers import Area, Bars, Layer, Line, Span
+from daybreak.render.charts.plot import Plot
+from daybreak.render.numbers import PERCENT, Formatter
+
+_ROW = 23
+_NARROWEST_CELL = 38
+
+
+def _cohort_name(grid: RetentionGrid, row: CohortRow, fmt: Formatter) -> str:
+    return fmt.pattern(row.first_day, "yMMM" if grid.grain == "month" else "MMMd")
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """Each cohort's retention at a few ages. Forecast cells are outlined and left unfilled."""
+
+    grid: RetentionGrid
+    title: str = "Retention by cohort"
+
+    def draw(self, canvas: Canvas, top: float) -> float:
+        grid, fmt = self.grid, canvas.fmt
+        names = [_cohort_name(grid, row, fmt) for row in grid.rows]
+        left = max(map(text_width, [*names, "Week of"])) + 48
+        columns = self._columns(int(canvas.width - left) // _NARROWEST_CELL)
+        width = (canvas.width - left) / max(len(columns), 1)
+        highest = max((rate or 0 for row in grid.rows for rate in row.rates[: row.observed]), default=0) or 1
+
+        canvas.text(0, top + 8, "Month" if grid.grain == "month" else "Week of")
+        canvas.text(left - 8, top + 8, "Users", anchor="end")
+        for place, column in enumerate(columns):
+            heading = f"{'Day ' if width > 50 else 'D'}{grid.ages[column]}"
+            canvas.text(left + (place + 0.5) * width, top + 8, heading, anchor="middle")
+        for number, (name, row) in enumerate(zip(names, grid.rows, strict=True)):
+            y = top + 19 + number * _ROW
+            canvas.text(0, y + _ROW / 2, name, "ink")
+            canvas.text(left - 8, y + _ROW / 2, fmt.short(round(row.size)), anchor="end")
+            for place, column in enumerate(columns):
+                shade = None if column >= row.observed else 0.05 + 0.95 * (row.rates[column] or 0) / highest
+                _draw_cell(canvas, left + place * width, y, width, row.rates[column], shade)
+
+        bottom = top + 19 + len(grid.rows) * _ROW
+        if any(row.observed < len(grid.ages) for row in grid.rows):
+            canvas.box(left + 2, bottom + 8, 16, 10, "paper", outline="faint")
+            canvas.text(left + 24, bottom + 13, "Forecast")
+        return bottom + 22
+
+    def _columns(self, room: int) -> list[int]:
+        """On a phone, the ages that people quote most stay and the others give way."""
+        ages = self.grid.ages
+        return sorted(sorted(range(len(ages)), key=lambda column: ages[column] not in (1, 7, 14, 30, 60, 90))[:room])
+
+
+def _draw_cell(canvas: Canvas, x: float, y: float, width: float, rate: float | None, shade: float | None) -> None:
+    if shade is None:
+        canvas.box(x + 1.5, y + 1.5, width - 3, _ROW - 3, "paper", outline="faint")
+    else:
+        # Neither black nor white text reads well on the middle shades, so the scale steps over them.
+        canvas.box(x + 0.5, y + 0.5, width - 1, _ROW - 1, shade * 0.7 if shade < 0.7 else 0.3 + shade * 0.7)
+    text = canvas.fmt.short(rate, PERCENT, 2) if width < 60 else canvas.fmt.value(rate, PERCENT)
+    tone = "muted" if shade is None else "paper" if shade >= 0.7 else "ink"
+    canvas.text(x + width / 2, y + _ROW / 2, text, tone, "middle", size=10.5)
+
+
+def retention_curves(grid: RetentionGrid, fmt: Formatter) -> Plot:
+    """Older cohorts are paler. Each line is dashed where it is forecast."""
+    layers: list[Layer] = []
+    for number, row in enumerate(grid.rows, 1):
+        tone = "ink" if number == len(grid.rows) else 0.2 + 0.8 * number / len(grid.rows)
+        seam = max(row.observed - 1, 0)
+        layers.append(Line(grid.ages[: row.observed], row.rates[: row.observed], tone=tone))
+        layers.append(Line(grid.ages[seam:], row.rates[seam:], _cohort_name(grid, row, fmt), tone, dashed=True))
+    title = "Retention curves by cohort, dashed where forecast"
+    return Plot(title, layers, PERCENT, x_title="Days since first seen", from_zero=True)
+
+
+def cohort_stack(stack: CohortStack, fmt: Formatter) -> Plot:
+    layers: list[Layer] = []
+    floor = np.zeros(len(stack.dates))
+    for number, layer in enumerate(stack.layers):
+        ceiling = floor + as_numbers(layer.values)
+        is_to_come = layer.first_day is not None and layer.first_day > stack.last_actual
+        name = "Yet to join" if is_to_come else _layer_name(layer.first_day, layer.last_day, fmt)
+        tone = "rule" if is_to_come else 1 - 0.95 * number / len(stack.layers)
+        if (ceiling > floor).any():
+            layers.append(Area(stack.dates, floor, ceiling, name, tone, opacity=1))
+        floor = ceiling
+    layers.append(Span(stack.last_actual, stack.last_actual, "Forecast"))
+    return Plot("DAU by when its users joined", layers, from_zero=True, height=250)
+
+
+def _layer_name(first: date | None, last: date, fmt: Formatter) -> str:
+    return "Earlier" if first is None else fmt.days(first.replace(day=1), last.replace(day=1), "MMM")
+
+
+def accounting_bars(accounts: Sequence[Accounts]) -> Plot:
+    starts = [row.start for row in accounts]
+    new = [row.new for row in accounts]
+    layers = [
+        Bars(starts, new, "New", 1.0),
+        Bars(starts, [row.resurrected for row in accounts], "Resurrected", 0.45, base=new),
+        Bars(starts, [-row.churned for row in accounts], "Churned", "faint"),
+        Line(starts, [row.new + row.resurrected - row.churned for row in accounts], "Net", "ink"),
+    ]
+    return Plot("Users gained and lost", layers)

@@ -1,0 +1,121 @@
+"""Layers on shared axes, labelled directly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from daybreak.core.metric import Metric
+from daybreak.render.charts.axes import Scale, Ticks, as_numbers, date_ticks, extent, is_dates, number_ticks
+from daybreak.render.charts.canvas import LINE_HEIGHT, Canvas, fit, text_width
+from daybreak.render.charts.layers import Area, Bars, Dots, Layer, Span
+from daybreak.render.numbers import NUMBER, PERCENT
+
+__all__ = ["PERCENT", "Plot"]
+
+_GAP = 6
+_WIDTH_PER_TICK = 52
+_HEIGHT_PER_TICK = 30
+
+
+def spread(wanted: list[float], top: float, bottom: float) -> list[float]:
+    """Move sorted label positions just far enough apart to be read."""
+    placed: list[float] = []
+    for position in wanted:
+        placed.append(max(position, placed[-1] + LINE_HEIGHT if placed else top))
+    for index in reversed(range(len(placed))):
+        placed[index] = min(placed[index], bottom)
+        bottom = placed[index] - LINE_HEIGHT
+    return placed
+
+
+@dataclass(frozen=True, eq=False)
+class Plot:
+    title: str
+    layers: Sequence[Layer]
+    y: Metric | None = None
+    """How the y values are written, as `x` is for x values that are not dates."""
+    x: Metric | None = None
+    x_title: str = ""
+    from_zero: bool = False
+    height: int = 220
+
+    def draw(self, canvas: Canvas, top: float) -> float:
+        spans = [layer for layer in self.layers if isinstance(layer, Span) and layer.label]
+        labels = [(at, layer) for layer in self.layers if layer.label and (at := layer.label_at()) is not None]
+        y = Scale(*self._y_extent(), top + self.height - 22, top + (18 if spans else 7))
+        y_ticks = number_ticks(y.low, y.high, int(y.start - y.end) // _HEIGHT_PER_TICK, self.y or NUMBER, canvas.fmt)
+        left = max((text_width(text) for _, text in y_ticks), default=0) + _GAP
+        label_width = min(max((text_width(layer.label) for _, layer in labels), default=0), canvas.width * 0.27)
+        x = Scale(*self._x_extent(), left, canvas.width - label_width - _GAP - 3)
+
+        for value, text in y_ticks:
+            canvas.rule(x.start, y.at(value), x.end, y.at(value), "faint" if value == 0 else "rule")
+            canvas.text(x.start - _GAP, y.at(value), text, anchor="end")
+        _draw_x_axis(canvas, self._x_ticks(canvas, x), x, y.start)
+        for layer in self.layers:
+            layer.draw(canvas, x, y)
+        _label_spans(canvas, spans, x, y.end - 9)
+        labels.sort(key=lambda label: -label[0])
+        for down, (_, layer) in zip(spread([y.at(at) for at, _ in labels], y.end, y.start), labels, strict=True):
+            canvas.text(x.end + _GAP + 2, down, fit(layer.label, label_width), _label_tone(layer))
+        return self._draw_foot(canvas, x, top + self.height)
+
+    def _x_extent(self) -> tuple[float, float]:
+        arrays = [as_numbers(layer.reach()[0]) for layer in self.layers]
+        known = {float(end) for values in arrays if len(values) for end in (values.min(), values.max())}
+        return (min(known) - 1, max(known) + 1) if len(known) == 1 else extent(arrays)
+
+    def _y_extent(self) -> tuple[float, float]:
+        low, high = extent([as_numbers(layer.reach()[1]) for layer in self.layers])
+        margin = (high - low) * 0.06
+        reaches_zero = self.from_zero or 0 <= low < high * 0.2
+        return 0 if reaches_zero and low >= 0 else low - margin, high + margin
+
+    def _x_ticks(self, canvas: Canvas, x: Scale) -> Ticks:
+        most = min(int(x.end - x.start) // _WIDTH_PER_TICK + 1, 9)
+        if any(is_dates(layer.x if isinstance(layer, Bars) else layer.reach()[0]) for layer in self.layers):
+            return date_ticks(x.low, x.high, most, canvas.fmt)
+        return number_ticks(x.low, x.high, most + 1, self.x or NUMBER, canvas.fmt)
+
+    def _draw_foot(self, canvas: Canvas, x: Scale, bottom: float) -> float:
+        """The x axis's title, and a key to the dots, which are too scattered to label directly."""
+        if self.x_title:
+            canvas.text((x.start + x.end) / 2, bottom + 6, self.x_title, anchor="middle")
+            bottom += 15
+        across = x.start
+        for layer in self.layers:
+            if isinstance(layer, Dots) and layer.label and len(layer.x):
+                canvas.marker(across + 4, bottom + 7, layer.tone, layer.shape)
+                canvas.text(across + 13, bottom + 7, layer.label)
+                across += text_width(layer.label) + 24
+        return bottom + 16 * (across > x.start)
+
+
+def _label_tone(layer: Layer) -> str | float:
+    """Pale fills make unreadable text."""
+    is_pale = layer.tone == "faint" or (isinstance(layer.tone, float) and layer.tone < 0.75)
+    return "muted" if is_pale or isinstance(layer, Area) else layer.tone
+
+
+def _draw_x_axis(canvas: Canvas, ticks: Ticks, x: Scale, baseline: float) -> None:
+    canvas.rule(x.start, baseline, x.end, baseline, "faint")
+    free_from = 0.0
+    for value, text in ticks:
+        across, half = x.at(value), text_width(text) / 2
+        canvas.rule(across, baseline, across, baseline + 4, "faint")
+        middle = min(max(across, half), canvas.width - half)
+        if middle - half >= free_from:
+            canvas.text(middle, baseline + 13, text, anchor="middle")
+            free_from = middle + half + 2
+
+
+def _label_spans(canvas: Canvas, spans: list[Span], x: Scale, down: float) -> None:
+    """The latest are labelled first, and an earlier one takes what room is left."""
+    free_to = canvas.width
+    for span in sorted(spans, key=lambda span: -x.at(span.first)):
+        is_line = span.first == span.last
+        start = max(x.at(span.first), x.start) + 4 * is_line
+        text = fit(span.label, min(free_to - x.start, 170))
+        left = min(start, free_to - text_width(text))
+        if len(text) > min(3, len(span.label) - 1) and left + text_width(text) >= start:
+            canvas.text(left, down, text, "muted" if is_line else "amber")
+            free_to = left - 10

@@ -1,0 +1,114 @@
+"""A metric over time: actuals, what was expected, bands, anomalies and events."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+from daybreak.brief.figures import Point
+from daybreak.core.calendar import Event
+from daybreak.core.forecast import COLUMNS
+from daybreak.core.metric import Metric
+from daybreak.core.period import midnight
+from daybreak.core.target import Target
+from daybreak.render.charts.axes import Scale, as_numbers, extent
+from daybreak.render.charts.canvas import Canvas
+from daybreak.render.charts.layers import Area, Dots, Layer, Line, Rule, Span
+from daybreak.render.charts.palette import tone_of
+from daybreak.render.charts.plot import Plot
+
+
+def points_table(points: Sequence[Point]) -> pd.DataFrame:
+    """A Brief's points, as `series_chart` takes them."""
+    rows = [(p.value, *(p.band.model_dump().values() if p.band else [None] * len(COLUMNS))) for p in points]
+    table = pd.DataFrame(rows, pd.DatetimeIndex([p.at for p in points]), ["value", *COLUMNS], dtype=float)
+    return table.assign(mark=[point.mark for point in points])
+
+
+def series_chart(
+    metric: Metric,
+    table: pd.DataFrame,
+    *,
+    events: Sequence[Event] = (),
+    title: str = "",
+    target: Target | None = None,
+    height: int = 220,
+) -> Plot:
+    """`table` is indexed by date, with any of `value`, `forecast`, its four band ends, `baseline` and `mark`."""
+    table = table.reindex(columns=["value", *COLUMNS, "baseline", "mark"])
+    dates, last_actual = table.index, table["value"].last_valid_index()
+    looks_ahead = last_actual is None or table["forecast"][dates > last_actual].notna().any()
+    is_scenario = table["baseline"].notna().any()
+    name = "Scenario" if is_scenario else "Forecast" if looks_ahead else "Expected"
+    layers: list[Layer] = [
+        *_event_spans(metric, events, dates),
+        Area(dates, table["lo_95"], table["hi_95"], "95% band", opacity=0.11),
+        Area(dates, table["lo_80"], table["hi_80"], opacity=0.13),
+        Line(dates, table["baseline"], "Baseline", "muted", dashed=True),
+        Line(dates, table["forecast"], name, dashed=not looks_ahead),
+        Line(dates, table["value"], "" if looks_ahead else "Actual", "ink"),
+        *_marks(metric, table),
+    ]
+    if looks_ahead and last_actual is not None:
+        layers.insert(0, Span(last_actual, last_actual))
+    if target and target.first_day is None:
+        layers.append(Rule(target.value, "Target"))
+        if len(dates) and dates[0] <= midnight(target.last_day) <= dates[-1]:
+            layers.append(Dots([target.last_day], [target.value], tone="muted"))
+    return Plot(title or metric.title, layers, metric, height=height)
+
+
+def _event_spans(metric: Metric, events: Sequence[Event], dates: pd.DatetimeIndex) -> list[Span]:
+    # A day's value is drawn at its midnight, so its shading starts half a day earlier.
+    shift = timedelta(hours=0 if metric.grain == "hour" else 12)
+    spans = [
+        (midnight(event.first_day) - shift, midnight(event.last_day) + timedelta(days=1) - shift, event.name)
+        for event in events
+        if not event.metrics or metric.name in event.metrics
+    ]
+    return [Span(start, end, name) for start, end, name in spans if start < dates.max() and end > dates.min()]
+
+
+def _marks(metric: Metric, table: pd.DataFrame) -> list[Dots]:
+    unusual, alerts = (table[table["mark"] == mark] for mark in ("unusual", "alert"))
+    tones = np.array([tone_of(metric, gap) for gap in alerts["value"] - alerts["forecast"]], dtype=str)
+    labels = {"bad": "Alert", "good": "Alert, for the better", "ink": "Alert"}
+    return [
+        Dots(unusual.index, unusual["value"], "Unusual", "ink", "ring"),
+        *(
+            Dots(alerts.index[tones == tone], alerts["value"][tones == tone], label, tone, "diamond")
+            for tone, label in labels.items()
+        ),
+    ]
+
+
+@dataclass(frozen=True)
+class Sparkline:
+    """The recent shape of a metric, inside its 95% band."""
+
+    metric: Metric
+    points: Sequence[Point]
+
+    @property
+    def title(self) -> str:
+        return f"{self.metric.title}: recent trend"
+
+    def draw(self, canvas: Canvas, top: float) -> float:
+        values = as_numbers([point.value for point in self.points])
+        low = as_numbers([point.band and point.band.lo_95 for point in self.points])
+        high = as_numbers([point.band and point.band.hi_95 for point in self.points])
+        x = np.linspace(3, canvas.width - 5, len(values))
+        y = Scale(*extent([values, low, high]), top + 26, top + 4)
+        canvas.area(x, y(low), y(high), "accent", 0.16)
+        canvas.line(x, y(values), "ink", 1.1)
+        for across, point in zip(x, self.points, strict=True):
+            if point.value is None:
+                continue
+            if point.mark == "alert":
+                tone = tone_of(self.metric, point.band and point.value - point.band.expected)
+                canvas.marker(across, y.at(point.value), tone, "diamond", 2.3)
+            elif point.mark or point is self.points[-1]:
+                canvas.marker(across, y.at(point.value), "ink", "ring" if point.mark else "dot", 1.9)
+        return top + 30

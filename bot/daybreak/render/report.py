@@ -1,0 +1,100 @@
+"""A Brief as a reader meets it: what comes first, and which charts go with it. No figure is worked out here."""
+
+from functools import cached_property
+from typing import Any
+
+from daybreak.brief.figures import EventEffect, Outlook, Reading
+from daybreak.brief.model import Brief, Story
+from daybreak.config.style import StyleSettings
+from daybreak.render.charts import cohorts
+from daybreak.render.charts.plot import Plot
+from daybreak.render.charts.series import Sparkline, points_table, series_chart
+from daybreak.render.words import Words
+
+_WORST_FIRST = ("alert", "late", "unusual", "expected", "unjudged")
+
+
+class Report:
+    def __init__(self, brief: Brief, style: StyleSettings) -> None:
+        self.brief = brief
+        self.say = Words(style, brief.metrics)
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """What a report's templates can use."""
+        brief = self.brief
+        return {"brief": brief, "report": self, "metrics": brief.metrics, "say": self.say, "cohorts": cohorts}
+
+    @cached_property
+    def urgent(self) -> list[Story]:
+        return [story for story in self.brief.stories if self.mood_of(story) == "bad"]
+
+    @cached_property
+    def welcome(self) -> list[Story]:
+        return [story for story in self.brief.stories if self.mood_of(story) == "good"]
+
+    @cached_property
+    def worst_first(self) -> list[Reading]:
+        return sorted(self.brief.readings, key=lambda reading: _WORST_FIRST.index(reading.status))
+
+    @property
+    def mood(self) -> str:
+        return "bad" if self.urgent else "doubt" if self.brief.late or self.brief.failures else "calm"
+
+    @staticmethod
+    def mood_of(story: Story) -> str:
+        still_open = [incident for incident in story.incidents if incident.state == "open"]
+        if not still_open:
+            return "closed"
+        return "muted" if story.muted else "bad" if any(incident.harmful for incident in still_open) else "good"
+
+    @cached_property
+    def notices(self) -> list[tuple[str, str]]:
+        """What a reader must know before trusting the figures, each with its kind."""
+        brief, say = self.brief, self.say
+        late: dict[str, list[str]] = {}
+        for lateness in brief.late:
+            late.setdefault(say.lateness(lateness), []).append(lateness.metric)
+        return [
+            *(("late", say.late(names, reason)) for reason, names in late.items()),
+            *(("failure", say.failure(failure)) for failure in brief.failures),
+            *(("correction", say.change(change)) for change in brief.changes if change.kind == "corrected"),
+            *(("muted", say.mute(mute)) for mute in brief.mutes),
+        ]
+
+    def lead_chart(self) -> Plot | None:
+        """The one chart for a message."""
+        brief = self.brief
+        if brief.campaign and brief.campaign.effects:
+            return self.effect_chart(brief.campaign.effects[0])
+        if stories := self.urgent or self.welcome:
+            return self.story_chart(stories[0])
+        if brief.outlooks:
+            return self.outlook_chart(brief.outlooks[0])
+        first = next((reading for reading in brief.readings if reading.history), None)
+        return first and self._chart(first.metric, first.history, self.say.name(first.metric))
+
+    def story_chart(self, story: Story) -> Plot:
+        incident = story.incidents[0]
+        return self._chart(incident.metric, story.points, self.say.incident_chart(incident), height=200)
+
+    def outlook_chart(self, outlook: Outlook, height: int = 220) -> Plot:
+        targets = (status.target for status in self.brief.targets if status.state == "open")
+        in_sight = (
+            target
+            for target in targets
+            if (target.metric, target.segment) == (outlook.metric, self.brief.segment)
+            and target.last_day <= outlook.last_day
+        )
+        title = self.say.outlook_chart(outlook)
+        return self._chart(outlook.metric, outlook.points, title, target=next(in_sight, None), height=height)
+
+    def effect_chart(self, effect: EventEffect) -> Plot:
+        return self._chart(effect.metric, effect.points, self.say.effect_chart(effect), height=200)
+
+    def sparkline(self, reading: Reading) -> Sparkline:
+        return Sparkline(self.brief.metrics[reading.metric], reading.history)
+
+    def _chart(self, metric: str, points: Any, title: str, **options: Any) -> Plot:
+        table = points_table(points)
+        return series_chart(self.brief.metrics[metric], table, events=self.brief.events, title=title, **options)
