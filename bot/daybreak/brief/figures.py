@@ -43,6 +43,10 @@ Status = Literal["expected", "unusual", "alert", "unjudged", "late"]
 """Inside the 95% band; outside it; part of an incident; too little history for a band; no data for the period."""
 
 
+Basis = Literal["total", "weighted", "daily_mean", "last"]
+"""How dates combine: a sum adds, a ratio is weighted, daily users are averaged, and a level takes its last value."""
+
+
 class Reading(Value):
     """One metric in the report's period."""
 
@@ -50,6 +54,8 @@ class Reading(Value):
     status: Status
     period: Period | None
     """What the figures cover. It is earlier than the report's period for a metric that lags or is late."""
+    basis: Basis | None = None
+    """None when the period is a single one of the metric's dates."""
     actual: float | None = None
     provisional: bool = False
     band: Band | None = None
@@ -59,6 +65,8 @@ class Reading(Value):
     against_last_year: Gap | None = None
     unusual_days: int = 0
     """In a week or a month, how many days were outside their own bands."""
+    missing_days: int = 0
+    """How many of its days have no value, which makes a total short."""
     history: tuple[Point, ...] = ()
 
 

@@ -2,6 +2,12 @@
 
 import typer
 
+from daybreak.cli.check import check
+from daybreak.cli.demo import demo
+from daybreak.cli.forecast import forecast
+from daybreak.cli.init import init
+from daybreak.cli.run import run
+
 app = typer.Typer(
     help="The morning brief for a product's metrics.",
     no_args_is_help=True,
@@ -10,7 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-
-@app.callback()
-def _group() -> None:
-    pass
+app.command()(demo)
+app.command()(init)
+app.command()(check)
+app.command()(run)
+app.command()(forecast)

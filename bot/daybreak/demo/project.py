@@ -1,8 +1,9 @@
 """Writes the demo: a DuckDB warehouse, and the config and reports that read it."""
 
 import shutil
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import duckdb
 import pandas as pd
@@ -60,8 +61,9 @@ by = {quarter.end_time:%Y-%m-%d}
 """
 
 
-def write_demo(folder: Path, last_day: date, daily_signups: int = 300) -> Path:
-    """Build the demo project in `folder`, with data through `last_day`, and return its config file."""
+def write_demo(folder: Path, now: datetime, daily_signups: int = 300) -> Path:
+    """Build the demo project in `folder`, with data through the day before `now`, and return its config file."""
+    last_day = now.astimezone(ZoneInfo(TIMEZONE)).date() - timedelta(days=1)
     config = folder / "config.toml"
     _clear(folder, config)
     app = simulate(last_day, daily_signups)

@@ -1,0 +1,35 @@
+"""Turns arrays, where NaN is missing, into the Brief's figures, where it is None."""
+
+from collections.abc import Iterable
+from math import isfinite
+
+import pandas as pd
+
+from daybreak.brief.figures import Band, Gap, Point
+from daybreak.core.forecast import COLUMNS
+
+
+def known(value: float | None) -> float | None:
+    return float(value) if value is not None and isfinite(value) else None
+
+
+def gap(actual: float | None, reference: float | None) -> Gap | None:
+    actual, reference = known(actual), known(reference)
+    if actual is None or reference is None:
+        return None
+    difference = actual - reference
+    return Gap(reference=reference, difference=difference, change=difference / reference if reference > 0 else None)
+
+
+def band(values: Iterable[float | None]) -> Band | None:
+    """From an expected value and its bounds, in the order of `COLUMNS`."""
+    numbers = [known(value) for value in values]
+    return None if None in numbers else Band.model_validate(dict(zip(Band.model_fields, numbers, strict=True)))
+
+
+def points(actuals: pd.Series, forecast: pd.DataFrame) -> tuple[Point, ...]:
+    """A point for each date that either has."""
+    table = forecast[list(COLUMNS)].join(actuals.rename("value"), how="outer")
+    return tuple(
+        Point(at=at.to_pydatetime(), value=known(value), band=band(bounds)) for at, *bounds, value in table.itertuples()
+    )

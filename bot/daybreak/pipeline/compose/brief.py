@@ -1,0 +1,104 @@
+"""Puts a report's parts together."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from daybreak.anomalies.incident import Change
+from daybreak.brief.campaign import event_effect
+from daybreak.brief.model import Brief, Campaign, Failure
+from daybreak.core.calendar import Event
+from daybreak.core.errors import InputError, suggest
+from daybreak.core.observed import Snapshot
+from daybreak.core.period import Period
+from daybreak.growth.quality import cohort_stay
+from daybreak.pipeline.compose.readings import reading
+from daybreak.pipeline.compose.sections import SECTIONS, Fields
+from daybreak.pipeline.compose.stories import stories
+from daybreak.pipeline.compose.view import LONG_HORIZON, View
+from daybreak.pipeline.project import Project, now
+from daybreak.pipeline.watch import Watch
+from daybreak.warehouse.definitions import definitions
+from daybreak.warehouse.metrics import metrics_of
+
+
+def compose(
+    project: Project,
+    name: str,
+    period: Period,
+    snapshot: Snapshot,
+    watch: Watch,
+    *,
+    changes: Sequence[Change] | None = None,
+    sent_late: bool = False,
+) -> Brief:
+    """The Brief of report `name`. Without `changes`, as in a preview, it tells of those within the period."""
+    view = View(project, project.config.report(name), period, snapshot, watch)
+    settings, metrics = project.settings, metrics_of(project.settings)
+    if changes is None:
+        changes = [c for c in watch.changes if period.start <= c.date < period.end]
+    changes = tuple(c for c in changes if c.metric in view.names and c.scope == view.segment)
+    return Brief(
+        project=settings.name,
+        report=name,
+        title=view.report.title,
+        period=period,
+        segment=view.segment,
+        timezone=settings.timezone,
+        made_at=project.local(now()),
+        simulated=settings.simulated,
+        sent_late=sent_late,
+        metrics={metric: metrics[metric] for metric in view.names},
+        readings=tuple(reading(view, metric) for metric in view.watched),
+        failures=_failures(view),
+        late=tuple(late for metric, late in watch.late.items() if metric in view.names),
+        mutes=tuple(m for m in watch.mutes if m.metric in view.names and m.covers(m.metric, view.segment)),
+        events=_events(view),
+        definitions=tuple(definitions(settings, view.names).values()),
+        **(_review(view, view.report.event) if view.report.event else _contents(view, changes)),
+    )
+
+
+def _contents(view: View, changes: tuple[Change, ...]) -> Fields:
+    """Incidents are always told, because the verdict rests on them, whichever sections show."""
+    fields = {"sections": view.report.shown_sections, "stories": stories(view, changes), "changes": changes}
+    for section in view.report.shown_sections:
+        if section in SECTIONS:
+            fields |= SECTIONS[section](view)
+    return fields
+
+
+def _review(view: View, name: str) -> Fields:
+    """The review of the latest event with this name that has begun."""
+    begun = [event for event in view.calendar.events if event.first_day <= view.period.last_day]
+    event = max((event for event in begun if event.name == name), key=lambda event: event.first_day, default=None)
+    if event is None:
+        known = {event.name for event in begun}
+        raise InputError(f"No event named '{name}' has begun by {view.period.last_day}. {suggest(name, known)}")
+    daily = [metric for metric, watched in view.watched.items() if watched.metric.grain == "day"]
+    effects = (event_effect(metric, view.spans(metric), event, view.period.end) for metric in daily)
+    stay = cohort_stay(view.cohorts, event.first_day, event.last_day) if view.cohorts else None
+    return {"sections": (), "campaign": Campaign(event=event, effects=tuple(filter(None, effects)), stay=stay)}
+
+
+def _failures(view: View) -> tuple[Failure, ...]:
+    failures = []
+    for name in view.names:
+        reason = view.snapshot.failures.get(name)
+        if name in view.watch.metrics and name not in view.watched:
+            reason = f"{name} has no values for {view.segment}."
+        elif name not in view.watched and name not in view.watch.late:
+            reason = reason or view.watch.problems.get(name) or f"{name} has no complete date yet."
+        if reason:
+            failures.append(Failure(metric=name, reason=reason))
+    return tuple(failures)
+
+
+def _events(view: View) -> tuple[Event, ...]:
+    reach = timedelta(days=2 * LONG_HORIZON)
+    return tuple(
+        event
+        for event in view.calendar.events
+        if event.last_day >= view.period.first_day - reach
+        and event.first_day <= view.period.last_day + reach
+        and (not event.metrics or set(event.metrics) & set(view.names))
+    )
