@@ -43,9 +43,10 @@ def forecast_cohorts(history: History, horizon: int) -> Outlook:
 
     ordinary = cohorts.sizes[:, None] * retention.fitted_rates(ages)
     young = returns_by_day(ordinary[:, :-1])
-    pool = project_pool(cohorts.old_active, delayed(np.pad(ordinary[:, -1], (0, horizon)), ages))
+    pool = project_pool(cohorts, delayed(np.pad(ordinary[:, -1], (0, horizon)), ages))
     returning = dau(cohorts) - cohorts.active[:, 0]
-    day_effects = divide(returning, young + pool[:days])
+    usual = young + pool[:days]
+    day_effects = divide(returning, np.where(usual > 0.01 * usual.mean(), usual, 0))
 
     reported = history.dau[-days:]
     intake = forecast_rows(cohorts.days, [cohorts.sizes], horizon, history.calendar.for_metric("new_users"))

@@ -20,10 +20,10 @@ _ROUNDS = 4
 _HALF_LIFE = 90  # days, for the weight of a cell in the curve
 _USUAL_DAYS = 120
 _SURGE_SPREAD = 0.3  # prior standard deviations
-_RUN_SPREAD = 0.1
-_OWN_SPREAD = 0.15
+_RUN_SPREAD = 0.07
+_OWN_SPREAD = 0.1
 _RUN_DAYS = 5.0
-_NEXT_HALF_LIFE = 28
+_NEXT_HALF_LIFE = 60
 
 
 @dataclass(frozen=True, eq=False)

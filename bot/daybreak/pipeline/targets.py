@@ -13,14 +13,14 @@ from daybreak.core.errors import InputError
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Snapshot
 from daybreak.core.panel import Panel
-from daybreak.core.rollup import roll_up
+from daybreak.core.rollup import narrow, roll_up
 from daybreak.core.segment import TOTAL
 from daybreak.core.target import Target
 from daybreak.forecast.estimate import Estimate
 from daybreak.growth.findings import TargetStatus
 from daybreak.growth.outlook import Outlook
 from daybreak.growth.targets import first_day_of, target_status, with_levers
-from daybreak.pipeline.growth import cohort_outlook, series_of
+from daybreak.pipeline.growth import cohort_outlook
 
 _FURTHEST_DAYS = Limits().max_horizon
 
@@ -45,7 +45,7 @@ def _judge(snapshot: Snapshot, calendar: Calendar, target: Target, outlook: Outl
     if target.metric not in snapshot.metrics:
         raise InputError(snapshot.failures.get(target.metric, f"{target.metric} has not been read."))
     observed = snapshot.metrics[target.metric]
-    metric, panel = observed.metric, series_of(roll_up(observed, "day"), target.segment)
+    metric, panel = observed.metric, narrow(roll_up(observed, "day"), target.segment).total
     if not len(panel.dates):
         raise InputError(f"{metric.title} has no complete day yet.")
     first_day, days_left = first_day_of(target, metric), (target.last_day - panel.dates[-1].date()).days

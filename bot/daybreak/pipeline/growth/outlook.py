@@ -1,4 +1,4 @@
-"""The cohort model on a snapshot, for reports, Slack, `growth` and `backtest`."""
+"""The cohort model on a snapshot."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,7 @@ from daybreak.core.calendar import Calendar
 from daybreak.core.cohorts import Cohorts
 from daybreak.core.errors import InputError
 from daybreak.core.forecast import Forecast
-from daybreak.core.observed import Observed, Snapshot
+from daybreak.core.observed import Snapshot
 from daybreak.core.panel import Panel
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import TOTAL, Segment
@@ -21,18 +21,21 @@ from daybreak.growth.triangle import dau
 COHORT_MODELS = {MODEL: forecast_cohorts, TEXTBOOK: forecast_textbook}
 
 
-def cohort_outlook(
-    snapshot: Snapshot, calendar: Calendar, segment: Segment = TOTAL, horizon: int = 90, total: Forecast | None = None
-) -> Outlook:
-    """The DAU outlook and its parts. They are scaled to `total`, or to the forecast of the model that DAU names."""
-    outlook = forecast_cohorts(history_of(snapshot, calendar, segment), horizon)
-    if not total and (model := snapshot.metrics["dau"].metric.model) != "default":
-        from daybreak.forecast.models import forecast_with
+def cohort_outlook(snapshot: Snapshot, calendar: Calendar, segment: Segment = TOTAL, horizon: int = 90) -> Outlook:
+    """The DAU outlook and its parts. Where DAU's settings name a model, the parts are scaled to its forecast."""
+    history = history_of(snapshot, calendar, segment)
+    return outlook_by(snapshot.metrics["dau"].metric.model, history, horizon)
 
-        history = outlook.history
-        panel = Panel(history.cohorts.days, history.dau[None], (segment,))
-        total = forecast_with(model, panel, horizon, calendar.for_metric("dau"))
-    return scaled_to(outlook, total) if total else outlook
+
+def outlook_by(model: str, history: History, horizon: int) -> Outlook:
+    """`model` is a cohort model, `default`, or a named model for the total."""
+    if model in ("default", *COHORT_MODELS):
+        return COHORT_MODELS.get(model, forecast_cohorts)(history, horizon)
+    from daybreak.forecast.models import forecast_with
+
+    outlook = forecast_cohorts(history, horizon)
+    panel = Panel(history.cohorts.days, history.dau[None], (history.segment,))
+    return scaled_to(outlook, forecast_with(model, panel, horizon, history.calendar.for_metric("dau")))
 
 
 def history_of(snapshot: Snapshot, calendar: Calendar, segment: Segment = TOTAL) -> History:
@@ -43,13 +46,8 @@ def history_of(snapshot: Snapshot, calendar: Calendar, segment: Segment = TOTAL)
     if segment not in snapshot.activity.cohorts:
         raise InputError(f"No cohorts are kept for {segment}. They are for each segment that a report or target names.")
     cohorts = snapshot.activity.cohorts[segment]
-    reported = series_of(snapshot.metrics["dau"], segment).series().reindex(cohorts.days)
+    reported = narrow(snapshot.metrics["dau"], segment).total.series().reindex(cohorts.days)
     return History(cohorts, np.nan_to_num(reported.to_numpy()), calendar, segment)
-
-
-def series_of(observed: Observed, segment: Segment) -> Panel:
-    """One segment's values, named `TOTAL`."""
-    return narrow(observed, segment).total if segment else observed.total
 
 
 def dau_contenders(cohorts: Cohorts, calendar: Calendar, horizon: int) -> dict[str, Callable[[int], Forecast]]:
