@@ -120,6 +120,10 @@ class Phase(Value):
     total_lift: float | None = None
     """The lift summed over the days, for a metric that adds."""
 
+    @property
+    def is_clear(self) -> bool:
+        return self.lift_range is not None and not self.lift_range[0] <= 0 <= self.lift_range[1]
+
 
 class EventEffect(Value):
     metric: str

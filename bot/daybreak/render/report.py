@@ -1,9 +1,10 @@
 """A Brief as a reader meets it: what comes first, and which charts go with it. No figure is worked out here."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from daybreak.brief.figures import EventEffect, Outlook, Reading
+from daybreak.brief.figures import EventEffect, Outlook, Point, Reading
 from daybreak.brief.model import Brief, Story
 from daybreak.config.style import StyleSettings
 from daybreak.render.charts import cohorts
@@ -12,6 +13,7 @@ from daybreak.render.charts.series import Sparkline, points_table, series_chart
 from daybreak.render.words import Words
 
 _WORST_FIRST = ("alert", "late", "unusual", "expected", "unjudged")
+_SMALL_CHARTS = 4
 
 
 class Report:
@@ -22,8 +24,8 @@ class Report:
     @property
     def context(self) -> dict[str, Any]:
         """What a report's templates can use."""
-        brief = self.brief
-        return {"brief": brief, "report": self, "metrics": brief.metrics, "say": self.say, "cohorts": cohorts}
+        shared = {"brief": self.brief, "report": self, "metrics": self.brief.metrics, "say": self.say}
+        return shared | {"cohorts": cohorts, "most": None}
 
     @cached_property
     def urgent(self) -> list[Story]:
@@ -36,6 +38,18 @@ class Report:
     @cached_property
     def worst_first(self) -> list[Reading]:
         return sorted(self.brief.readings, key=lambda reading: _WORST_FIRST.index(reading.status))
+
+    @property
+    def other_outlooks(self) -> list[Outlook]:
+        """Those that get a small chart after the first: rates are flat, and rolling windows repeat DAU."""
+        others = [o for o in self.brief.outlooks[1:] if o.metric not in ("wau", "mau")]
+        return sorted(others, key=lambda outlook: self.brief.metrics[outlook.metric].kind == "ratio")[:_SMALL_CHARTS]
+
+    @property
+    def told_effects(self) -> list[EventEffect]:
+        """An event's clear effects, or else its first metric's lack of one."""
+        effects = self.brief.campaign.effects if self.brief.campaign else ()
+        return [effect for effect in effects if effect.during.is_clear] or list(effects[:1])
 
     @property
     def mood(self) -> str:
@@ -65,14 +79,14 @@ class Report:
     def lead_chart(self) -> Plot | None:
         """The one chart for a message."""
         brief = self.brief
-        if brief.campaign and brief.campaign.effects:
-            return self.effect_chart(brief.campaign.effects[0])
+        if self.told_effects:
+            return self.effect_chart(self.told_effects[0])
         if stories := self.urgent or self.welcome:
             return self.story_chart(stories[0])
         if brief.outlooks:
             return self.outlook_chart(brief.outlooks[0])
         first = next((reading for reading in brief.readings if reading.history), None)
-        return first and self._chart(first.metric, first.history, self.say.name(first.metric))
+        return self._chart(first.metric, first.history, self.say.name(first.metric)) if first else None
 
     def story_chart(self, story: Story) -> Plot:
         incident = story.incidents[0]
@@ -95,6 +109,6 @@ class Report:
     def sparkline(self, reading: Reading) -> Sparkline:
         return Sparkline(self.brief.metrics[reading.metric], reading.history)
 
-    def _chart(self, metric: str, points: Any, title: str, **options: Any) -> Plot:
+    def _chart(self, metric: str, points: Sequence[Point], title: str, **options: Any) -> Plot:
         table = points_table(points)
         return series_chart(self.brief.metrics[metric], table, events=self.brief.events, title=title, **options)

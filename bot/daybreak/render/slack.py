@@ -1,0 +1,110 @@
+"""Slack messages: the digest with its thread, news of an incident, and plain answers."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from daybreak.anomalies.incident import Change
+from daybreak.brief.model import Brief
+from daybreak.config.style import StyleSettings
+from daybreak.render.blocks import buttons, context, cut, escape, fits, section, sections
+from daybreak.render.charts.files import picture
+from daybreak.render.digest import ICONS, Entry, digest_entries, digest_heading
+from daybreak.render.messages import Block, Picture, SlackMessage
+from daybreak.render.report import Report
+
+# How many of each kind the digest itself shows. More would not be read in twenty seconds.
+_ROOM = {"story": 4, "notice": 4, "metric": 6, "quiet": 2, "target": 4}
+_NOTIFICATION_LIMIT = 400
+_MOST_CHANGES = 12
+
+
+def slack_digest(brief: Brief, style: StyleSettings, *, webhook: bool = False) -> tuple[SlackMessage, ...]:
+    """The digest, then the messages for its thread. A webhook has no thread, buttons or uploads."""
+    report = Report(brief, style)
+    heading, small_print = section(f"*{escape(digest_heading(report))}*"), report.say.small_print(brief)
+    shown, rest = _choose(digest_entries(report), frame=[heading, context(escape(small_print * 2))])
+    if rest:
+        small_print = f"{report.say.the_rest('full report' if webhook else 'thread')} {small_print}"
+    blocks = (heading, *_blocks(shown, with_buttons=not webhook), context(escape(small_print)))
+    text = _notification(report.say.subject(report))
+    if webhook:
+        return (SlackMessage(text=text, blocks=blocks),)
+    chart = report.lead_chart()
+    digest = SlackMessage(text=text, blocks=blocks, chart=picture(chart, style) if chart else None)
+    return digest, *(_message(entries) for entries in _pack(rest))
+
+
+def slack_change(brief: Brief, changes: Sequence[Change], style: StyleSettings, *, webhook: bool = False) -> SlackMessage:
+    """Changes of one kind that share a cause. An alert that opens or worsens comes with its chart and buttons."""
+    report, incident = Report(brief, style), changes[0].incident
+    say, kind = report.say, changes[0].kind
+    footer = context(escape(say.heading(brief)))
+    if incident and kind in ("opened", "escalated"):
+        others = [change.incident for change in changes[1:] if change.incident]
+        text = f"{say.change(changes[0])} {say.companions(others)}".strip()
+        alert = [Entry("story", text, ICONS["bad" if incident.harmful else "good"], incident_id=incident.id)]
+        story = next((story for story in brief.stories if story.incidents[0].id == incident.id), None)
+        chart = picture(report.story_chart(story), style) if story and not webhook else None
+        return SlackMessage(text=_notification(text), blocks=(*_blocks(alert, not webhook), footer), chart=chart)
+
+    icon = ICONS["closed" if kind == "recovered" else "correction"]
+    entries = [Entry("notice", say.change(change), icon) for change in changes[:_MOST_CHANGES]]
+    if len(changes) > _MOST_CHANGES:
+        entries.append(Entry("notice", say.left_out(len(changes) - _MOST_CHANGES, "full report")))
+    return SlackMessage(text=_notification(entries[0].text), blocks=(*_blocks(_pack(entries)[0]), footer))
+
+
+def slack_text(*paragraphs: str, chart: Picture | None = None, footer: str = "") -> SlackMessage:
+    """Plain text of any length and origin as one message. What does not fit is cut, and an ellipsis shows it."""
+    small_print = [context(cut(escape(footer), 500))] if footer.strip() else []
+    blocks = [block for paragraph in paragraphs for block in sections(escape(paragraph).split("\n"))] or [section("…")]
+    if not fits(blocks + small_print):
+        blocks = blocks[:48]
+        while not fits([*blocks, section("…"), *small_print]):
+            blocks.pop()
+        blocks.append(section("…"))
+    return SlackMessage(text=_notification(" ".join(paragraphs[:1])), blocks=(*blocks, *small_print), chart=chart)
+
+
+def _choose(entries: list[Entry], frame: list[Block]) -> tuple[list[Entry], list[Entry]]:
+    """What the digest shows, and what is left for its thread."""
+    shown: list[Entry] = []
+    rest: list[Entry] = []
+    seen: Counter[str] = Counter()
+    for entry in entries:
+        seen[entry.kind] += 1
+        has_room = seen[entry.kind] <= _ROOM[entry.kind] and fits(frame + _blocks([*shown, entry]))
+        (shown if has_room else rest).append(entry)
+    return shown, rest
+
+
+def _pack(entries: list[Entry]) -> list[list[Entry]]:
+    messages: list[list[Entry]] = []
+    for entry in entries:
+        if messages and fits(_blocks([*messages[-1], entry])):
+            messages[-1].append(entry)
+        else:
+            messages.append([entry])
+    return messages
+
+
+def _message(entries: list[Entry]) -> SlackMessage:
+    return SlackMessage(text=_notification(entries[0].lead or entries[0].text), blocks=tuple(_blocks(entries)))
+
+
+def _blocks(entries: list[Entry], with_buttons: bool = True) -> list[Block]:
+    blocks: list[Block] = []
+    for (_, incident_id), together in groupby(entries, lambda entry: (entry.kind, entry.incident_id)):
+        blocks += sections(map(_mrkdwn, together))
+        if incident_id and with_buttons:
+            blocks.append(buttons(incident_id))
+    return blocks
+
+
+def _mrkdwn(entry: Entry) -> str:
+    return " ".join(filter(None, (entry.icon, entry.lead and f"*{escape(entry.lead)}*", escape(entry.text))))
+
+
+def _notification(text: str) -> str:
+    return cut(escape(text), _NOTIFICATION_LIMIT)
