@@ -1,28 +1,25 @@
-"""Turns false incidents a year into the score that each series must reach."""
+"""Turns false incidents a year into the score that a series must reach."""
 
-import numpy as np
+import math
 
-from daybreak.core.arrays import Floats
 from daybreak.core.period import Grain
 
-LONE_SENSITIVITY = 1.0
+LONE_SENSITIVITY = 2.0
 """False incidents a year for a series that is watched by itself."""
 
 DATES_A_YEAR: dict[Grain, float] = {"hour": 8766, "day": 365.25, "week": 52.18, "month": 12}
 
-# Quiet scores are taken to pass KNEE on one date in ten, and then to grow e times rarer with every TAIL.
-# That tail is heavier than the normal one, which leaves room for the error in a learnt scale.
-KNEE, TAIL = 1.645, 0.5
+# On quiet data, some test passes KNEE on one side on one date in a hundred, and e times less often for each further
+# TAIL. That is a heavier tail than the normal one, which leaves room for skew and for error in a learnt spread.
+KNEE, TAIL = 2.7, 0.45
+LOWEST = 2.0
+
+HARMFUL_SHARE = 0.9
+"""Bad news gets most of the budget, because missing it costs more."""
+WELCOME_DRIFT = 1.25
+"""Slow growth is seldom news, so a welcome drift must be this much further out than a welcome jump."""
 
 
 def limit_for(budget: float, grain: Grain) -> float:
-    """The score that a quiet series passes at most `budget` times a year."""
-    chance = budget / DATES_A_YEAR[grain]
-    return max(KNEE + TAIL * float(np.log(0.1 / chance)), 2.0)
-
-
-def limits_for(budget: float, grain: Grain, segments: int) -> Floats:
-    """For a total and then each of its segments. The total gets half of the budget and they share the rest."""
-    if not segments:
-        return np.array([limit_for(budget, grain)])
-    return np.array([limit_for(budget / 2, grain)] + [limit_for(budget / 2 / segments, grain)] * segments)
+    """The score that a quiet series passes on one side at most `budget` times a year."""
+    return max(KNEE + TAIL * math.log(0.01 * DATES_A_YEAR[grain] / budget), LOWEST)

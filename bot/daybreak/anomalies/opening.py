@@ -6,11 +6,9 @@ from dataclasses import replace
 from datetime import timedelta
 
 from daybreak.anomalies.incident import Incident
-from daybreak.anomalies.signals import Lookout, Signal
+from daybreak.anomalies.signals import AFTERMATH, Lookout, Signal
 from daybreak.core.segment import Segment
 
-AFTERMATH = timedelta(days=14)
-"""How long after an incident the forecast may still be bent by it."""
 REPEAT = timedelta(days=7)
 
 
@@ -44,7 +42,7 @@ def _repeats(lookout: Lookout, incidents: Sequence[Incident], t: int) -> Iterato
         is_recent = incident.state == "recovered" and timedelta(0) < scores.dates[t] - incident.latest.date <= REPEAT
         if is_recent and len(incident.abnormal) > 1 and row is not None and origin is not None:
             score = scores.score(row, origin, t)
-            if incident.sign * score >= lookout.limits[row]:
+            if incident.sign * score >= lookout.limit(row, incident.sign):
                 yield Signal(row, t, t, origin, score)
 
 
@@ -56,7 +54,7 @@ def _explains(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
         return False
     if incident.closed and scores.dates[signal.t] - incident.closed > AFTERMATH:
         return False
-    limit, start = lookout.limits[signal.row], scores.dates[signal.start]
+    limit, start = lookout.limit(signal.row, signal.sign), scores.dates[signal.start]
     if signal.sign != incident.sign:  # A return to the old forecast is no news.
         return start > incident.start and not signal.sign * scores.score(signal.row, origin, signal.t) >= limit
     if incident.state == "recovered":
@@ -64,7 +62,7 @@ def _explains(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
     if incident.closed:  # It became the new level, so only a further move is news.
         last = scores.column_of[incident.latest.date]
         further = scores.miss(signal.row, origin, signal.t) - scores.miss(signal.row, origin, last)
-        return not signal.sign * further >= limit * scores.spread(signal.row, origin, origin)
+        return not signal.sign * further >= limit * scores.spread(signal.row, origin)
     if segment.is_within(incident.focus) or segment == incident.segment:
         return True
     if start <= incident.opened and segment.is_within(incident.segment):

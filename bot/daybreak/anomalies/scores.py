@@ -1,66 +1,66 @@
 """How surprising each value is, against the forecast from the date before and from earlier ones."""
 
+import math
 from datetime import datetime
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from daybreak.anomalies import noise
 from daybreak.anomalies.completeness import NO_SHORTFALL, Shortfall
+from daybreak.anomalies.counting import Counting
+from daybreak.anomalies.sizes import count_before, delayed
 from daybreak.anomalies.verdict import Reading
 from daybreak.core.arrays import Floats
 from daybreak.core.period import Grain
 from daybreak.forecast.engine import MIN_HISTORY, Replay
-from daybreak.forecast.engine.compiled import kernel
 
-LEADS = 28
-"""How long a path the replay must keep from each date."""
+LEADS = 22
+"""How long a path the replay must keep from each date. A longer one is forecast when it is needed."""
 SPANS = np.array([1, 2, 4, 7, 14])
-"""How many dates a move is given to add up."""
-WARM_UP: dict[Grain, int] = {"hour": 72, "day": 14, "week": 8, "month": 8}
-MEMORY = 90
-CUSHION = 2.0
-
-
-@kernel
-def usual_size(misses: Floats, memory: int, warm_up: int) -> Floats:
-    out = np.full(misses.shape, np.nan)
-    for row in range(len(misses)):
-        size, seen = 0.0, 0
-        for t in range(misses.shape[1]):
-            if seen >= warm_up:
-                out[row, t] = size * 1.3
-            miss = abs(misses[row, t])
-            if not np.isnan(miss):
-                seen += 1
-                size += ((min(miss, 3.5 * size) if seen > warm_up and size > 0 else miss) - size) / min(seen, memory)
-    return out
+"""Each test looks back to the forecast made this many dates ago..."""
+COUNTED = np.array([1, 2, 2, 3, 7])
+"""...and adds up the newest this many dates against it. The first finds jumps and the others drifts."""
+BANDS = np.array([-1.96, 1.96, -1.28, 1.28])[:, None]
+EVERY_CELL = np.s_[:, :]
 
 
 def history_needed(grain: Grain) -> int:
-    """How many values a series needs before it can alert, the one that alerts included."""
-    return MIN_HISTORY[grain] + WARM_UP[grain] + 1
+    """How many values a series needs to alert, the one that alerts included."""
+    return MIN_HISTORY[grain] + noise.WARM_UP[grain] + 1
 
 
-def delayed(values: Floats, steps: int) -> Floats:
-    """Each row moved `steps` dates later."""
-    return np.pad(values, ((0, 0), (steps, 0)), constant_values=np.nan)[:, : values.shape[1]]
+class Path(NamedTuple):
+    """One series' dates from an origin on, against the forecast made before it."""
+
+    expected: list[float]
+    misses: list[float]
+    scores: list[float]
+    bands: list[list[float]]
 
 
 class Scores:
+    """A score is a miss in standard deviations. Rows are series and t is a date's column."""
+
+    @np.errstate(all="ignore")
     def __init__(self, replay: Replay, shortfall: Shortfall = NO_SHORTFALL) -> None:
         self.replay, self.panel, self.shortfall = replay, replay.panel, shortfall
-        values, expected = self.panel.values, replay.past.expected
-        self._cushions = CUSHION * usual_size(values - expected, MEMORY, 1) + 1e-3 * np.abs(expected) + 1e-12
-        self._paths: dict[tuple[int, int], Floats] = {}
-        self.spreads = np.empty((len(SPANS), *values.shape))
-        self.by_span = np.empty((len(SPANS), *values.shape))
-        for k, span in enumerate(SPANS):
-            forecast = delayed(replay.paths[:, :, span - 1].astype(float), span - 1)
-            misses = np.arcsinh(values / self._cushions) - np.arcsinh(forecast / self._cushions)
-            self.spreads[k] = usual_size(
-                np.where(replay.special, np.nan, misses), MEMORY, WARM_UP[self.panel.grain]
-            ).clip(min=2e-3)
-            self.by_span[k] = misses / delayed(self.spreads[k], span - 1) / np.where(replay.special, 3, 1)
+        values, expected, grain = self.panel.values, replay.past.expected, self.panel.grain
+        self._ruler = noise.Ruler.learn(values, expected, noise.MEMORY[grain] // 4)
+        self._counting = Counting.learn(self.panel, expected)
+        self._paths: dict[tuple[int, int], Path] = {}
+        self._is_warm = count_before(np.isfinite(values - expected)) >= noise.WARM_UP[grain]
+        self._is_telling = ~replay.special & ~replay.mask & ((values != 0) | (expected != 0))
+
+        misses = np.where(self._is_telling, self._ruler.miss(EVERY_CELL, values, expected), np.nan)
+        self._factors = noise.date_factors(replay, misses)
+        volatility = noise.volatility(misses / self._factors, grain)
+        self._spreads = np.empty((len(SPANS), 2, *values.shape), np.float32)
+        self.by_span = np.empty((len(SPANS), *values.shape), np.float32)
+        """(spans, segments, dates): each test's score. NaN where it cannot tell."""
+        for test in range(len(SPANS)):
+            self._spreads[test], self.by_span[test] = self._run(int(SPANS[test]), int(COUNTED[test]), volatility)
 
     @cached_property
     def dates(self) -> list[datetime]:
@@ -72,39 +72,82 @@ class Scores:
 
     def expected(self, row: int, origin: int, t: int) -> float:
         """The forecast for date t from the dates before `origin`."""
-        if t == origin:
-            return float(self.replay.past.expected[row, t])
-        if t - origin < LEADS:
-            return float(self.replay.paths[row, origin, t - origin])
-        if t - origin >= len(self._paths.get((row, origin), ())):
-            longer = self.replay.forecast_from(origin, 4 * (t - origin), self.panel.segments[row])
-            self._paths[row, origin] = longer.expected[0]
-        return float(self._paths[row, origin][t - origin])
+        return self._path(row, origin, t).expected[t - origin]
 
     def miss(self, row: int, origin: int, t: int) -> float:
-        cushion = self._cushions[row, origin]
-        return float(
-            np.arcsinh(self.panel.values[row, t] / cushion) - np.arcsinh(self.expected(row, origin, t) / cushion)
-        )
-
-    def spread(self, row: int, origin: int, t: int) -> float:
-        return float(
-            np.fmax(np.interp(t - origin + 1, SPANS, self.spreads[:, row, origin]), self.spreads[0, row, origin])
-        ) * (3 if self.replay.special[t] else 1)
+        """How far date t is from that forecast, on a log scale."""
+        return self._path(row, origin, t).misses[t - origin]
 
     def score(self, row: int, origin: int, t: int) -> float:
-        return self.miss(row, origin, t) / self.spread(row, origin, t)
+        return self._path(row, origin, t).scores[t - origin]
+
+    def spread(self, row: int, t: int) -> float:
+        """The standard deviation of a next-date miss."""
+        return float(np.fmax(self._spreads[0, :, row, t].mean(), noise.SMALLEST))
 
     def reading(self, row: int, origin: int, t: int) -> Reading:
-        past, expected = self.replay.past, self.expected(row, origin, t)
-        band = np.array([past.lo_95[row, t], past.hi_95[row, t], past.lo_80[row, t], past.hi_80[row, t]])
-        if t > origin:
-            cushion = self._cushions[row, origin]
-            band = cushion * np.sinh(
-                np.arcsinh(expected / cushion) + np.array([-2, 2, -1.28, 1.28]) * self.spread(row, origin, t)
-            )
-            band = band.clip(min=0 if past.lo_95[row, origin] >= 0 else None)
-        is_lifted = self.shortfall.first_readings is not None and t == len(self.dates) - 1
-        value = self.shortfall.first_readings[row] if is_lifted else self.panel.values[row, t]
-        figures = (value, expected, *band)
-        return Reading(self.dates[t], *(float(x) if np.isfinite(x) else None for x in figures))
+        value = self.panel.values[row, t]
+        if self.shortfall.first_readings is not None and t == len(self.dates) - 1:
+            value = self.shortfall.first_readings[row]
+        if t == origin:
+            past = self.replay.past
+            forecast = [array[row, t] for array in (past.expected, past.lo_95, past.hi_95, past.lo_80, past.hi_80)]
+        else:
+            forecast = [self.expected(row, origin, t), *self._path(row, origin, t).bands[t - origin]]
+        return Reading(self.dates[t], *(float(x) if math.isfinite(x) else None for x in (value, *forecast)))
+
+    def _run(self, span: int, counted: int, volatility: Floats) -> tuple[Floats, Floats]:
+        """One test's spreads, dated by their origin, and its scores."""
+        values, trials = self.panel.values, self.panel.denominators
+        known = np.where(np.isnan(values), 0.0, 1.0 if trials is None else trials)
+        weighted, weight, actual, due, factors = np.nan_to_num(values) * known, 0.0, 0.0, 0.0, 0.0
+        for back in range(counted):
+            here = delayed(known, back)
+            weight, actual = weight + here, actual + delayed(weighted, back)
+            due += here * delayed(self.replay.paths[:, :, span - 1 - back], span - 1)
+            factors += delayed(np.nan_to_num(self._factors, nan=1, posinf=1) ** 2, back) / counted
+        misses, factors = self._ruler.miss(EVERY_CELL, actual / weight, due / weight), np.sqrt(factors)
+        spreads = volatility * noise.long_run_spreads(
+            np.where(self._is_telling, misses / factors, np.nan), span, self.panel.grain
+        )
+        spread = factors * np.where(misses < 0, delayed(spreads[0], span - 1), delayed(spreads[1], span - 1))
+        spread[:, -1] = np.hypot(spread[:, -1], self.shortfall.spread / counted)
+        cap = self._counting.cap(EVERY_CELL, actual, due, None if trials is None else weight)
+        scores = np.where(delayed(self._is_warm, 2 * (span - 1)) == 1, _capped(misses, spread, cap), np.nan)
+        # A drift must still be there on its last date, or it is only a blip that has passed.
+        last = self._ruler.miss(EVERY_CELL, values, delayed(self.replay.paths[:, :, span - 1], span - 1))
+        return spreads, np.where(last * misses >= 0.74 * misses**2, scores, np.nan)
+
+    def _path(self, row: int, origin: int, t: int) -> Path:
+        path = self._paths.get((row, origin))
+        if path is None or t - origin >= len(path.expected):
+            path = self._paths[row, origin] = self._trace(row, origin, t)
+        return path
+
+    @np.errstate(all="ignore")
+    def _trace(self, row: int, origin: int, t: int) -> Path:
+        expected = self.replay.paths[row, origin, : len(self.dates) - origin].astype(float)
+        if t - origin >= len(expected):
+            steps = min(4 * (t - origin), len(self.dates) - origin)
+            longer = self.replay.forecast_from(origin, steps, self.panel.segments[row]).expected[0]
+            expected = np.append(expected, longer[len(expected) :])
+        expected[0] = self.replay.past.expected[row, origin]
+        start: Any = (row, origin)
+        cells = np.s_[row, origin : origin + len(expected)]
+        values, trials = self.panel.values[cells], self.panel.denominators
+        misses = self._ruler.miss(start, values, expected)
+        # A test's spread is that of an average. One date's has the noise back in that the average took out.
+        tests = self._spreads[:, :, row, origin]
+        singles = np.fmax.accumulate(np.hypot(tests, tests[0] * np.sqrt(1 - 1 / COUNTED)[:, None]))
+        leads = np.arange(1, len(expected) + 1)
+        below, above = (np.interp(leads, SPANS, side) * self._factors[cells] for side in singles.T)
+        weight = 1 if trials is None else trials[cells]
+        cap = self._counting.cap(start, values * weight, expected * weight, None if trials is None else trials[cells])
+        scores = _capped(misses, np.where(misses < 0, below, above), cap)
+        bands = self._ruler.moved(start, expected, BANDS * np.fmax(np.where(BANDS < 0, below, above), noise.SMALLEST))
+        return Path(expected.tolist(), misses.tolist(), scores.tolist(), bands.T.tolist())
+
+
+def _capped(misses: Floats, spreads: Floats, cap: Floats) -> Floats:
+    scores: Floats = np.sign(misses) * np.fmin(np.abs(misses) / np.fmax(spreads, noise.SMALLEST), cap)
+    return scores

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from daybreak.anomalies.following import follow
 from daybreak.anomalies.incident import Change, Incident
-from daybreak.anomalies.opening import AFTERMATH, open_incidents
-from daybreak.anomalies.signals import Lookout
+from daybreak.anomalies.opening import open_incidents
+from daybreak.anomalies.signals import AFTERMATH, Lookout
 
 
 def step(lookout: Lookout, incidents: Iterable[Incident], t: int) -> tuple[list[Incident], list[Change]]:

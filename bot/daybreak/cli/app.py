@@ -4,6 +4,7 @@ import typer
 
 from daybreak.cli.check import check
 from daybreak.cli.demo import demo
+from daybreak.cli.detect import detect
 from daybreak.cli.forecast import forecast
 from daybreak.cli.init import init
 from daybreak.cli.run import run
@@ -21,3 +22,4 @@ app.command()(init)
 app.command()(check)
 app.command()(run)
 app.command()(forecast)
+app.command()(detect)

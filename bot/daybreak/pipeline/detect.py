@@ -1,9 +1,13 @@
 """Replays history as the bot would have seen it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
 from typing import Unpack, get_args
 
+import numpy as np
 import pandas as pd
 
 from daybreak.anomalies.budget import LONE_SENSITIVITY
@@ -12,14 +16,18 @@ from daybreak.anomalies.scores import LEADS, Scores, history_needed
 from daybreak.anomalies.signals import Lookout
 from daybreak.anomalies.step import advance
 from daybreak.anomalies.table import verdict_table
+from daybreak.config.style import StyleSettings
+from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError, TooLittleHistory, suggest
 from daybreak.core.metric import Direction, Metric
 from daybreak.core.panel import Panel
+from daybreak.core.segment import TOTAL
 from daybreak.forecast.engine import replay
 from daybreak.pipeline.lookouts import budget_of, watched_panel
 from daybreak.pipeline.source import Data, Reading, Source, open_source
 
 VALUES_PER_BATCH = 300_000
+PLOTTED = 6
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,7 @@ def detect(
     min_change: float | None = None,
     alert_below: float | None = None,
     alert_above: float | None = None,
+    plot: Path | str | None = None,
     **reading: Unpack[Reading],
 ) -> pd.DataFrame:
     """Judge each date of a DataFrame, a file or a configured metric from the dates before it.
@@ -75,27 +84,31 @@ def detect(
 
     `by` names independent series, each with its own `sensitivity` (false incidents a year on quiet data).
     With `total`, or for a configured metric, they are segments that share one budget with their total.
+    `plot` names a PNG, SVG or PDF file for a chart of up to six series.
     """
     rules = Rules(sensitivity, good, min_change, alert_below, alert_above)
-    parts = detections(open_source(data, **reading), rules, total=total)
+    parts = detections(open_source(data, **reading), rules, total, plot)
     return pd.concat([part.table for part in parts], ignore_index=True)
 
 
-def detections(source: Source, rules: Rules, *, total: bool) -> Iterator[Detection]:
+def detections(source: Source, rules: Rules, total: bool, plot: Path | str | None) -> Iterator[Detection]:
     """`detect`, some series at a time, so that memory does not grow with their number."""
-    metric, budget = rules.applied_to(source.metric), rules.sensitivity or LONE_SENSITIVITY
+    metric, budget, calendar = rules.applied_to(source.metric), rules.sensitivity or LONE_SENSITIVITY, source.calendar
     if source.project:
+        from daybreak.pipeline.marks import noted_events
+
         budget = budget_of(source.project, metric.name, rules.sensitivity)
+        calendar = replace(calendar, events=calendar.events + noted_events(source.project)).for_metric(metric.name)
     is_shared = total or source.project is not None
-    longest = 0
-    for panel in [watched_panel(source.observed())] if is_shared else _batches(source):
-        scores, rows = Scores(replay(panel, source.calendar, leads=LEADS)), range(len(panel.segments))
+    panels = [watched_panel(source.observed())] if is_shared else _batches(source)
+    for number, panel in enumerate(_with_enough_history(panels, metric)):
+        scores, rows = Scores(replay(panel, calendar, leads=LEADS)), range(len(panel.segments))
         lookouts = (Lookout(metric, scores, family, budget) for family in ([rows] if is_shared else zip(rows)))
         incidents = [i for lookout in lookouts for i in advance(lookout, [], range(len(panel.dates)))[0]]
-        longest, grain = max(longest, pd.notna(panel.values).sum(axis=1).max()), panel.grain
-        yield Detection(verdict_table(scores, incidents), panel, incidents)
-    if longest < history_needed(grain) and metric.alert_below is None and metric.alert_above is None:
-        raise TooLittleHistory(f"{metric.name} has {longest} {grain}s of values. Alerts need {history_needed(grain)}.")
+        detection = Detection(verdict_table(scores, incidents), panel, incidents)
+        if plot and number == 0:
+            _plot(detection, metric, calendar, source.settings.style, Path(plot))
+        yield detection
 
 
 def _batches(source: Source) -> Iterator[Panel]:
@@ -103,3 +116,32 @@ def _batches(source: Source) -> Iterator[Panel]:
         size = max(VALUES_PER_BATCH // len(panel.dates), 1)
         for start in range(0, len(panel.segments), size):
             yield panel.select(panel.segments[start : start + size])
+
+
+def _with_enough_history(panels: Iterable[Panel], metric: Metric) -> Iterator[Panel]:
+    """Short series pass along with longer ones. If all are too short to alert, silence would mislead."""
+    rest, held, longest, needed = iter(panels), [], 0, history_needed(metric.grain)
+    for panel in rest:
+        held.append(panel)
+        longest = max(longest, pd.notna(panel.values).sum(axis=1).max())
+        if longest >= needed or metric.alert_below is not None or metric.alert_above is not None:
+            return chain(held, rest)
+    raise TooLittleHistory(f"{metric.name} has too little history: {longest} {metric.grain}s. Alerts need {needed}.")
+
+
+def _plot(detection: Detection, metric: Metric, calendar: Calendar, style: StyleSettings, file: Path) -> None:
+    from daybreak.render.charts.files import save_chart
+    from daybreak.render.charts.series import series_chart
+
+    panel, counts = detection.panel, Counter(incident.segment for incident in detection.incidents)
+    ends = (~np.isnan(panel.values)).any(axis=1) * (len(panel.dates) - np.isnan(panel.values).argmin(axis=1))
+    charts = []
+    for row in sorted(np.flatnonzero(ends), key=lambda r: (panel.segments[r] != TOTAL, -counts[panel.segments[r]]))[
+        :PLOTTED
+    ]:
+        segment, stop = panel.segments[row], ends[: row + 1].sum()
+        table = detection.table.iloc[stop - ends[row] : stop].set_index("date").rename(columns={"expected": "forecast"})
+        marked = table.assign(mark=np.where(table["alert"], "alert", None))
+        title = f"{segment or metric.title}: {counts[segment]} incident{'s' * (counts[segment] != 1)}"
+        charts.append(series_chart(metric, marked, events=calendar.events, title=title))
+    save_chart(charts, file, style)

@@ -80,8 +80,12 @@ def note(
 def project_calendar(project: Project) -> Calendar:
     """The configured holidays and events, and the noted ones."""
     calendar = project.settings.calendar
+    return replace(calendar, events=calendar.events + noted_events(project))
+
+
+def noted_events(project: Project) -> tuple[Event, ...]:
     with project.state.connect() as connection:
-        return replace(calendar, events=calendar.events + read_notes(connection))
+        return read_notes(connection)
 
 
 def find_incident(project: Project, incident_id: str) -> Incident:

@@ -1,0 +1,96 @@
+"""How far each series usually is from its forecast, as known before each date. Arrays are (segments, dates)."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from daybreak.anomalies.sizes import OUTLIER, count_before, plain_size, usual_size
+from daybreak.core.arrays import Flags, Floats
+from daybreak.core.period import Grain
+from daybreak.forecast.engine import Replay
+
+WARM_UP: dict[Grain, int] = {"hour": 168, "day": 14, "week": 8, "month": 8}
+"""How many forecasts must have been checked before a series can alert."""
+MEMORY: dict[Grain, int] = {"hour": 1344, "day": 365, "week": 104, "month": 60}
+CYCLE: dict[Grain, int] = {"hour": 24, "day": 7}
+
+TO_DEVIATION = 1.25
+"""A normal variable's standard deviation over its mean absolute value."""
+SHRUGGED_OFF = 1.5
+"""What an outlier counts as in the long run, so that one incident does not hide the next."""
+CUSHION = 3.0
+SLACK = 1.3
+SMALLEST = 0.002
+SPECIAL = 2.0
+SIDE = 0.5
+PHASE = 0.75
+FAST = 0.25
+DOUBT = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Ruler:
+    """Measures misses on a log scale, so that halving and doubling are alike, with a cushion that makes zero finite."""
+
+    cushions: Floats
+    is_signed: Flags
+    """A series that has been negative has no log. Its misses are measured in cushions."""
+
+    @classmethod
+    def learn(cls, values: Floats, expected: Floats, memory: int) -> Self:
+        error = TO_DEVIATION * usual_size(values - expected, memory, OUTLIER)
+        level = plain_size(values, memory)
+        is_signed = count_before(values < 0) > 0
+        # For a sum of random things, variance over mean is the size of one thing.
+        cushions = np.where(is_signed, level + error, CUSHION * error**2 / (level + error) + 1e-3 * level)
+        return cls(np.fmax(cushions, 1e-12), is_signed)
+
+    def miss(self, cells: Any, actual: Floats, expected: Floats) -> Floats:
+        cushions = self.cushions[cells]
+        # A first negative value is at least as far off as a zero.
+        ratios = (np.maximum(actual, 0) + cushions) / (np.maximum(expected, 0) + cushions)
+        return np.where(self.is_signed[cells], (actual - expected) / cushions, np.log(ratios))
+
+    def moved(self, cells: Any, expected: Floats, misses: Floats) -> Floats:
+        """The values that would miss by so much."""
+        cushions = self.cushions[cells]
+        logged = np.maximum((expected + cushions) * np.exp(misses) - cushions, 0)
+        return np.where(self.is_signed[cells], expected + misses * cushions, logged)
+
+
+def long_run_spreads(misses: Floats, span: int, grain: Grain) -> Floats:
+    """(2, segments, dates) standard deviations below and above. Each leans towards the misses on its own side.
+
+    They are widened while they rest on few dates, the more so for misses that overlap because they `span` dates.
+    """
+    both = usual_size(misses, MEMORY[grain], SHRUGGED_OFF)
+    sides = [
+        usual_size(np.where(side, misses, np.nan), MEMORY[grain], SHRUGGED_OFF) for side in (misses < 0, misses > 0)
+    ]
+    doubt = 1 + DOUBT * np.sqrt(span) / count_before(np.isfinite(misses))
+    return TO_DEVIATION * doubt * both * np.nan_to_num(np.array(sides) / both, nan=1, posinf=1).clip(min=1) ** SIDE
+
+
+def volatility(misses: Floats, grain: Grain) -> Floats:
+    """How much noisier than in the long run a series is now: for good, or for a few dates after a shock."""
+    long_run = usual_size(misses, MEMORY[grain], SHRUGGED_OFF)
+    lately = usual_size(misses, MEMORY[grain] // 8, OUTLIER) / long_run
+    lasting = lately / lately.clip(1 / SLACK, SLACK)
+    passing = (usual_size(misses, 7, SHRUGGED_OFF) / (long_run * lasting)).clip(min=1) ** FAST
+    return np.nan_to_num(lasting * passing, nan=1, posinf=1)
+
+
+def date_factors(replay: Replay, misses: Floats) -> Floats:
+    """How much noisier each date is than most: by weekday or hour, as a special date, or for a small denominator."""
+    panel = replay.panel
+    factors = np.ones(misses.shape)
+    if panel.denominators is not None:
+        factors *= np.fmax(np.sqrt(plain_size(panel.denominators, 28) / panel.denominators), 1)
+    if cycle := CYCLE.get(panel.grain):
+        relative = misses / factors / usual_size(misses / factors, MEMORY[panel.grain], SHRUGGED_OFF)
+        for phase in range(cycle):
+            own = np.ascontiguousarray(relative[:, phase::cycle])
+            seen = count_before(np.isfinite(own))
+            factors[:, phase::cycle] *= np.fmax(usual_size(own, 52, SHRUGGED_OFF), 0.5) ** (PHASE * seen / (seen + 8))
+    return factors * np.where(replay.special, SPECIAL, 1)
