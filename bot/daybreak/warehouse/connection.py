@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import date
+from datetime import date, timedelta
 from urllib.parse import unquote
 
 import pandas as pd
 
 from daybreak.config.settings import Settings
 from daybreak.config.sources import Source
+from daybreak.core.secrets import redact
 from daybreak.warehouse.database import Database
 from daybreak.warehouse.files import Spelling
 from daybreak.warehouse.statements import with_dates
@@ -44,6 +45,22 @@ def run_query(
     """A user's query, with its columns named as the warehouse names them."""
     with connect(settings, sent=sent) as database:
         return database.query_as_named(with_dates(sql, database.dialect, start, end))
+
+
+def is_ready(settings: Settings, end: date, sent: list[str] | None = None) -> bool:
+    """What the readiness query says of the day before `end`. No row, or null, is no."""
+    if settings.warehouse.ready_sql is None:
+        return True
+    answer = run_query(settings.warehouse.ready_sql, settings, end - timedelta(days=1), end, sent)
+    if answer.empty or pd.isna(first := answer.iloc[0, 0]):
+        return False
+    return bool(first) and str(first).lower() not in ("0", "f", "false", "n", "no")
+
+
+def address_of(settings: Settings) -> str:
+    """Which warehouse this is, without its password."""
+    url = settings.warehouse.url
+    return redact(url.get_secret_value()) if url else ""
 
 
 def spelling_of(source: Source) -> Spelling:

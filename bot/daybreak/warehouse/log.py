@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
 
 import pandas as pd
+import pyarrow as pa
 
 from daybreak.config.settings import Settings
 from daybreak.config.sources import ActivitySettings, LogSource
@@ -14,10 +15,11 @@ from daybreak.core.errors import InputError
 from daybreak.warehouse.clock import Clock, shifted
 from daybreak.warehouse.connection import EARLIEST, LATEST, connect, spelling_of
 from daybreak.warehouse.database import Database
+from daybreak.warehouse.embedded import Embedded
 from daybreak.warehouse.files import select_log
 from daybreak.warehouse.rows import find_column
 from daybreak.warehouse.statements import query_of, with_dates
-from daybreak.warehouse.zones import DAY, EPOCH, MARGIN, Zones, day_number
+from daybreak.warehouse.zones import DAY, MARGIN, Zones, date_of, day_number
 
 _SAMPLE_ROWS = 100
 
@@ -55,6 +57,10 @@ class Log:
     def relation(self, source: LogSource) -> str:
         """Another table in the same database, as SQL to put after FROM."""
         return Log(source, self.database)._relation()
+
+    def register(self, name: str, table: pd.DataFrame) -> None:
+        """Offer a table to the queries on a file."""
+        self._embedded.connection.register(name, pa.Table.from_pandas(table, preserve_index=False))
 
     def events(
         self,
@@ -147,7 +153,7 @@ class Log:
         conditions = " AND ".join(self._pruning(None, None))
         sql = f"SELECT MIN({self.stored_seconds(self.source.time)}) FROM {self._relation()} AS log WHERE {conditions}"
         seconds = self.database.query(sql).iloc[0, 0]
-        return date.today() if pd.isna(seconds) else (EPOCH + timedelta(seconds=int(seconds))).date()
+        return date.today() if pd.isna(seconds) else date_of(int(seconds) // DAY)
 
     @cached_property
     def _names(self) -> list[str]:
@@ -161,17 +167,19 @@ class Log:
             f"(\n{with_dates(sql, self.database.dialect, *_widened(start, end))}\n)" if sql else str(self.source.table)
         )
 
+    @property
+    def _embedded(self) -> Embedded:
+        if not isinstance(self.database, Embedded):
+            raise InputError(f"{self.name} is a file, so it cannot be joined with a table in the warehouse.")
+        return self.database
+
     @cached_property
     def _file(self) -> str:
-        from daybreak.warehouse.embedded import Embedded
-
-        if not isinstance(self.database, Embedded) or self._data is None:
-            raise InputError(f"{self.name} is a file, so it cannot be joined with a table in the warehouse.")
         source = self.source
         dates = list(dict.fromkeys(filter(None, [source.time, self.signup])))
         texts = list(dict.fromkeys([source.user, *source.by]))
         spelling = spelling_of(source)
-        return f"({select_log(self.database.connection, self._data, dates=dates, texts=texts, spelling=spelling)})"
+        return f"({select_log(self._embedded.connection, self._data, dates=dates, texts=texts, spelling=spelling)})"
 
 
 def _widened(start: date | None, end: date | None) -> tuple[date, date]:

@@ -5,7 +5,7 @@ from datetime import date
 
 from daybreak.config.sources import Source
 from daybreak.core.errors import InputError
-from daybreak.warehouse.dialects import Dialect
+from daybreak.warehouse.dialects import DIALECTS, Dialect
 
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
 _QUOTED = r'"[^"]*"|`[^`]*`|\$\$.*?\$\$'
@@ -29,8 +29,10 @@ def with_dates(sql: str, dialect: Dialect, start: date, end: date) -> str:
     return re.sub(f"{_not_code(dialect)}|{_BOUND}", lambda m: replacements.get(m[0], m[0]), sql[:last], flags=re.DOTALL)
 
 
-def reads_from_start(sql: str, dialect: Dialect) -> bool:
-    return "start" in re.findall(_BOUND, _code(sql, dialect))
+def can_resume(sql: str) -> bool:
+    """Whether recent days can be read alone. A running total or moving average would lose the days before them."""
+    code = _code(sql, DIALECTS["duckdb"])
+    return "start" in re.findall(_BOUND, code) and not re.search(r"\)\s*over\b", code, re.IGNORECASE)
 
 
 def check_is_query(sql: str, dialect: Dialect) -> None:

@@ -63,6 +63,10 @@ def day_number(day: date) -> int:
     return day.toordinal() - EPOCH.toordinal()
 
 
+def date_of(number: int) -> date:
+    return date.fromordinal(EPOCH.toordinal() + int(number))
+
+
 def seconds_of(wall: datetime) -> int:
     return (wall - EPOCH) // timedelta(seconds=1)
 
@@ -78,3 +82,8 @@ def ticks_per_second(epochs: pd.Series, where: str) -> int:
         if _YEAR_1973 <= typical / ticks < 100 * _YEAR_1973:
             return ticks
     raise InputError(f"{where} holds numbers such as {typical:.0f}, which are not epoch times. Cast it to a date.")
+
+
+def local_time(moment: datetime, zone: str) -> datetime:
+    """The wall-clock time in a zone, with no zone attached."""
+    return moment.astimezone(ZoneInfo(zone)).replace(tzinfo=None)

@@ -1,0 +1,192 @@
+"""Counts a log in the database, all of it or only its recent days, and keeps the small tables that result."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import date, timedelta
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from daybreak.config.sources import ActivitySettings, LogSource
+from daybreak.core.cohorts import AGES
+from daybreak.core.errors import InputError
+from daybreak.core.period import Period, midnight
+from daybreak.core.segment import OTHER
+from daybreak.warehouse.activity import queries as sql
+from daybreak.warehouse.activity.codes import Codes
+from daybreak.warehouse.activity.plan import GRAINS, Request, Window
+from daybreak.warehouse.activity.totals import by_segment, distinct_counts, rolling_counts
+from daybreak.warehouse.clock import Clock
+from daybreak.warehouse.log import Log, Types
+from daybreak.warehouse.zones import DAY, date_of, day_number
+
+_MOST_CODES = 2**31  # a code and a time share one 64-bit number
+
+
+@dataclass(frozen=True)
+class Counts:
+    """In each table `code` is a segment, and `day` a day number or a period's first.
+
+    hours: events by `slot`. day, week, month: `active`, `retained` and `new` users. rolling: `wau` and `mau`.
+    sizes: `n` new users. returns: `n` users at each `age`. origins: a file's per-user cache of first days.
+    """
+
+    tables: dict[str, pd.DataFrame]
+    codes: Codes
+    types: list[Types]
+    """The log's, then its sign-ups'."""
+    since: int
+    """The first day for which the tables are whole."""
+    end: int
+    future_events: int
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """All but the tables, fit for JSON."""
+        return {name: value for name, value in asdict(replace(self, tables={})).items() if name != "tables"}
+
+    @classmethod
+    def restore(cls, facts: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
+        types = [Types({n: Clock(**c) for n, c in t["clocks"].items()}, t["has_text_ids"]) for t in facts["types"]]
+        return cls(tables, **facts | {"codes": Codes(**facts["codes"]), "types": types})
+
+    @property
+    def active_days(self) -> np.ndarray:
+        return _active_days(self.tables["hours"])
+
+
+def count_log(log: Log, request: Request, previous: Counts | None = None) -> Counts:
+    """Given `previous`, only the restatement window and what is new since then are counted, where that is enough."""
+    first_seen = log.source.first_seen if isinstance(log.source, ActivitySettings) else None
+    signups = Log(first_seen, log.database) if isinstance(first_seen, LogSource) else None
+    logs = [log, signups] if signups else [log]
+    if previous and not log.is_file:
+        for each, types in zip(logs, previous.types, strict=True):
+            each.types = types
+    counts = previous and _count_recent(logs, request, previous)
+    return counts or _count_all(logs, request)
+
+
+def _count_all(logs: Sequence[Log], request: Request) -> Counts:
+    hours, future = _hours(logs[0], request, None)
+    days = _active_days(hours)
+    if not len(days) or days[0] >= day_number(request.end):
+        first = f" Its first is on {date_of(days[0])}." if len(days) else " Check `where`, and that the data is loaded."
+        raise InputError(f"{logs[0].name} has no events with a user id before {request.end}.{first}")
+    queries = _queries(logs, _find_codes(logs, request, None, None), request, None)
+    since = _history_start(logs[0], request, days)
+    tables = _run(queries, max(since, days[0])) | {"hours": hours}
+    return Counts(tables, queries.codes, [log.types for log in logs], since, day_number(request.end), future)
+
+
+def _count_recent(logs: Sequence[Log], request: Request, previous: Counts) -> Counts | None:
+    log, end = logs[0], day_number(request.end)
+    start = min(end, previous.end, previous.active_days[-1] + 1) - log.database.settings.warehouse.restatement_days
+    follows_cohorts = bool(log.signup or logs[1:]) and bool(request.segments or request.every_segment)
+    window = Window.of(date_of(start), request, follows_cohorts=follows_cohorts)
+    # Timing a whole file is cheap, and shows whether it was replaced or its past rewritten.
+    hours, future = _hours(log, request, None if log.is_file else window.start)
+    kept = previous.tables["hours"].query(f"slot < {start * 24}")
+    if not log.is_file:
+        hours = pd.concat([kept, hours], ignore_index=True)
+    days = _active_days(hours)
+    if not hours.query(f"slot < {start * 24}").equals(kept) or not len(days) or not days[0] < start <= days[-1]:
+        return None
+    codes = _find_codes(logs, request, window.scan, previous.codes)
+    if _history_start(log, request, days) < previous.since or codes.folded != previous.codes.folded:
+        return None
+
+    older = {
+        name: table.assign(code=codes.translate(table["code"].to_numpy(), previous.codes))
+        for name, table in previous.tables.items()
+        if name != "hours"
+    }
+    queries = _queries(logs, codes, request, window)
+    if queries.needs_earlier and log.is_file:
+        earlier = older["origins"][older["origins"]["day"] < day_number(window.scan)]
+        log.register(sql.EARLIER, earlier.rename(columns={"day": "first_day", "code": "first_leaf"}))
+    tables = {"hours": hours}
+    for name, table in _run(queries, day_number(window.scan)).items():
+        cut = _recounted_from(name, queries)
+        tables[name] = pd.concat([older[name][older[name]["day"] < cut], table[table["day"] >= cut]], ignore_index=True)
+    return Counts(tables, codes, [log.types for log in logs], previous.since, end, future)
+
+
+def _queries(logs: Sequence[Log], codes: Codes, request: Request, window: Window | None) -> sql.Queries:
+    return sql.Queries(logs[0], logs[1] if logs[1:] else None, codes, request, window)
+
+
+def _recounted_from(table: str, queries: sql.Queries) -> int:
+    """The first day of a table that this read replaces."""
+    if queries.window is None:
+        return 1
+    # With a column of sign-up times, a user's first event can add to a cohort from before the window.
+    if table == "origins" or (table == "sizes" and queries.log.signup):
+        return day_number(queries.window.scan)
+    grain = next((grain for grain in GRAINS if grain == table), "day")
+    return day_number(Period.containing(midnight(queries.window.start), grain, queries.request.week_start).first_day)
+
+
+def _run(queries: sql.Queries, first_day: int) -> dict[str, pd.DataFrame]:
+    log, codes, request = queries.log, queries.codes, queries.request
+    shared = log.database.share(queries.steps(), codes.bound_values)
+
+    def ask(text: str) -> pd.DataFrame:
+        table = log.database.query(shared + text, codes.bound_values)
+        return table.astype({name: np.int64 for name in table.columns if name != "user_id"})
+
+    actives = by_segment(ask(queries.actives()), codes)
+    tables = distinct_counts(actives, request)
+    days = range(first_day, day_number(request.end))
+    tables["rolling"] = rolling_counts(actives, days, log.name, log.database.settings.limits)
+    if request.has_cohorts:
+        tables["returns"] = ask(queries.returns())
+        tables["sizes"] = ask(queries.sizes(_recounted_from("sizes", queries)))
+        if log.is_file and not log.signup and not queries.signups and request.keeps_origins:
+            tables["origins"] = ask(queries.origins(_recounted_from("origins", queries)))
+    return tables
+
+
+def _hours(log: Log, request: Request, start: date | None) -> tuple[pd.DataFrame, int]:
+    """Events by hour up to now, and how many are later."""
+    hours = log.database.query(sql.hours_sql(log, request, start))
+    if hours["slot"].isna().any():
+        raise InputError(
+            f"{log.name}: column '{log.source.time}' holds text that is not a time, such as 2027-01-31 09:30."
+        )
+    hours = hours.astype(np.int64).sort_values("slot")
+    is_future = hours["slot"] == sql.FUTURE
+    return hours[~is_future].reset_index(drop=True), int(hours["named"][is_future].sum())
+
+
+def _active_days(hours: pd.DataFrame) -> np.ndarray:
+    return np.unique(hours["latest"][hours["named"] > 0].to_numpy() // DAY)
+
+
+def _history_start(log: Log, request: Request, active_days: np.ndarray) -> int:
+    newest = active_days[active_days < day_number(request.end)][-1]
+    return int(newest) + 1 - log.database.settings.warehouse.history_days
+
+
+def _find_codes(logs: Sequence[Log], request: Request, start: date | None, known: Codes | None) -> Codes:
+    """Each dimension's values. A folded dimension keeps the ones that it has until everything is read again."""
+    log, most = logs[0], logs[0].database.settings.limits.max_values
+    values, folded = {}, []
+    for name in log.source.by:
+        found = dict.fromkeys(known.values[name] if known else ())
+        if known and name in known.folded:
+            values[name], folded = list(found), [*folded, name]
+            continue
+        for each in logs:
+            if sql.has_dimensions(each, log):
+                since = start if each is log or not start else start - timedelta(days=AGES)
+                labels = log.database.query(sql.values_sql(each, name, since, request.end, most + 1))["label"]
+                found |= dict.fromkeys(label.decode() if isinstance(label, bytes) else label for label in labels)
+        named = {value for segment in request.segments for key, value in segment if key == name and value is not None}
+        values[name] = sorted({*list(found)[:most], *named} - {OTHER})
+        folded += [name] * (len(found) > most)
+    codes = Codes(values, folded)
+    if codes.count > _MOST_CODES:
+        raise InputError(f"{log.name} has too many combinations of `by`. Name fewer, or lower limits.max_values.")
+    return codes

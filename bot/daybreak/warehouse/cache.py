@@ -1,0 +1,61 @@
+"""What each source gave at its last read. A file here can be deleted at any time, and holds no code."""
+
+import io
+import zipfile
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import pandas as pd
+import pyarrow as pa
+from pydantic import BaseModel
+
+_HEADER = "header.json"
+
+
+class Header(BaseModel, frozen=True):
+    key: str
+    """A digest of all that decides the tables."""
+    end: datetime
+    read_at: datetime
+    reconciled_at: datetime
+    """When everything was last read."""
+    ready: bool
+    failure: str = ""
+    """Why the latest read failed. The rest is then from the last read that did not, if there was one."""
+    facts: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Stored:
+    header: Header
+    tables: dict[str, pd.DataFrame]
+
+
+def save(file: Path, stored: Stored) -> None:
+    """One zip of Parquet tables, which replaces the last in one step, so that a reader never sees half of it."""
+    draft = file.with_name(f".{uuid4().hex}.tmp")
+    try:
+        with zipfile.ZipFile(draft, "w") as archive:
+            archive.writestr(_HEADER, stored.header.model_dump_json())
+            for name, table in stored.tables.items():
+                archive.writestr(name, table.to_parquet(index=False))
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(file: Path, key: str, skip: Collection[str] = ()) -> Stored | None:
+    """None if the file is absent, damaged, or was made for another definition."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            header = Header.model_validate_json(archive.read(_HEADER))
+            if header.key != key:
+                return None
+            names = [name for name in archive.namelist() if name != _HEADER and name not in skip]
+            return Stored(header, {name: pd.read_parquet(io.BytesIO(archive.read(name))) for name in names})
+    except (OSError, KeyError, ValueError, zipfile.BadZipFile, pa.ArrowException):
+        return None

@@ -1,0 +1,82 @@
+"""The rules that decide whether a number is right, in words, for reports and `check`."""
+
+from collections.abc import Sequence
+
+from daybreak.config.settings import Settings
+from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings
+from daybreak.warehouse.metrics import metrics_of
+
+_KINDS = {
+    "sum": "A sum adds across segments and days.",
+    "ratio": "A ratio over several days or segments divides the totals of its two parts.",
+    "distinct": "A distinct count is counted afresh for each segment and period, and never added up.",
+    "level": "A level adds across segments, and a period shows its last value.",
+}
+
+
+def definitions(settings: Settings, metrics: Sequence[str] | None = None) -> dict[str, str]:
+    """By subject, the rules that `metrics` rely on, or else all that apply to the project."""
+    used = {name: metric for name, metric in metrics_of(settings).items() if metrics is None or name in metrics}
+    log = settings.activity if set(used) & set(ACTIVITY_METRICS) else None
+    has_retention = any(name.startswith("retention_d") and name in ACTIVITY_METRICS for name in used)
+    has_cohorts = has_retention or "new_users" in used
+    has_segments = any(metric.dimensions for metric in used.values())
+    rules = {
+        "Days": _days(settings),
+        "Periods": f"Reports cover complete calendar periods, and weeks begin on {settings.week_start.title()}.",
+        "Kinds of metric": " ".join(rule for kind, rule in _KINDS.items() if kind in {m.kind for m in used.values()}),
+        "Zero, missing, late": _joined(
+            ("In a log, an empty day before the latest event is zero.", bool(log)),
+            ("In a sum, a segment absent on a loaded day is zero.", has_segments),
+            ("Any other gap is missing." if log or has_segments else "A day with no row is missing.", True),
+            ("Each metric is judged at its own newest complete date.", True),
+        ),
+        "Active users": _joined(
+            ("DAU counts users with an event on the day.", bool(log)),
+            ("WAU and MAU count them over the last 7 and 30 days.", bool(log and {"wau", "mau"} & set(used))),
+            ("Stickiness is DAU divided by MAU.", bool(log) and "stickiness" in used),
+        ),
+        "New user": _new_user(log) if log and has_cohorts else "",
+        "Day-N retention": _joined(
+            ("Day-N retention is the share of a day's new users who are active exactly N days later.", has_retention),
+            ("It is dated by their first day, so it lags N days.", has_retention),
+        ),
+        "Segments": _joined(
+            ("Active users count in the segment of each event.", bool(log and log.by)),
+            (
+                "A cohort keeps its first day's segment and counts returns anywhere.",
+                bool(log and log.by and has_cohorts),
+            ),
+            ("Null is a value of its own, and (other) holds the smallest values.", has_segments),
+        ),
+        "Stored identity": _joined(
+            (
+                "A changed query or time zone starts a new series. A report is sent once for each period.",
+                metrics is None,
+            ),
+            ("Issued forecasts are never rewritten.", metrics is None),
+        ),
+        "Previews": _joined(
+            ("--no-send claims nothing. It and backdated runs change no incident or issued forecast.", metrics is None),
+            ("A first live run announces only what is still open.", metrics is None),
+        ),
+    }
+    return {subject: rule for subject, rule in rules.items() if rule}
+
+
+def _joined(*sentences: tuple[str, bool]) -> str:
+    return " ".join(sentence for sentence, applies in sentences if applies)
+
+
+def _days(settings: Settings) -> str:
+    sources = [*settings.metrics.values(), *filter(None, [settings.activity])]
+    zones = sorted({source.source_timezone or settings.source_timezone for source in sources} or {"UTC"})
+    cut = f"Days are cut in {settings.timezone}."
+    if zones == [settings.timezone]:
+        return cut
+    return f"{cut} Timestamps with no zone are read as {' or '.join(zones)}, and plain dates never shift."
+
+
+def _new_user(log: ActivitySettings) -> str:
+    day = "the day they signed up" if log.first_seen else "the day of their first event in the log"
+    return f"Users are new on {day}.{' Events that the configured filter leaves out do not count.' * bool(log.where)}"

@@ -1,0 +1,75 @@
+"""The metrics that a config describes."""
+
+import hashlib
+import json
+from contextlib import suppress
+from typing import Any
+
+from daybreak.config.settings import Settings
+from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings, LogSource, Source, Watching
+from daybreak.core.errors import InputError
+from daybreak.core.metric import Kind, Metric, Unit
+from daybreak.warehouse.statements import query_of
+
+_ACTIVITY: dict[str, tuple[str, Kind, Unit, int]] = {
+    "dau": ("DAU", "distinct", "number", 0),
+    "new_users": ("New users", "sum", "number", 0),
+    "retention_d1": ("Day-1 retention", "ratio", "percent", 1),
+    "retention_d7": ("Day-7 retention", "ratio", "percent", 7),
+    "retention_d30": ("Day-30 retention", "ratio", "percent", 30),
+    "wau": ("WAU", "distinct", "number", 0),
+    "mau": ("MAU", "distinct", "number", 0),
+    "stickiness": ("Stickiness", "ratio", "percent", 0),
+}
+_DECIDES_NO_VALUE = {*Watching.model_fields, "by", "unit", "factors", "metrics", "lag_days", "partition"}
+
+
+def metrics_of(settings: Settings) -> dict[str, Metric]:
+    log = settings.activity
+    from_log = {name: activity_metric(name, log, settings) for name in ACTIVITY_METRICS} if log else {}
+    return from_log | {name: own_metric(name, settings) for name in settings.metrics}
+
+
+def activity_metric(name: str, source: ActivitySettings, settings: Settings) -> Metric:
+    label, kind, unit, lag_days = _ACTIVITY[name]
+    watching = source.metrics.get(name, Watching())
+    return Metric(
+        name,
+        kind=kind,
+        unit=unit,
+        dimensions=source.by,
+        lag_days=lag_days,
+        definition=definition_of(source, settings),
+        **watching.model_dump() | {"label": watching.label or label},
+    )
+
+
+def own_metric(name: str, settings: Settings) -> Metric:
+    source = settings.metrics[name]
+    return Metric(
+        name,
+        currency=settings.currency,
+        dimensions=source.by,
+        definition=definition_of(source, settings),
+        **source.model_dump(include={*Watching.model_fields, "kind", "unit", "grain", "lag_days", "factors"}),
+    )
+
+
+def definition_of(source: Source, settings: Settings) -> str:
+    """A digest of all that decides a source's values. Moving the project or the query's text elsewhere keeps it."""
+    return digest(_deciding(source), settings.timezone, settings.source_timezone)
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _deciding(source: Source) -> dict[str, Any]:
+    keys = source.model_dump(mode="json", exclude=_DECIDES_NO_VALUE | {"sql", "sql_file"}, exclude_defaults=True)
+    with suppress(InputError):  # a missing sql_file fails only its own metric, when that is read
+        keys["sql"] = (query_of(source) or "").split()
+    if source.file:
+        keys["file"] = source.file.name
+    if isinstance(source, ActivitySettings) and isinstance(source.first_seen, LogSource):
+        keys["first_seen"] = _deciding(source.first_seen)
+    return keys
