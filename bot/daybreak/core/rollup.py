@@ -53,7 +53,7 @@ def narrow(observed: Observed, segment: Segment) -> Observed:
     elif metric.kind == "distinct":
         raise InputError(f"{metric.name} is a distinct count, queried for one, two or all dimensions, not {segment}.")
     else:
-        total = _added(leaves)
+        total = added_up(leaves)
     periods = {grain: _within(panel, segment) for grain, panel in observed.periods.items()}
     parts = watched.select([part for part in watched.segments if part != TOTAL])
     return Observed(replace(metric, dimensions=dimensions), total, parts, leaves, periods)
@@ -140,7 +140,7 @@ def _within(panel: Panel, segment: Segment) -> Panel:
     return replace(inside, segments=names)
 
 
-def _added(leaves: Panel) -> Panel:
+def added_up(leaves: Panel) -> Panel:
     if leaves.numerators is not None and leaves.denominators is not None:
         parts = leaves.numerators.sum(axis=0, keepdims=True), leaves.denominators.sum(axis=0, keepdims=True)
         return Panel.ratio(leaves.dates, *parts, grain=leaves.grain)
