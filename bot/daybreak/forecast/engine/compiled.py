@@ -12,7 +12,7 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"
 
 
 def kernel(function: Function) -> Function:
-    """A loop that Python calls. Numba's cache watches only its file, so it may use no helper from another one."""
+    """A loop that Python calls. Numba's cache watches only its file: after editing `robust.py`, clear `__pycache__`."""
     try:
         return cast(Function, njit(cache=True, **OPTIONS)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
@@ -20,5 +20,5 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """A step that only kernels call."""
-    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **OPTIONS)(function))
+    """A step that only kernels call. It may create no array, which spares it Numba's costly reference counting."""
+    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **OPTIONS)(function))

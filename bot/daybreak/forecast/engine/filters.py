@@ -1,66 +1,180 @@
-"""A bank of robust exponential-smoothing filters."""
+"""A bank of robust exponential-smoothing filters, weighted by their recent errors at each lead.
 
-from itertools import product
+Each filter has a level l, a damped trend b, and a swing s that fades. With e its one-step error:
+
+    forecast(h) = l + (φ + … + φ^h)·b + ρ^h·s
+    l ← l + φ·b + α·e        b ← φ·b + β·e        s ← ρ·s + κ·e
+
+With κ = 0 that is ETS(A,Ad,N). All filters see the same values, after one shared verdict on outliers and shifts.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from daybreak.core.arrays import Floats, Integers
-from daybreak.forecast.engine.compiled import kernel
+from daybreak.core.arrays import Flags, Floats
+from daybreak.forecast.engine.bank import Bank
+from daybreak.forecast.engine.compiled import helper, kernel
+from daybreak.forecast.engine.robust import clip, track_size
+from daybreak.forecast.engine.timeline import Queries
 
-BANK = np.array(list(product((0.02, 0.06, 0.15, 0.3, 0.6, 0.9), (0.0, 0.4), (0.03, 0.1)))).T.copy()
+# Limits are in mean absolute one-step errors.
+OUTLIER = 2.0
+WILD = 6.0
+SHIFT_RUN = 3
+RETURN_WITHIN = 28
+REDESCEND = 0.3
+NOISE_MEMORY = 30.0
+LOSS_CLIP = 4.0
+LONG_MEMORY = 500.0
+SHORT_MEMORY = 15.0
+SHARPNESS = 20.0
+SHORT_SHARPNESS = 1.0
+EARLY = 10.0
+LEVEL, TREND, SWING = range(3)
+
+
+class Filtered(NamedTuple):
+    forecasts: Floats
+    """(queries,)"""
+    doubted: Floats
+    """(dates,): the part of a large but not wild error that the filters were not shown."""
+    weights: Floats
+    shifts: Flags
+
+
+class Scores(NamedTuple):
+    pending: Floats
+    """(anchors, longest lead, filters): forecasts that wait for their date, in a ring."""
+    losses: Floats
+    """(anchors, 2, filters): relative absolute errors, over a long and a short memory."""
+    weights: Floats
+    """(anchors, filters)"""
+    usual: Floats
+    counts: Floats
 
 
 @kernel
-def run_bank(z: Floats, period: int, bank: Floats, leads: Integers, lead_of: Integers) -> tuple[Floats, Floats, Floats]:
-    n, size = len(z), bank.shape[1]
-    level, swing, season = np.zeros(size), np.zeros(size), np.zeros((period, size))
-    made, weights = np.full((len(leads), n + 1), np.nan), np.ones(n)
-    kept, loss = np.zeros((len(leads), leads.max(), size)), np.full((len(leads), size), 1e-12)
-    ahead, seen, noise = np.empty(len(lead_of)), 0, 0.0
+def run_bank(values: Floats, doubts: Floats, bank: Bank, queries: Queries) -> Filtered:
+    """Filter `values`. `doubts[t]` is extra room before date t counts as an outlier; infinity turns robustness off."""
+    n, leads, size = len(values), len(queries.anchors), len(bank.alpha)
+    out = Filtered(np.full(len(queries.targets), np.nan), np.zeros(n), np.ones(n), np.zeros(n, np.bool_))
+    pending, losses = np.empty((leads, queries.anchors[-1], size)), np.zeros((leads, 2, size))
+    scores = Scores(pending, losses, np.empty((leads, size)), np.zeros(leads), np.zeros(leads))
+    for j in range(leads):
+        _weigh(scores, j, bank.handicap)
+    state = np.zeros((3, size))
+    seen, noise, run, smallest, last_shift, shifted_at = 0, 0.0, 0, 0.0, 0.0, 0
     for t in range(n + 1):
-        for j in range(len(leads)):
-            total, mass, best = 0.0, 0.0, loss[j].min()
-            for k in range(size):
-                value = level[k] + swing[k] * 0.7 ** (leads[j] - 1) + season[(t + leads[j] - 1) % period, k]
-                kept[j, (t + leads[j] - 1) % leads[j], k] = value
-                weight = (best / loss[j, k]) ** 16
-                total, mass = total + weight * value, mass + weight
-            made[j, t] = total / mass if seen else np.nan
-        if t == n or np.isnan(z[t]):
+        if seen:
+            _forecast(state, bank, scores, queries, t, out.forecasts)
+        _advance(state, bank)
+        if t == n or np.isnan(values[t]):
             continue
         seen += 1
-        miss = abs(z[t] - made[0, t]) if seen > 1 else 0.0
-        limit = 3 * noise if seen > 2 * period + 4 and noise > 0 else np.inf
-        weights[t] = limit / miss if miss > limit else 1.0
-        noise += (min(miss, limit) - noise) / min(seen, 30)
-        for j in range(len(leads)):
-            if seen > leads[j]:
-                for k in range(size):
-                    loss[j, k] = 0.99 * loss[j, k] + min(abs(z[t] - kept[j, t % leads[j], k]), 3 * limit) + 1e-12
-        for k in range(size):
-            error = min(max(z[t] - level[k] - swing[k] - season[t % period, k], -limit), limit)
-            alpha = max(bank[0, k], 1 / seen)
-            level[k] += alpha * error
-            swing[k] = 0.7 * (swing[k] + bank[1, k] * (1 - alpha) * error)
-            season[t % period, k] += max(bank[2, k], period / (seen + period)) * (1 - alpha) * error
-    for h in range(len(ahead)):
-        total, mass, best = 0.0, 0.0, loss[lead_of[h]].min()
-        for k in range(size):
-            weight = (best / loss[lead_of[h], k]) ** 16
-            total, mass = total + weight * (level[k] + swing[k] * 0.7**h + season[(n + h) % period, k]), mass + weight
-        ahead[h] = total / mass
-    return made, ahead, weights
-
-
-@kernel
-def spreads(z: Floats, made: Floats, leads: Integers) -> Floats:
-    out = np.empty(made.shape)
-    for j in range(len(leads)):
-        seen, size = 0, 0.0
-        for t in range(len(z) + 1):
-            out[j, t] = 1.3 * size if j == 0 or seen > leads[j] else out[0, t] * leads[j] ** 0.3
-            if t < len(z) and t + 1 >= leads[j] and not np.isnan(z[t] - made[j, t + 1 - leads[j]]):
-                miss = abs(z[t] - made[j, t + 1 - leads[j]])
-                seen += 1
-                size += ((min(miss, 4 * size) if seen > 14 and size > 0 else miss) - size) / min(seen, 50)
+        if seen == 1:
+            _update(state, bank, values[t], 0.0, 1.0)
+            continue
+        _score(scores, bank.handicap, queries, t, values[t], out.forecasts)
+        error = values[t] - out.forecasts[queries.starts[t]]
+        usual = np.hypot(noise, doubts[t]) if seen > 4 else np.inf
+        sign = 0 if abs(error) <= OUTLIER * usual else 1 if error > 0 else -1
+        smallest = min(smallest, abs(error)) if run * sign > 0 else abs(error)
+        run = run + sign if run * sign > 0 else sign
+        # The end of a recent shift, such as an outage, is believed at once.
+        returned = sign != 0 and t - shifted_at < RETURN_WITHIN and abs(error + last_shift) < abs(last_shift) / 2
+        jump, hidden = 0.0, 0.0
+        if returned or abs(run) >= SHIFT_RUN:
+            jump = error if returned else sign * smallest
+            hidden = error - jump - clip(error - jump, OUTLIER * usual)
+            out.shifts[t], run, last_shift, shifted_at = (
+                abs(jump) > 2 * OUTLIER * usual,
+                0,
+                0.0 if returned else jump,
+                t,
+            )
+        elif sign:
+            out.weights[t] = (OUTLIER * usual / abs(error)) ** (1 + REDESCEND * (abs(run) == 1))
+            hidden = error * (1 - out.weights[t])
+            out.doubted[t] = hidden if abs(error) < WILD * usual or abs(run) > 1 else 0.0
+        noise = track_size(noise, error, seen - 1, NOISE_MEMORY)
+        _update(state, bank, values[t] - hidden, jump, 1 / seen if doubts[t] < np.inf else 0.0)
     return out
+
+
+@helper
+def _forecast(state: Floats, bank: Bank, scores: Scores, queries: Queries, t: int, out: Floats) -> None:
+    weights, last = scores.weights, len(queries.anchors) - 1
+    for q in range(queries.starts[t], queries.starts[t + 1]):
+        h, j, below = queries.targets[q] - t, q - queries.starts[t], int(queries.places[q])
+        above, part, total = min(below + 1, last), queries.places[q] - below, 0.0
+        if j <= last:
+            ring = t % queries.anchors[j]
+            for k in range(len(bank.alpha)):
+                scores.pending[j, ring, k] = _project(state, bank, h, k)
+            for k in range(len(bank.alpha)):
+                total += scores.pending[j, ring, k] * weights[j, k]
+        else:
+            for k in range(len(bank.alpha)):
+                total += _project(state, bank, h, k) * (weights[below, k] * (1 - part) + weights[above, k] * part)
+        out[q] = total
+
+
+@helper
+def _project(state: Floats, bank: Bank, h: int, k: int) -> float:
+    return float(state[LEVEL, k] + bank.trend_reach[h, k] * state[TREND, k] + bank.swing_reach[h, k] * state[SWING, k])
+
+
+@helper
+def _advance(state: Floats, bank: Bank) -> None:
+    for k in range(len(bank.alpha)):
+        state[TREND, k] *= bank.trend_reach[0, k]
+        state[LEVEL, k] += state[TREND, k]
+        state[SWING, k] *= bank.swing_reach[0, k]
+
+
+@helper
+def _update(state: Floats, bank: Bank, value: float, jump: float, early: float) -> None:
+    """Take in a shift of `jump`, and then `value`. `early` is the least gain, which starts a level as a plain mean."""
+    for k in range(len(bank.alpha)):
+        lasting = bank.alpha[k] / (bank.alpha[k] + bank.kappa[k])
+        error = value - jump - state[LEVEL, k] - state[SWING, k]
+        state[LEVEL, k] += max(bank.alpha[k], early) * error + lasting * jump
+        state[TREND, k] += bank.beta[k] * (1 - early) * error
+        state[SWING, k] += bank.kappa[k] * (1 - early) * error + (1 - lasting) * jump
+
+
+@helper
+def _score(scores: Scores, handicap: Floats, queries: Queries, t: int, value: float, forecasts: Floats) -> None:
+    """Charge each filter for the forecasts that it made for date t."""
+    for j in range(len(queries.anchors)):
+        lead = queries.anchors[j]
+        miss = abs(value - forecasts[queries.starts[t + 1 - lead] + j]) if t + 1 >= lead else np.nan
+        if np.isnan(miss):
+            continue
+        scores.counts[j] += 1
+        scores.usual[j] = track_size(scores.usual[j], miss, scores.counts[j], 100)
+        if scores.usual[j] > 1e-100:
+            ring, unit = (t + 1) % lead, 1 / max(scores.usual[j], miss / LOSS_CLIP)
+            slow, fast = 1 / min(scores.counts[j] + EARLY * np.sqrt(lead), LONG_MEMORY), 1 / SHORT_MEMORY
+            for k in range(len(handicap)):
+                loss = abs(value - scores.pending[j, ring, k]) * unit
+                scores.losses[j, 0, k] += slow * (loss - scores.losses[j, 0, k])
+                scores.losses[j, 1, k] += fast * (loss - scores.losses[j, 1, k])
+            _weigh(scores, j, handicap)
+
+
+@helper
+def _weigh(scores: Scores, j: int, handicap: Floats) -> None:
+    """Weights fall with the loss x beyond the best filter's as (1 + x/16)^-16: nearly exp(-x), and far cheaper."""
+    weights, best, total = scores.weights, np.inf, 0.0
+    for k in range(len(handicap)):
+        weights[j, k] = SHARPNESS * scores.losses[j, 0, k] + SHORT_SHARPNESS * scores.losses[j, 1, k] + handicap[k]
+    for k in range(len(handicap)):
+        best = weights[j, k] if weights[j, k] < best else best
+    for k in range(len(handicap)):
+        weights[j, k] = (16 / (16 + weights[j, k] - best)) ** 16
+        total += weights[j, k]
+    share = 1 / total
+    for k in range(len(handicap)):
+        weights[j, k] *= share

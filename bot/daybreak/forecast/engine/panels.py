@@ -11,14 +11,15 @@ from daybreak.core.calendar import Calendar
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import Panel
 from daybreak.forecast.engine.replays import Replay, as_forecast
-from daybreak.forecast.engine.series import History, forecast_series, replay_series
+from daybreak.forecast.engine.scale import transform
+from daybreak.forecast.engine.series import History, run_series
 from daybreak.forecast.engine.timeline import lay_out
 
 Progress = Callable[[int], object]
 
 NO_CALENDAR = Calendar()
 ROWS_PER_TASK = 25
-ROWS_PER_BATCH = 1000
+ROWS_PER_BATCH = 500
 
 
 def forecast(
@@ -35,13 +36,13 @@ def forecast(
     `progress` is called with the number of series just finished.
     """
     timeline, ignored = lay_out(panel, horizon, calendar), _full_mask(panel, mask)
-    ahead = np.empty((len(COLUMNS), len(panel.segments), horizon))
+    ahead, known = np.empty((len(COLUMNS), len(panel.segments), horizon)), len(panel.dates)
 
     def fill(row: int) -> None:
-        ahead[:, row] = forecast_series(History.of(panel, ignored, row), timeline, horizon)
+        ahead[:, row] = run_series(History.of(panel, ignored, row), timeline, timeline.shown[known:]).bands
 
     _for_each_row(fill, len(panel.segments), progress)
-    return as_forecast(timeline.dates[len(panel.dates) :], panel.segments, ahead)
+    return as_forecast(timeline.dates[known : known + horizon], panel.segments, ahead)
 
 
 def replay(
@@ -57,18 +58,21 @@ def replay(
 
     `leads` is the length of the path to keep from each date. The rest is as in `forecast`.
     """
-    timeline, ignored = lay_out(panel, horizon, calendar), _full_mask(panel, mask)
+    timeline, ignored = lay_out(panel, horizon, calendar, leads), _full_mask(panel, mask)
     rows, dates = panel.values.shape
+    wanted = np.append(timeline.shown, timeline.paths)
     bands = np.empty((len(COLUMNS), rows, dates + horizon))
     errors, scales, weights, powers, floors = np.empty((5, rows, dates))
     shifts = np.empty((rows, dates), bool)
     paths = np.empty((rows, dates, leads), np.float32)
 
     def fill(row: int) -> None:
-        one = replay_series(History.of(panel, ignored, row), timeline, horizon, leads)
-        bands[:, row], weights[row], shifts[row] = one.bands, one.weights, one.shifts
-        errors[row], scales[row], powers[row], floors[row] = one.errors, one.scales, one.powers, one.floors
-        paths[row] = one.paths
+        history = History.of(panel, ignored, row)
+        run = run_series(history, timeline, wanted)
+        bands[:, row], paths[row] = run.bands[:, : dates + horizon], run.paths(timeline)[0]
+        scales[row], weights[row], shifts[row], powers[row], floors[row] = run[1:]
+        actual, expected = transform(np.array([history.values, run.bands[0, :dates]]), run.powers, run.floors)
+        errors[row] = (actual - expected) / run.scales
 
     _for_each_row(fill, rows, progress)
     return Replay(
@@ -76,12 +80,13 @@ def replay(
         calendar=calendar,
         mask=ignored,
         past=as_forecast(panel.dates, panel.segments, bands[..., :dates]),
-        ahead=as_forecast(timeline.dates[dates:], panel.segments, bands[..., dates:]),
+        ahead=as_forecast(timeline.dates[dates : dates + horizon], panel.segments, bands[..., dates:]),
         errors=errors,
         scales=scales,
         weights=weights,
         shifts=shifts,
-        special=timeline.special[:dates],
+        special=timeline.occasions.special[:dates],
+        unlearnt=timeline.occasions.unseen[:dates],
         paths=paths,
         powers=powers,
         floors=floors,

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from daybreak.core.arrays import Flags, Floats
 from daybreak.core.calendar import Calendar
-from daybreak.core.forecast import Forecast
-from daybreak.core.panel import Panel
+from daybreak.core.forecast import COLUMNS, Forecast
+from daybreak.core.panel import FREQUENCIES, Panel
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.forecast.engine.scale import transform
-from daybreak.forecast.engine.series import History, forecast_series
+from daybreak.forecast.engine.series import History, run_series
 from daybreak.forecast.engine.timeline import lay_out
 from daybreak.forecast.engine.totals import total_between
 from daybreak.forecast.estimate import Estimate
@@ -47,6 +47,8 @@ class Replay:
     """The dates on which a level shift was adopted."""
     special: Flags
     """(dates,): holidays, the days next to them, and events."""
+    unlearnt: Flags
+    """(dates,): the first day of a holiday or an event that has not come before."""
     paths: NDArray[np.float32]
     """(segments, dates, leads): `[i, t, h]` is the expected value for date t + h, from the dates before t."""
     powers: Floats
@@ -58,14 +60,16 @@ class Replay:
 
     def forecast_from(self, start: int, steps: int, segment: Segment = TOTAL) -> Forecast:
         """One segment's forecast for `steps` dates from `dates[start]` on, made from the dates before that."""
-        timeline = lay_out(self.panel, max(start + steps - len(self.panel.dates), 0), self.calendar)
-        bands = forecast_series(self._history(segment).first(start), timeline, steps)
-        return as_forecast(timeline.dates[start : start + steps], (segment,), bands[:, None])
+        dates = pd.date_range(self.panel.dates[0], periods=start + steps, freq=FREQUENCIES[self.panel.grain])
+        if start == 0:
+            return as_forecast(dates, (segment,), np.full((len(COLUMNS), 1, steps), np.nan))
+        earlier = self.panel.select([segment]).before(dates[start])
+        timeline, row = lay_out(earlier, steps, self.calendar), self.panel.row_of[segment]
+        run = run_series(History.of(earlier, self.mask[row : row + 1, :start], 0), timeline, timeline.shown[start:])
+        return as_forecast(dates[start:], (segment,), run.bands[:, None])
 
     def total(self, first: date, last: date, segment: Segment = TOTAL) -> Estimate:
         """The sum over the days `first` to `last`, inclusive: actual values so far, and the forecast for the rest."""
         start, end = pd.Timestamp(first), pd.Timestamp(last + timedelta(days=1))
-        return total_between(self.panel, self._history(segment), self.calendar, start, end)
-
-    def _history(self, segment: Segment) -> History:
-        return History.of(self.panel, self.mask, self.panel.row_of[segment])
+        history = History.of(self.panel, self.mask, self.panel.row_of[segment])
+        return total_between(self.panel, history, self.calendar, start, end)

@@ -1,38 +1,80 @@
-"""The scale that a series is modelled on, and its bounds, as known before each date."""
+"""The scale that a series is modelled on, and its bounds, as known at each origin."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from daybreak.core.arrays import Floats
+from daybreak.core.arrays import Flags, Floats
 from daybreak.forecast.engine.compiled import kernel
+from daybreak.forecast.engine.robust import track_size
 
+# Box-Cox powers.
 LOG, ROOT, PLAIN = 0.0, 0.5, 1.0
+SMALL_COUNT = 5
+SMALL_SHARE = 0.06
+MEMORY = 100
+
+
+class Survey(NamedTuple):
+    """Each array is (origins,)."""
+
+    seen: Floats
+    opened: Floats
+    """The values seen, apart from those of closed dates."""
+    power: Floats
+    size: Floats
+    """The typical size of the values that are not zero."""
+    lowest: Floats
+    highest: Floats
+    whole: Flags
+
+    @property
+    def floor(self) -> Floats:
+        """What stands in for zero on the log scale."""
+        return self.size / 100
 
 
 def transform(values: Floats, power: Floats | float, floor: Floats) -> Floats:
-    """Box-Cox without its shift. Values below `floor` count as `floor`, so that a zero has a logarithm."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        kept = np.maximum(values, floor)
-        return np.where(power == LOG, np.log(kept), np.where(power == ROOT, np.sqrt(kept), values))
+    with np.errstate(divide="ignore"):
+        logs = np.log(np.where(values <= 0, floor, values))
+    return np.where(power == LOG, logs, np.where(power == ROOT, np.copysign(np.sqrt(np.abs(values)), values), values))
 
 
 def restore(values: Floats, power: float) -> Floats:
-    return np.exp(values.clip(max=700)) if power == LOG else values.clip(min=0) ** 2 if power == ROOT else values
+    if power == LOG:
+        return np.exp(np.minimum(values, 700))
+    return np.maximum(values, 0) ** 2 if power == ROOT else values
+
+
+def slope(values: Floats, power: float) -> Floats:
+    """How far the transformed value moves for one unit at `values`."""
+    return 1 / values if power == LOG else 0.5 / np.sqrt(values) if power == ROOT else np.ones_like(values)
 
 
 @kernel
-def survey(values: Floats) -> Floats:
-    """Rows of power, floor, lowest and highest possible value, and values seen, before each date and after the last."""
-    out = np.empty((5, len(values) + 1))
-    seen, size, low_share, power, lowest, above_one, whole = 0, 0.0, 0.0, PLAIN, 0.0, False, True
-    for t in range(len(values) + 1):
-        out[0, t], out[1, t], out[2, t] = power, max(0.01 * size, 1e-300), lowest
-        out[3, t], out[4, t] = np.inf if above_one or whole else 1.0, seen
+def survey(values: Floats, closed: Flags, is_ratio: bool) -> Survey:
+    """Logs suit metrics that move by percentages, roots suit small counts, and the rest stay as they are."""
+    n = len(values) + 1
+    out = Survey(np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(n, np.bool_))
+    seen, opened, nonzero, size, small_share, last_negative = 0, 0, 0, 0.0, 0.0, -np.inf
+    whole, within_one = not is_ratio, True
+    for t in range(n):
+        is_rate = within_one and not whole and last_negative < 0
+        out.seen[t], out.opened[t], out.size[t], out.whole[t] = seen, opened, size, whole
+        out.lowest[t], out.highest[t] = 0.0 if last_negative < 0 else -np.inf, 1.0 if is_rate else np.inf
+        if size == 0 or seen - last_negative < MEMORY:
+            out.power[t] = PLAIN
+        else:
+            out.power[t] = LOG if small_share < SMALL_SHARE else ROOT if last_negative < 0 and not is_rate else PLAIN
         if t == len(values) or np.isnan(values[t]):
             continue
-        y, seen = values[t], seen + 1
-        whole, above_one = whole and y == np.floor(y), above_one or abs(y) > 1
-        lowest = -np.inf if y < 0 else lowest
-        size += (abs(y) - size) / min(seen, 28)
-        low_share += ((y <= 0) - low_share) / min(seen, 100)
-        power = LOG if low_share < 0.08 else PLAIN
+        value, seen = values[t], seen + 1
+        whole, within_one = whole and value == np.floor(value), within_one and value <= 1
+        last_negative = seen if value < 0 else last_negative
+        if value != 0:
+            nonzero += 1
+            size = track_size(size, value, nonzero, 28)
+        if value != 0 or not closed[t]:
+            opened += 1
+            small_share += ((value == 0 or (whole and value < SMALL_COUNT)) - small_share) / min(opened, MEMORY)
     return out

@@ -5,65 +5,113 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from daybreak.core.arrays import Flags, Floats
+from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.panel import Panel
-from daybreak.forecast.engine.filters import BANK, run_bank, spreads
-from daybreak.forecast.engine.scale import restore, survey, transform
-from daybreak.forecast.engine.timeline import MIN_HISTORY, PERIODS, Timeline
+from daybreak.forecast.engine.bands import track_bands
+from daybreak.forecast.engine.closures import Closures, find_closures
+from daybreak.forecast.engine.counting import known_noise
+from daybreak.forecast.engine.point import point_forecast, sparse_forecast
+from daybreak.forecast.engine.scale import LOG, PLAIN, Survey, restore, survey, transform
+from daybreak.forecast.engine.timeline import MIN_HISTORY, Timeline
 
-QUANTILES = np.array([0, -1.3, 1.3, -2.4, 2.4])[:, None]
-ANCHORS = np.array([1, 2, 4, 7, 14, 28])
+# On the log scale, a trend alone never multiplies the level by more than e² and a band reaches at most e⁵ further.
+FURTHEST_TREND, FURTHEST_BAND = 2.0, 5.0
 
 
 @dataclass(frozen=True, eq=False)
 class History:
     values: Floats
     ignored: Flags
+    denominators: Floats | None
 
     @classmethod
     def of(cls, panel: Panel, mask: Flags, row: int) -> Self:
-        return cls(np.asarray(panel.values[row], float), mask[row])
+        values = np.asarray(panel.values[row], float)
+        denominators = None if panel.denominators is None else panel.denominators[row]
+        return cls(np.where(np.isinf(values), np.nan, values), mask[row], denominators)
 
-    def first(self, count: int) -> Self:
-        return type(self)(self.values[:count], self.ignored[:count])
 
+class Run(NamedTuple):
+    """Every answer for one series."""
 
-class SeriesReplay(NamedTuple):
     bands: Floats
-    paths: Floats
-    errors: Floats
+    """(5, queries): the expected value and its bands, in the order of `COLUMNS`."""
     scales: Floats
+    """(dates,), as is the rest. `Replay` describes them."""
     weights: Floats
     shifts: Flags
     powers: Floats
     floors: Floats
 
+    def paths(self, timeline: Timeline) -> Floats:
+        """(3, dates, leads): the expected value, lo_95 and hi_95, if the timeline's paths were the last wanted."""
+        return self.bands[(0, 3, 4), self.bands.shape[1] - timeline.paths.size :].reshape(3, *timeline.paths.shape)
 
-def forecast_series(history: History, timeline: Timeline, horizon: int) -> Floats:
-    return replay_series(history, timeline, horizon, 1).bands[:, len(history.values) :]
+
+def run_series(history: History, timeline: Timeline, wanted: Integers) -> Run:
+    """Answer the `wanted` queries.
+
+    The scale may change as a series grows. Each origin takes its answers from a whole pass on the scale that it chose.
+    """
+    queries, occasions, n = timeline.queries, timeline.occasions, len(history.values)
+    values = np.where(history.ignored, np.nan, history.values)
+    closures = find_closures(values, timeline.rhythm.week, occasions.holiday, occasions.holiday.max() + 1, queries)
+    closed = closures.closed[timeline.one_step] | (closures.stopped[:n] > 0)
+    facts = survey(values, closed, history.denominators is not None)
+    powers, origins = np.where(closures.sparse, PLAIN, facts.power), queries.origins[wanted]
+    ready = facts.seen >= MIN_HISTORY[timeline.grain]
+    run = Run(
+        np.full((5, len(wanted)), np.nan),
+        np.full(n, np.nan),
+        np.ones(n),
+        np.zeros(n, bool),
+        powers[:n],
+        facts.floor[:n],
+    )
+    ways = np.where(ready, powers + closures.sparse, -1)
+    for way in np.unique(ways[origins][ready[origins]]):
+        power, sparse, chosen = min(way, PLAIN), way > PLAIN, ways == way
+        skipped = np.zeros(n, bool) if sparse else (values <= 0) & (closed & (values == 0) | (power == LOG))
+        scaled = np.where(skipped, np.nan, transform(values, power, run.floors))
+        # Counted from its first value, a constant series is exactly zero, with no rounding noise to learn from.
+        base = scaled[np.argmax(~np.isnan(scaled))]
+        if sparse:
+            point = sparse_forecast(scaled - base, facts.size[:n], timeline)
+        else:
+            point = point_forecast(scaled - base, timeline, FURTHEST_TREND if power == LOG else np.inf)
+        expected = point.expected + base
+        noise = known_noise(expected, point.variance, power, facts, history.denominators, timeline)
+        spread = track_bands(scaled, expected, noise, max(timeline.rhythm.seasons[:1], default=1), queries)
+        mine, dates = chosen[origins], chosen[:n]
+        asked = wanted[mine]
+        offsets = spread.take(asked, axis=1)
+        offsets[0] = 0
+        bands = restore(
+            expected[asked] + (offsets.clip(-FURTHEST_BAND, FURTHEST_BAND) if power == LOG else offsets), power
+        )
+        run.bands[:, mine] = _bound(bands, asked, facts, closures, timeline)
+        np.copyto(run.scales, spread[0, timeline.one_step], where=dates)
+        np.copyto(run.weights, np.where(skipped & ~closed, 0, point.weights), where=dates)
+        np.copyto(run.shifts, point.shifts, where=dates)
+    run.shifts[:] |= (closures.stopped[:n] == 0) & (closures.stopped[1:] > 0) & ready[:n]
+    return run
 
 
-def replay_series(history: History, timeline: Timeline, horizon: int, leads: int) -> SeriesReplay:
-    n = len(history.values)
-    values = np.where(history.ignored | np.isinf(history.values), np.nan, history.values)
-    powers, floors, lowest, highest, seen = survey(values)
-    ready, origin = seen >= MIN_HISTORY[timeline.grain], np.minimum(np.arange(n + horizon), n)
-    all_leads, steps = np.union1d(ANCHORS, np.arange(1, leads + 1)), np.arange(1, horizon + 1)
-    anchors = all_leads.searchsorted(ANCHORS)
-    bands, weights = np.full((5, n + horizon), np.nan), np.ones(n)
-    (errors, scales), paths = np.full((2, n), np.nan), np.full((n, leads), np.nan)
-    for power in np.unique(powers[ready]):
-        z = np.where(timeline.special[:n], np.nan, transform(values, power, floors[:n]))
-        lead_of = anchors[ANCHORS.searchsorted(steps).clip(max=len(ANCHORS) - 1)]
-        made, ahead, believed = run_bank(z, PERIODS[timeline.grain], BANK, all_leads, lead_of)
-        spread = spreads(z, made, all_leads).clip(min=1e-3)
-        wider = np.where(timeline.special[: n + horizon], 3, 1)
-        later = np.interp(steps, ANCHORS, spread[anchors, n]) * (steps / 28).clip(min=1) ** 0.3
-        middle, width = np.append(made[0, :n], ahead), np.append(spread[0, :n], later) * wider
-        use = (ready & (powers == power))[origin]
-        bands[:, use] = restore(middle + QUANTILES * width, power).clip(lowest[origin], highest[origin])[:, use]
-        here, actual = np.flatnonzero(use[:n]), transform(history.values, power, floors[:n])
-        scales[here], weights[here] = width[here], believed[here]
-        errors[here] = ((actual - middle[:n]) / width[:n])[here]
-        paths[here] = restore(made[:leads, here], power).clip(lowest[here], highest[here]).T
-    return SeriesReplay(bands, paths, errors, scales, weights, np.zeros(n, bool), powers[:n], floors[:n])
+def _bound(bands: Floats, asked: Integers, facts: Survey, closures: Closures, timeline: Timeline) -> Floats:
+    """Keep (5, asked) bands to the values that the series can take."""
+    origins = timeline.queries.origins[asked]
+    bands = bands.clip(facts.lowest[origins], facts.highest[origins])
+    expected, lows, highs = bands[0], bands[1::2], bands[2::2]
+    np.rint(bands[1:], out=bands[1:], where=facts.whole[origins])
+    np.minimum(lows, 0, out=lows, where=closures.sparse[origins])
+    stopped = closures.stopped[origins] * ~closures.sparse[origins]
+    if stopped.any():
+        # After r zeros, the chance of a return within h dates is taken as h / (r + h).
+        leads = timeline.queries.targets[asked] - origins + 1
+        may_return = leads / (stopped + leads) > np.array([[0.1], [0.025]])
+        np.copyto(highs, np.maximum(expected, 0) * may_return, where=stopped > 0)
+        bands[np.ix_((0, 1, 3), stopped > 0)] = 0
+    np.minimum(lows, expected, out=lows)
+    np.maximum(highs, expected, out=highs)
+    bands[:, closures.closed[asked]] = 0
+    return bands

@@ -2,23 +2,72 @@
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
+from daybreak.core.arrays import Floats, divide
 from daybreak.core.calendar import Calendar
 from daybreak.core.panel import FREQUENCIES, Panel
-from daybreak.forecast.engine.series import History, forecast_series
+from daybreak.forecast.engine.series import History, run_series
 from daybreak.forecast.engine.timeline import lay_out
 from daybreak.forecast.estimate import Estimate
+
+LONGEST_PATH = 60
+RECENT_ORIGINS = 730
+# How alike two dates' errors are taken to be, until a series has shown its own.
+USUAL_CORRELATION = 0.4
 
 
 def total_between(
     panel: Panel, history: History, calendar: Calendar, start: pd.Timestamp, end: pd.Timestamp
 ) -> Estimate:
-    """The sum from `start` up to but not including `end`."""
+    """The sum from `start` up to but not including `end`. A missing past date counts as what was expected for it.
+
+    The dates' band widths are added up, and then narrowed by as much as past errors have cancelled over such a span.
+    """
     dates = pd.date_range(panel.dates[0], end, freq=FREQUENCIES[panel.grain], inclusive="left")
     first, known = dates.searchsorted(start), len(history.values)
-    so_far = float(np.nansum(history.values[first : len(dates)]))
-    horizon = len(dates) - known
-    if horizon <= 0:
-        return Estimate(so_far, so_far, so_far, so_far, so_far)
-    sums = forecast_series(history, lay_out(panel, horizon, calendar), horizon)[:, max(first - known, 0) :].sum(axis=1)
-    return Estimate(*(so_far + sums[0] + (0.5 + 0.5 / horizon) ** 0.5 * (sums - sums[0])).tolist())
+    span = len(dates) - max(first, known)
+    timeline = lay_out(panel, max(len(dates) - known, 0), calendar, leads=min(max(span, 1), LONGEST_PATH))
+    run = run_series(history, timeline, np.append(timeline.shown, timeline.paths))
+    bands = run.bands[:, first : len(dates)]
+    actual = np.append(history.values, np.full(len(dates), np.nan))[first : len(dates)]
+    so_far, unknown = np.nansum(actual), bands[:, np.isnan(actual)]
+    if np.isnan(run.bands[0, known : len(dates)]).any():
+        return Estimate(np.nan, np.nan, np.nan, np.nan, np.nan)
+    expected, *edges = np.nansum(unknown, axis=1)
+    lo_80, hi_80, lo_95, hi_95 = np.abs(edges - expected)
+    errors = _relative_errors(np.where(history.ignored, np.nan, history.values), run.paths(timeline))
+    kept = np.sqrt(_correlation(errors) * (1 - 1 / max(unknown.shape[1], 1)) + 1 / max(unknown.shape[1], 1))
+    # Errors that cancel also lose their skew, which moves the sum's median towards the sum of the means.
+    middle = expected + (1 - kept) * _bias(errors[:, 0]) * (lo_95 + hi_95) / 2
+    widths = np.array([[lo_80, hi_80], [lo_95, hi_95]])
+    widths = kept * (kept * widths + (1 - kept) * widths.mean(axis=1, keepdims=True))
+    sums = np.append(middle, middle + widths * (-1, 1))
+    return Estimate(*(so_far + (sums.clip(min=0) if edges[2] >= 0 else sums)).tolist())
+
+
+def _relative_errors(values: Floats, paths: Floats) -> Floats:
+    """(origins, leads): recent errors in half-widths of their 95% band, capped so that no one spike rules."""
+    expected, low, high = paths
+    outcomes = sliding_window_view(np.append(values, np.full(paths.shape[2] - 1, np.nan)), paths.shape[2])
+    return divide(outcomes - expected, (high - low) / 2).clip(-2, 2)[-RECENT_ORIGINS:]
+
+
+def _correlation(errors: Floats) -> float:
+    """The mean correlation between the errors at two leads of one path."""
+    leads, counts = errors.shape[1], np.isfinite(errors).sum(axis=1)
+    squares = np.nansum(errors**2, axis=1)
+    possible = (squares * (counts - 1)).sum()
+    if not possible > 0:
+        return USUAL_CORRELATION
+    measured = max((np.nansum(errors, axis=1) ** 2 - squares).sum() / possible, 0)
+    spans = counts.sum() / leads**2
+    return float((spans * measured + USUAL_CORRELATION) / (spans + 1))
+
+
+def _bias(errors: Floats) -> float:
+    """The mean error, less the part of it that chance would explain."""
+    known = errors[np.isfinite(errors)]
+    if len(known) < 2 or known.mean() == 0:
+        return 0.0
+    return float(known.mean() * max(1 - known.var() / len(known) / known.mean() ** 2, 0))

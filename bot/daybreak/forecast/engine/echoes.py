@@ -1,0 +1,142 @@
+"""Shapes that come back: a year ago, a month ago, or after a period found in the data."""
+
+import numpy as np
+
+from daybreak.core.arrays import Floats, Integers
+from daybreak.forecast.engine.compiled import helper, kernel
+from daybreak.forecast.engine.robust import clip, track_size
+from daybreak.forecast.engine.timeline import LONGEST_CYCLE, SHORTEST_CYCLE, Queries
+
+ECHO_PRIOR = 30.0
+ECHO_MEMORY = 440.0
+CYCLE_MEMORY = 200.0
+CYCLE_SIGMAS = 3.0
+
+
+@kernel
+def running_median(values: Floats, window: int) -> Floats:
+    """The median of the `window` values centred on each date. It is final `window // 2` dates later."""
+    out, ordered, size, half = np.full(len(values), np.nan), np.empty(window + 1), 0, window // 2
+    for t in range(len(values)):
+        if not np.isnan(values[t]):
+            size = _insert(ordered, size, values[t])
+        if t >= window and not np.isnan(values[t - window]):
+            size, i = size - 1, 0
+            while ordered[i] != values[t - window]:
+                i += 1
+            for j in range(i, size):
+                ordered[j] = ordered[j + 1]
+        if t >= half and size:
+            out[t - half] = (ordered[size // 2] + ordered[(size - 1) // 2]) / 2
+    return out
+
+
+def trailing_median(values: Floats, window: int) -> Floats:
+    """(origins,): the median of the `window` values before each origin."""
+    return running_median(np.append(np.full(window // 2 + 1, np.nan), values), window)[: len(values) + 1]
+
+
+@kernel
+def echo(
+    shape: Floats, delay: int, earlier: Integers, choice: Integers, repeats: int, prior: float, queries: Queries
+) -> Floats:
+    """For each query, the median of its target's earlier repeats in `shape`, times how well that has worked.
+
+    `shape[d]` is known `delay` dates after d. `earlier[choice[t], d]` is the repeat before d, as origin t sees it.
+    """
+    out, ordered = np.zeros(len(queries.targets)), np.empty(repeats + 1)
+    memo_key, memo = np.full(earlier.shape[1], -1), np.zeros(earlier.shape[1])
+    agreed, claimed, noise, seen = prior * ECHO_PRIOR, ECHO_PRIOR * 1.0, 0.0, 0
+    for t in range(len(shape) + 1):
+        known, back = t - delay, earlier[max(choice[t], 0)]
+        if known > 0 and not np.isnan(shape[known - 1]):
+            actual, seen = shape[known - 1], seen + 1
+            noise = track_size(noise, actual, seen, 100)
+            if choice[t] >= 0 and back[known - 1] >= 0 and noise > 0:
+                guess = _typical(shape, back, back[known - 1], ordered)
+                weight = 1 / (noise * max(noise, abs(actual - guess * agreed / claimed), abs(guess) / 3))
+                keep = 1 - 1 / ECHO_MEMORY
+                agreed = keep * agreed + (1 - keep) * prior * ECHO_PRIOR + weight * guess * actual
+                claimed = keep * claimed + (1 - keep) * ECHO_PRIOR + weight * guess * guess
+        if choice[t] < 0 or agreed <= 0:
+            continue
+        for q in range(queries.starts[t], queries.starts[t + 1]):
+            d = back[queries.targets[q]]
+            while d >= max(known, 0):
+                d = back[d]
+            if d >= 0:
+                if memo_key[d] != choice[t]:
+                    memo_key[d], memo[d] = choice[t], _typical(shape, back, d, ordered)
+                out[q] = min(agreed / claimed, 1.3) * memo[d]
+    return out
+
+
+@kernel
+def find_cycle(shape: Floats, delay: int) -> Integers:
+    """For each origin, the period at which `shape` repeats best, less `SHORTEST_CYCLE`; or -1 if none stands out."""
+    choice, tamed = np.full(len(shape) + 1, -1), np.zeros(len(shape) + 2 * LONGEST_CYCLE)
+    products, power, noise, seen = np.zeros(2 * LONGEST_CYCLE + 1), 0.0, 0.0, 0
+    keep = 1 - 1 / CYCLE_MEMORY
+    for d in range(len(shape) - delay):
+        now = len(shape) - 1 - d
+        if not np.isnan(shape[d]):
+            seen += 1
+            noise = track_size(noise, shape[d], seen, 60)
+            tamed[now] = clip(shape[d] / noise, 3.0) if noise > 0 else 0.0
+            power = keep * power + tamed[now] ** 2
+            before = tamed[now:]
+            for lag in range(len(products)):
+                products[lag] = keep * products[lag] + before[0] * before[lag]
+        best = CYCLE_SIGMAS * power * np.sqrt(2 / min(max(seen, 1), 2 * CYCLE_MEMORY))
+        for period in range(SHORTEST_CYCLE, min(LONGEST_CYCLE, seen // 2) + 1):
+            score = products[period] + min(products[period], products[2 * period])
+            if score > best:
+                best, choice[d + delay + 1] = score, period - SHORTEST_CYCLE
+    return choice
+
+
+@kernel
+def yearly_drift(smooth: Floats, delay: int, earlier: Integers, queries: Queries) -> Floats:
+    """For each query, how far the running median `smooth` moved between its origin and its target in earlier years.
+
+    Slopes are averaged over the years, with a zero among them. `smooth[d]` is known `delay` dates after d, so
+    an origin reaches nearly a year ahead. Further targets get no more drift than that.
+    """
+    slope, years, climb = np.zeros(len(earlier)), np.zeros(len(earlier)), np.zeros(len(earlier) + 1)
+    for d in range(len(earlier)):
+        before = earlier[d]
+        if before > 0:
+            slope[d], years[d] = slope[before], years[before]
+            if before < len(smooth) and not np.isnan(smooth[before] - smooth[before - 1]):
+                years[d] += 1
+                slope[d] += (smooth[before] - smooth[before - 1] - slope[d]) / min(years[d], 4)
+        climb[d + 1] = climb[d] + slope[d] * years[d] / (years[d] + 1)
+    out, reach = np.zeros(len(queries.targets)), 0
+    for t in range(len(smooth) + 1):
+        while reach < len(earlier) and earlier[reach] < t - delay:
+            reach += 1
+        for q in range(queries.starts[t], queries.starts[t + 1]):
+            # A filter's level is a few dates stale, so the drift is counted from a little before the origin.
+            out[q] = climb[min(queries.targets[q] + 1, reach)] - climb[max(t - 3, 0)]
+    return out
+
+
+@helper
+def _typical(shape: Floats, earlier: Integers, latest: int, ordered: Floats) -> float:
+    """The median of the repeats and a zero, so that a shape must come twice before it counts in full."""
+    ordered[0], size, d = 0.0, 1, latest
+    while d >= 0 and size < len(ordered):
+        if not np.isnan(shape[d]):
+            size = _insert(ordered, size, shape[d])
+        d = earlier[d]
+    return float(ordered[size // 2] + ordered[(size - 1) // 2]) / 2
+
+
+@helper
+def _insert(ordered: Floats, size: int, value: float) -> int:
+    i = size
+    while i > 0 and ordered[i - 1] > value:
+        ordered[i] = ordered[i - 1]
+        i -= 1
+    ordered[i] = value
+    return size + 1
