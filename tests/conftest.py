@@ -30,3 +30,9 @@ def smtp(tmp_path):
 
     with FakeSmtp(tmp_path) as fake:
         yield fake
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def state_url(request, tmp_path):
+    """An empty database of each kind that can hold the state."""
+    return f"sqlite:///{tmp_path}/state.sqlite" if request.param == "sqlite" else request.getfixturevalue("postgres_url")

@@ -69,6 +69,7 @@ class FakeSlack:
         with self._lock:
             fault = (self._faults[method].popleft() if self._faults[method] else self.chaos(method)) or ""
             self.calls.append((method, fault))
+            self._stamp = {"fault": fault, "received": time.monotonic()}
             if not fault or fault.startswith("stored_"):
                 reply = self._api(name, headers, body) if route == "api" else getattr(self, f"_{route}")(name, body)
         match fault.removeprefix("stored_"):
@@ -160,7 +161,8 @@ class FakeSlack:
                 raise Refusal("file_not_found")
             upload["complete"] = True
             if "channel_id" in request:
-                self.files.append({**upload, "channel": request["channel_id"], "thread_ts": request.get("thread_ts")})
+                place = {"channel": request["channel_id"], "thread_ts": request.get("thread_ts")}
+                self.files.append(upload | place | self._stamp)
         return {"files": files}
 
     def _webhook(self, _, body):
@@ -175,7 +177,7 @@ class FakeSlack:
             self._check_blocks(message)
         except Refusal:
             return 400, "invalid_blocks"
-        posts.append({**message, "received": time.perf_counter()})
+        posts.append(message | self._stamp)
         return 200, "ok"
 
     def _heartbeat(self, name, _):

@@ -4,6 +4,7 @@ import email
 import email.policy
 import logging
 import ssl
+import time
 from base64 import b64decode
 from collections import defaultdict, deque
 
@@ -13,7 +14,7 @@ from aiosmtpd.smtp import AuthResult
 
 from tests.support.network import free_port
 
-SENDER, PASSWORD, ACCESS_TOKEN = "daybreak@example.com", "smtp-pässword", "oauth-access-token"
+SENDER, PASSWORD, ACCESS_TOKEN = "daybreak@example.com", "smtp-password", "oauth-access-token"
 
 logging.getLogger("mail.log").setLevel(logging.CRITICAL)
 
@@ -78,6 +79,7 @@ class FakeSmtp:
             for address in envelope.rcpt_tos:
                 message = email.message_from_bytes(envelope.content, policy=email.policy.default)
                 message["X-Delivered-To"] = address
+                message.fault, message.received = envelope.fault, time.monotonic()
                 self.messages.append(message)
         if envelope.fault:
             server.transport.abort()

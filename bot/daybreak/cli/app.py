@@ -8,6 +8,7 @@ from daybreak.cli.detect import detect
 from daybreak.cli.forecast import forecast
 from daybreak.cli.init import init
 from daybreak.cli.run import run
+from daybreak.cli.serve import resend, serve, status
 
 app = typer.Typer(
     help="The morning brief for a product's metrics.",
@@ -21,5 +22,8 @@ app.command()(demo)
 app.command()(init)
 app.command()(check)
 app.command()(run)
+app.command()(serve)
+app.command()(status)
+app.command()(resend)
 app.command()(forecast)
 app.command()(detect)

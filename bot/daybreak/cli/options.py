@@ -37,6 +37,7 @@ OutputFormat = Literal["table", "csv", "json"]
 
 Data = Annotated[str, typer.Argument(metavar="METRIC_OR_FILE", help="A metric's name, or a CSV, XLSX or Parquet file.")]
 Config = Annotated[Path | None, _text("--config", "FILE", "The config file. A metric's name defaults to config.toml.")]
+ProjectFile = Annotated[Path, _text("--config", "FILE", "The config file.")]
 AsOf = Annotated[date | None, day_option("--as-of", "The last day to use. Later rows are ignored.")]
 Country = Annotated[str | None, _text("--country", "CODE", "Whose public holidays apply: US, or AU-VIC for a region.")]
 By = Annotated[str | None, _text("--by", "A,B", "The columns that tell series or segments apart.")]

@@ -1,5 +1,6 @@
 """How messages leave and the service runs: `[slack]`, `[email]`, `[owner]`, `[state]` and `[service]`."""
 
+from datetime import timedelta
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -105,8 +106,9 @@ class StateSettings(Section):
 
 class ServiceSettings(Section):
     run_timeout_seconds: float = Field(1800, gt=0, description="How long one attempt at a report may take.")
-    run_attempts: int = Field(3, gt=0, description="How often a report is tried before the owner is told.")
-    retry_seconds: float = Field(30, gt=0, description="The pause before a run is tried again. It doubles each time.")
+    retrain_timeout_seconds: float = Field(14400, gt=0, description="How long retraining `[repeat]` may take.")
+    run_attempts: int = Field(5, gt=0, description="How often a report is tried before the owner is told.")
+    retry_seconds: float = Field(15, gt=0, description="The first pause after a failed run or send. It doubles.")
     late_data_minutes: float = Field(60, ge=0, description="How long a report waits for late data before it goes out.")
     delivery_hours: float = Field(24, gt=0, description="How long a message is retried before the owner is told.")
     lease_seconds: float = Field(60, gt=0, description="How long after a process dies another may take up its work.")
@@ -116,3 +118,11 @@ class ServiceSettings(Section):
     health_port: Port | None = Field(None, description="Serves `/health` on this port.")
     heartbeat_url: SecretUrl | None = Field(None, description="Requested every minute while the service is healthy.")
     keep_days: int = Field(90, ge=35, description="How long report files and sent messages are kept.")
+
+    def pause_after(self, failures: int) -> timedelta:
+        """The back-off, which levels out at 64 times the first pause."""
+        return timedelta(seconds=self.retry_seconds * 2 ** min(failures - 1, 6))
+
+    @property
+    def message_lifetime(self) -> timedelta:
+        return timedelta(hours=self.delivery_hours)

@@ -28,6 +28,11 @@ class TooLittleHistory(InputError):
     """There is not enough data for an honest answer. The message says how much is needed."""
 
 
+def describe(error: BaseException) -> str:
+    """One of our own errors in its own words, and any other with its type."""
+    return str(error) if isinstance(error, DaybreakError) else f"{type(error).__name__}: {error}"
+
+
 def suggest(typed: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists some."""
     names = sorted(known)

@@ -1,6 +1,7 @@
 """Where a gap comes from."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -79,6 +80,12 @@ class Explanation:
     @property
     def gap(self) -> float:
         return self.actual - self.expected
+
+    def limited_to(self, metrics: Collection[str]) -> Self:
+        """Without what it tells of other metrics than these."""
+        shows_factors = all(factor.metric is None or factor.metric in metrics for factor in self.factors)
+        causes = tuple(c if "new_users" in metrics else replace(c, returning_share=None) for c in self.causes)
+        return replace(self, causes=causes, factors=self.factors if shows_factors else ())
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""

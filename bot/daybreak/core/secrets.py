@@ -12,6 +12,11 @@ def remember_secret(secret: str) -> None:
         _known.add(secret)
 
 
+def known_secrets() -> frozenset[str]:
+    """For a child process, which did not read the config itself."""
+    return frozenset(_known)
+
+
 def redact(text: str) -> str:
     """Text from a driver or a server passes through here before anyone sees or stores it."""
     for secret in sorted(_known, key=len, reverse=True):

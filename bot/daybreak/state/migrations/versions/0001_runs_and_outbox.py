@@ -39,26 +39,33 @@ def upgrade() -> None:
         sa.Column("period", sa.Text, nullable=False),
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("recipient", sa.Text, nullable=False),
-        sa.Column("content", sa.JSON, nullable=False),
+        sa.Column("content", sa.Text, nullable=False),
         sa.Column("attachment", sa.Text),
         sa.Column("thread", sa.Text),
         sa.Column("status", sa.Text, nullable=False, index=True),
         sa.Column("created_at", sa.DateTime, nullable=False),
         sa.Column("retry_at", sa.DateTime, nullable=False),
+        sa.Column("expires_at", sa.DateTime, nullable=False),
         sa.Column("attempts", sa.Integer, nullable=False),
         sa.Column("in_doubt", sa.Boolean, nullable=False),
         sa.Column("receipt", sa.Text, nullable=False),
         sa.Column("detail", sa.Text, nullable=False),
     )
     op.create_table(
-        "attachments",
+        "contents",
         sa.Column("digest", sa.Text, primary_key=True),
         sa.Column("data", sa.LargeBinary, nullable=False),
+        sa.Column("stored_at", sa.DateTime, nullable=False),
     )
     op.create_table(
         "announcements",
         sa.Column("recipient", sa.Text, primary_key=True),
-        sa.Column("change", sa.Integer, primary_key=True),
-        sa.Column("incident", sa.Integer),
+        sa.Column("subject", sa.Text, primary_key=True),
+        sa.Column("incident", sa.Text),
         sa.Column("message", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "cursors",
+        sa.Column("report", sa.Text, primary_key=True),
+        sa.Column("change", sa.Integer, nullable=False),
     )

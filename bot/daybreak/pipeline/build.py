@@ -1,0 +1,126 @@
+"""The heavy part of a run: from the warehouse to files and unsent messages."""
+
+import uuid
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from daybreak.anomalies.incident import Change
+from daybreak.brief.model import Brief
+from daybreak.config.style import StyleSettings
+from daybreak.core.errors import DaybreakError, InputError, describe
+from daybreak.core.observed import Snapshot
+from daybreak.core.period import Period
+from daybreak.core.secrets import redact
+from daybreak.core.segment import Segment
+from daybreak.delivery.addressing import Addresser, Mailbag
+from daybreak.delivery.recipients import named_recipients
+from daybreak.pipeline.completeness import late_metrics
+from daybreak.pipeline.compose import compose
+from daybreak.pipeline.marks import changes_after, last_change_id, opening_changes
+from daybreak.pipeline.order import Built, Order
+from daybreak.pipeline.project import Project, now
+from daybreak.pipeline.record import issue_forecasts
+from daybreak.pipeline.snapshot import read_snapshot
+from daybreak.pipeline.watch import watch
+from daybreak.render.pages import report_html, report_pdf
+from daybreak.render.text import digest_text
+from daybreak.state.announcements import announced_to, read_cursor
+
+
+def build(project: Project, order: Order) -> Built:
+    report = project.config.report(order.report)
+    metrics = project.settings.metrics_of(report)
+    snapshot = _read(project, order, metrics)
+    if order.may_wait and (late := [name for name in late_metrics(project, snapshot) if name in metrics]):
+        return Built(late_metrics=tuple(late))
+
+    watched = watch(project, snapshot, live=order.live)
+    changes, cursor = None, None
+    if order.live:
+        issue_forecasts(project, watched)
+        changes, cursor = _new_changes(project, order.report, metrics, Segment.of(report.segment))
+    brief = compose(project, order.report, order.period, snapshot, watched, changes=changes, sent_late=order.late)
+
+    documents = _Documents(brief, project.settings.style)
+    bag = _address(project, order, documents) if order.send else Mailbag()
+    is_quiet = order.send and report.has_recipients and not bag.drafts
+    files = documents.write(order.out or project.folder("reports"), with_pdf=not is_quiet)
+    return Built(
+        files=files,
+        text=digest_text(brief, project.settings.style),
+        problems=(*(snapshot.failures[name] for name in metrics if name in snapshot.failures), *documents.problems),
+        drafts=tuple(bag.drafts),
+        announcements=tuple(bag.announcements) if order.live else (),
+        cursor=cursor,
+    )
+
+
+def _read(project: Project, order: Order, metrics: tuple[str, ...]) -> Snapshot:
+    hourly = any(metric.grain == "hour" for metric in project.settings.metrics.values())
+    end = order.end or Period.containing(project.local(now()), "hour" if hourly else "day").start
+    snapshot = read_snapshot(project, end, refresh=order.refresh, keep=order.live)
+    if metrics and all(name in snapshot.failures for name in metrics):
+        raise DaybreakError(f"No metric could be read. {snapshot.failures[metrics[0]]}")
+    return snapshot
+
+
+def _new_changes(
+    project: Project, name: str, metrics: tuple[str, ...], scope: Segment
+) -> tuple[tuple[Change, ...], int]:
+    """The changes since the report last ran, and the new cursor. A first run gets only what is still open."""
+    with project.state.connect() as connection:
+        cursor = read_cursor(connection, name)
+    last = last_change_id(project)
+    changes = (
+        opening_changes(project, metrics, scope) if cursor is None else changes_after(project, cursor, metrics, scope)
+    )
+    return tuple(change for change in changes if change.id <= last), last
+
+
+def _address(project: Project, order: Order, documents: "_Documents") -> Mailbag:
+    report, brief = project.config.report(order.report), documents.brief
+    always = order.force or not report.alerts_only
+    if order.live:
+        with project.state.connect() as connection:
+            told = announced_to(connection, named_recipients(report))
+        return Addresser(brief, documents.style, lambda: documents.pdf, told).address(report, always=always)
+    # A backdated run's changes come from a replay. They show in its digest and join no thread.
+    addresser = Addresser(brief, documents.style, lambda: documents.pdf, told=(), threaded=False)
+    return addresser.address(report, always=always or bool(brief.changes))
+
+
+@dataclass
+class _Documents:
+    brief: Brief
+    style: StyleSettings
+    problems: list[str] = field(default_factory=list)
+
+    @cached_property
+    def pdf(self) -> bytes | None:
+        try:
+            return report_pdf(self.brief, self.style)
+        except Exception as error:  # the rest of the report is still worth sending
+            self.problems.append(f"The PDF could not be made. {redact(describe(error))}")
+            return None
+
+    def write(self, folder: Path, *, with_pdf: bool) -> tuple[Path, ...]:
+        contents = {
+            "html": report_html(self.brief, self.style).encode(),
+            "pdf": self.pdf if with_pdf else None,
+            "json": self.brief.model_dump_json(indent=1).encode(),
+        }
+        stem = f"{self.brief.report}-{self.brief.period.key}"
+        return tuple(_write(folder / f"{stem}.{suffix}", data) for suffix, data in contents.items() if data)
+
+
+def _write(path: Path, data: bytes) -> Path:
+    """By way of a rename, so that nobody ever opens half a file."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(data)
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another folder with --out.") from None
+    return path

@@ -1,0 +1,112 @@
+"""The always-on process: the scheduler, Slack commands and the health endpoint."""
+
+import logging
+import signal
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from signal import SIGINT, SIGTERM
+
+from sqlalchemy.exc import DBAPIError
+
+from daybreak.core.errors import ConfigError, describe
+from daybreak.delivery.notices import tell_owner
+from daybreak.pipeline.project import Project
+from daybreak.pipeline.schedule import next_runs
+from daybreak.service.health import health_reply
+from daybreak.service.http import Endpoint
+from daybreak.service.scheduler import Scheduler
+from daybreak.service.slack.app import SlackApp
+
+log = logging.getLogger(__name__)
+
+
+def serve(file: Path) -> None:
+    """Run until SIGTERM or Ctrl-C. Changed files are read at the next poll, or at once on SIGHUP."""
+    received: SimpleQueue[int] = SimpleQueue()  # unlike an Event, safe to use in a signal handler
+    for name in {"SIGTERM", "SIGINT", "SIGHUP"} & set(signal.Signals.__members__):
+        signal.signal(signal.Signals[name], lambda number, _: received.put(number))
+    with closing(Service(Project.open(file))) as service:
+        while True:
+            with suppress(Empty):
+                if received.get(timeout=service.project.settings.service.poll_seconds) in (SIGTERM, SIGINT):
+                    return
+            service.reload_if_changed()
+
+
+class Service:
+    def __init__(self, project: Project) -> None:
+        self.project, self._files = project, _files(project)
+        project.state.connect().close()  # a state that cannot be opened stops the start
+        with ExitStack() as parts:
+            settings = project.settings
+            if port := settings.service.health_port:
+                health = Endpoint(settings.service.host, port, "GET", "/health", lambda *_: health_reply(self.project))
+                parts.callback(health.close)
+            self._scheduler = Scheduler(project)
+            parts.callback(self._scheduler.stop)
+            if settings.slack and settings.slack.takes_commands:
+                slack = SlackApp(lambda: self.project)
+                parts.callback(slack.close)
+                self._scheduler.every(settings.service.poll_seconds, "commands", slack.keep_ready)
+            self._parts = parts.pop_all()
+        self._log_schedule("Serving")
+
+    def reload_if_changed(self) -> None:
+        files, self._files = self._files, _files(self.project)
+        if files == self._files:
+            return
+        try:
+            project = Project.open(self.project.config.file)
+            _refuse_new_connections(self.project, project)
+        except Exception as error:
+            self._report(describe(error))
+            return
+        self.project = project
+        self._scheduler.follow(project)
+        self._log_schedule("Reloaded")
+
+    def close(self) -> None:
+        log.info("Stopping")
+        self._parts.close()
+        log.info("Stopped")
+
+    def _report(self, cause: str) -> None:
+        with suppress(DBAPIError), self.project.state.begin() as connection:
+            advice = "The service carries on with the settings that it had."
+            tell_owner(connection, self.project.settings, "the changed config was refused", cause, advice)
+
+    def _log_schedule(self, what: str) -> None:
+        coming = [f"{job} at {times[0]:%Y-%m-%d %H:%M %Z}" for job, times in next_runs(self.project).items()]
+        log.info("%s %s. Next: %s.", what, self.project.config.file, ", ".join(coming) or "no report has a schedule")
+
+
+def _files(project: Project) -> dict[Path, bytes]:
+    """The config as it is on disk. A file that cannot be read is left out, which is a change like any other."""
+    files = {}
+    for path in (project.config.file, *project.settings.reports.glob("*.toml")):
+        with suppress(OSError):
+            files[path] = path.read_bytes()
+    return files
+
+
+def _refuse_new_connections(old: Project, new: Project) -> None:
+    before, after = _connections(old), _connections(new)
+    if changed := [key for key in before if before[key] != after[key]]:
+        raise ConfigError(f"{', '.join(changed)} cannot change while the service runs. Restart it.")
+
+
+def _connections(project: Project) -> dict[str, object]:
+    """The settings that are used once, at the start."""
+    settings, slack = project.settings, project.settings.slack
+    listens = slack and slack.takes_commands
+    return {
+        "output": settings.output,
+        "state.url": settings.state.url,
+        "service.host": settings.service.host,
+        "service.health_port": settings.service.health_port,
+        **{
+            f"slack.{key}": getattr(slack, key) if listens else None
+            for key in ("bot_token", "app_token", "signing_secret", "port", "api_url")
+        },
+    }

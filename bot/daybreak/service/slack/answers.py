@@ -1,0 +1,178 @@
+"""The commands that analyse the stored data."""
+
+import re
+from datetime import timedelta
+from typing import cast, get_args
+
+import pandas as pd
+
+from daybreak.core.errors import InputError, TooLittleHistory
+from daybreak.core.explanation import Against
+from daybreak.core.forecast import Forecast
+from daybreak.core.observed import Observed
+from daybreak.core.period import Period
+from daybreak.core.rollup import narrow
+from daybreak.core.segment import Segment
+from daybreak.growth.scenario import Scenario, what_if
+from daybreak.growth.views import retention_heat_map
+from daybreak.pipeline.compose import compose
+from daybreak.pipeline.explain import why as explain
+from daybreak.pipeline.growth import cohort_outlook
+from daybreak.pipeline.outlook import dau_outlook, metric_outlook
+from daybreak.pipeline.targets import judge_targets
+from daybreak.render.blocks import context, escape
+from daybreak.render.charts.cohorts import HeatMap
+from daybreak.render.charts.plot import Plot
+from daybreak.render.charts.ranking import Ranking
+from daybreak.render.charts.series import series_chart
+from daybreak.render.messages import SlackMessage
+from daybreak.render.numbers import Formatter
+from daybreak.render.slack import slack_digest, slack_text
+from daybreak.service.slack.question import Question
+
+_STEPS = {"hour": timedelta(hours=1), "day": timedelta(days=1)}
+_CHANGE = re.compile(r"([+-]?\d[\d,]{0,12}(?:\.\d+)?)(%?)")
+_RETENTION = ("retention_d1", "retention_d7", "retention_d30")
+
+
+def digest(q: Question) -> SlackMessage:
+    """The report that comes closest to a daily brief of everything, with this channel's own first."""
+    q.arguments.finish()
+    ranks = {
+        name: (q.request.channel not in r.slack, bool(r.event), r.period != "day", r.alerts_only, len(r.segment))
+        for name, r in q.access.reports.items()
+    }
+    if not ranks:
+        raise InputError("This project has no reports yet.")
+    return _brief(q, min(ranks, key=ranks.__getitem__))
+
+
+def report(q: Question) -> SlackMessage:
+    name = q.arguments.choice("report", q.access.reports)
+    q.arguments.finish()
+    return _brief(q, name)
+
+
+def _brief(q: Question, name: str) -> SlackMessage:
+    snapshot, style = q.stored.as_read, q.project.settings.style
+    period = Period.last_complete(snapshot.end, q.access.reports[name].period, q.calendar.week_start)
+    brief = compose(q.project, name, period, snapshot, q.stored.judged(), changes=())
+    message, *rest = slack_digest(brief, style)
+    # An answer has no thread, so a long one points to the full report as a webhook's digest does.
+    *body, small_print = (slack_digest(brief, style, webhook=True)[0] if rest else message).blocks
+    footer = small_print | {"elements": [*small_print["elements"], *context(escape(q.freshness()))["elements"]]}
+    return message.model_copy(update={"blocks": (*body, footer)})
+
+
+def forecast(q: Question) -> SlackMessage:
+    observed = q.observed(q.arguments.choice("metric", q.access.scopes))
+    name, segment, horizon = observed.metric.name, q.segment(observed), _horizon(q, observed, 30)
+    q.arguments.finish()
+    ahead = metric_outlook(q.stored.whole, q.calendar, name, segment, horizon)
+    table = _table(ahead)
+    if table["forecast"].isna().all():
+        raise TooLittleHistory(f"{name} has too little history for a forecast.")
+    actuals = narrow(observed, segment).total.series().dropna()
+    latest = (actuals.index[-1], actuals.iloc[-1])
+    text = q.say.forecast_answer(name, segment, table.index[-1], table.iloc[-1].to_dict(), latest)
+    return q.reply(text, chart=_chart(q, observed, segment, table), about=observed)
+
+
+def why(q: Question) -> SlackMessage:
+    observed = q.observed(q.arguments.choice("metric", q.access.scopes))
+    segment = q.segment(observed)
+    against = cast(Against, q.arguments.after(("against", "vs"), "baseline", get_args(Against)) or "expected")
+    first, last = q.arguments.days(q.today) if q.arguments else (None, None)
+    q.arguments.finish()
+    found = explain(
+        q.project,
+        q.stored.whole,
+        observed.metric.name,
+        first,
+        last,
+        against=against,
+        within=segment,
+        permitted=q.access.metrics_in(segment),
+    )
+    fmt = Formatter(q.project.settings.style.locale)
+    parts = [(fmt.segment(part.segment), part.contribution) for part in found.causes or found.largest]
+    if parts and found.causes and found.rest is not None:
+        parts.append(("All the rest", found.rest))
+    chart = Ranking(q.say.gap_chart(found), parts, observed.metric) if parts else None
+    last_day = (found.end - timedelta(seconds=1)).date()
+    return q.reply(q.say.gap_answer(found, last_day), q.say.cause(found), chart=chart, about=observed)
+
+
+def retention(q: Question) -> SlackMessage:
+    names = [name for name in _RETENTION if name in q.access.scopes and name in q.stored.whole.metrics]
+    if not names:
+        raise InputError("No report to this channel shows retention.")
+    segment = q.segment(q.stored.whole.metrics[names[0]])
+    q.arguments.finish()
+    lines = []
+    for name in filter(lambda name: q.access.sees(name, segment), names):
+        rates = narrow(q.stored.whole.metrics[name], segment).total.series().dropna()
+        week_before = rates.get(rates.index[-1] - timedelta(weeks=1)) if len(rates) else None
+        latest = (rates.index[-1], rates.iloc[-1]) if len(rates) else None
+        lines.append(q.say.retention_answer(name, segment, latest, week_before))
+    # The map shows every age and the cohorts' sizes.
+    shows_map = all(q.access.sees(name, segment) for name in (*_RETENTION, "new_users"))
+    outlook = dau_outlook(q.stored.whole, q.calendar, segment, 90) if shows_map else None
+    grid = retention_heat_map(outlook, "week", q.calendar.week_start) if outlook else None
+    return q.reply("\n".join(lines), chart=HeatMap(grid) if grid else None)
+
+
+def whatif(q: Question) -> SlackMessage:
+    observed = q.observed("dau")
+    segment, horizon = q.segment(observed), _horizon(q, observed, 90)
+    scenario = _scenario(q)
+    outlook = cohort_outlook(q.stored.whole, q.calendar, segment, horizon)
+    outcome = what_if(outlook, scenario)
+    table = _table(outcome.dau).assign(baseline=outlook.dau.expected[0])
+    text = q.say.whatif_answer(scenario, segment, table.index[-1], table.iloc[-1].to_dict())
+    return q.reply(text, *outcome.notes, chart=_chart(q, observed, segment, table), about=observed)
+
+
+def _scenario(q: Question) -> Scenario:
+    changes: dict[str, float] = {}
+    while q.arguments or not changes:
+        lever = q.arguments.choice("lever", ("new_users", "retention"))
+        match = _CHANGE.fullmatch(q.arguments.word("change, such as +20%"))
+        if not match or (lever == "retention" and not match[2]):
+            raise InputError("Write the change as +20% or -5%. New users may also be a number a day, such as +500.")
+        amount = float(match[1].replace(",", ""))
+        key = "retention" if lever == "retention" else "acquisition" if match[2] else "extra_new_users"
+        changes[key] = amount / 100 if match[2] else amount
+    return Scenario(
+        acquisition=changes.get("acquisition", 0),
+        extra_new_users=changes.get("extra_new_users", 0),
+        retention=changes.get("retention", 0),
+    )
+
+
+def targets(q: Question) -> SlackMessage:
+    q.arguments.finish()
+    goals = [goal.target for goal in q.project.settings.targets]
+    visible = [goal for goal in goals if q.access.sees(goal.metric, goal.segment)]
+    if not visible:
+        return slack_text("No target is set for the metrics that this channel sees.")
+    statuses = judge_targets(q.stored.whole, q.calendar, visible)
+    return q.reply("\n".join(f"🎯 {q.say.target(status)}" for status in statuses))
+
+
+def _horizon(q: Question, observed: Observed, default: int) -> int:
+    step, limit = _STEPS[observed.total.grain], q.project.settings.limits.max_horizon
+    steps = q.arguments.duration(default * step) // step
+    if not 1 <= steps <= limit:
+        raise InputError(f"Ask for 1 to {limit:,} {observed.total.grain}s ahead (limits.max_horizon).")
+    return steps
+
+
+def _table(ahead: Forecast) -> pd.DataFrame:
+    return ahead.table(ahead.segments[0])
+
+
+def _chart(q: Question, observed: Observed, segment: Segment, ahead: pd.DataFrame) -> Plot:
+    past = narrow(observed, segment).total.series().rename("value").tail(max(60, 2 * len(ahead)))
+    title = q.say.series(observed.metric.name, segment)
+    return series_chart(observed.metric, ahead.join(past, how="outer"), events=q.calendar.events, title=title)

@@ -1,0 +1,137 @@
+"""The connection to Slack. It only acknowledges and queues; a worker process does the thinking."""
+
+import logging
+import re
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from slack_bolt import Ack, App, BoltRequest
+from slack_bolt.adapter.socket_mode.builtin import SocketModeHandler
+
+from daybreak.config.channels import SlackSettings
+from daybreak.delivery.slack import web_client
+from daybreak.delivery.slack_errors import slack_failures
+from daybreak.pipeline.project import Project
+from daybreak.render.blocks import EXPECTED, MUTE, REAL
+from daybreak.service.http import Endpoint
+from daybreak.service.slack.request import Request
+from daybreak.service.slack.responder import Responder
+
+log = logging.getLogger(__name__)
+
+_ANY_COMMAND = re.compile("")  # a second app in one workspace needs a command of another name
+
+
+class SlackApp:
+    def __init__(self, current: Callable[[], Project]) -> None:
+        self._current = current
+        self._responder = Responder(current)
+        self._limiter = RateLimiter()
+        self._connection = ExitStack()
+        self._changing = threading.Lock()
+        self._team: str | None = None
+        self._closed = False
+
+    @property
+    def is_connected(self) -> bool:
+        return self._team is not None
+
+    def keep_ready(self) -> None:
+        """Called at intervals, so that a Slack outage at the start delays no report. Later the SDK reconnects."""
+        with self._changing:
+            if not self.is_connected and not self._closed:
+                self._connect()
+        self._responder.warm()
+
+    def close(self) -> None:
+        with self._changing:
+            self._closed = True
+            self._connection.close()
+        self._responder.close()
+
+    @property
+    def _settings(self) -> SlackSettings:
+        settings = self._current().settings.slack
+        assert settings, "a reload cannot remove [slack]"
+        return settings
+
+    def _connect(self) -> None:
+        settings, client = self._settings, web_client(self._settings)
+        secret = settings.signing_secret.get_secret_value() if settings.signing_secret else ""
+        with slack_failures(""), ExitStack() as connection:
+            team = client.auth_test()["team_id"]
+            # The listeners return at once, so they run on the connection's thread and not in Bolt's pool of five.
+            app = App(
+                client=client,
+                signing_secret=secret,
+                request_verification_enabled=bool(secret),
+                process_before_response=True,
+            )
+            app.command(_ANY_COMMAND)(lambda ack, body: self._on_command(ack, body, team))
+            for button in (EXPECTED, REAL, MUTE):
+                app.action(button)(lambda ack, body: self._on_click(ack, body, team))
+            if settings.app_token:
+                handler = SocketModeHandler(app, settings.app_token.get_secret_value())
+                connection.callback(handler.close)
+                handler.connect()  # type: ignore[no-untyped-call]
+            else:
+                host = self._current().settings.service.host
+                connection.callback(
+                    Endpoint(host, settings.port, "POST", "/slack/events", partial(_dispatch, app)).close
+                )
+            self._connection, self._team = connection.pop_all(), team
+        log.info("Taking Slack commands")
+
+    def _on_command(self, ack: Ack, body: dict[str, Any], team: str) -> None:
+        request = Request(body["user_id"], body.get("user_name", ""), body["channel_id"], body.get("text", ""))
+        ack(self._admit(request, body["response_url"], body["team_id"] == team))
+
+    def _on_click(self, ack: Ack, body: dict[str, Any], team: str) -> None:
+        user, action = body["user"], body["actions"][0]
+        request = Request(
+            user["id"], user.get("username", ""), body["channel"]["id"], action["value"], action["action_id"]
+        )
+        # In a channel shared with another company, the person who clicks has a team of their own.
+        refusal = self._admit(request, body["response_url"], {body["team"]["id"], user.get("team_id", team)} == {team})
+        ack()
+        if refusal:  # the acknowledgement of a click cannot carry text
+            self._responder.refuse(refusal, body["response_url"])
+
+    def _admit(self, request: Request, response_url: str, is_ours: bool) -> str:
+        """Queue the request, or return why not."""
+        if not is_ours:
+            log.warning("Refused a request from another workspace", extra={"user": request.user})
+            return "Daybreak serves only the workspace that it was installed in."
+        if not self._limiter.allows(request.user, self._settings.commands_per_minute):
+            return f"That is more than {self._settings.commands_per_minute} requests in a minute. Try again shortly."
+        self._responder.submit(request, response_url)
+        return ""
+
+
+class RateLimiter:
+    def __init__(self) -> None:
+        self._times: defaultdict[str, deque[float]] = defaultdict(deque)
+        self._lock = threading.Lock()
+
+    def allows(self, user: str, per_minute: int) -> bool:
+        with self._lock:
+            times, now = self._times[user], time.monotonic()
+            while times and times[0] < now - 60:
+                times.popleft()
+            if len(times) >= per_minute:
+                return False
+            times.append(now)
+            return True
+
+
+def _dispatch(app: App, headers: Mapping[str, str], body: str) -> tuple[int, str, str]:
+    try:
+        reply = app.dispatch(BoltRequest(body=body, headers=dict(headers)))
+    except (ValueError, TypeError, AttributeError, KeyError):  # Bolt parses the body before it checks the signature
+        return 400, "text/plain", "This is not a request from Slack."
+    return reply.status, reply.first_headers().get("content-type", "text/plain"), reply.body

@@ -1,0 +1,120 @@
+"""The list of commands, and the way from a request to its answer."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from daybreak.anomalies.incident import Incident
+from daybreak.core.errors import InputError
+from daybreak.pipeline.marks import active_mutes, list_incidents
+from daybreak.pipeline.project import Project
+from daybreak.render.blocks import buttons, escape, fits, section
+from daybreak.render.messages import Block, SlackMessage
+from daybreak.render.slack import slack_text
+from daybreak.service.manifest import COMMAND
+from daybreak.service.slack import answers, edits
+from daybreak.service.slack.access import Access
+from daybreak.service.slack.arguments import Arguments
+from daybreak.service.slack.question import Question, stored
+from daybreak.service.slack.request import Answer, Request
+from daybreak.service.status import report_status, status_sections
+
+
+@dataclass(frozen=True)
+class Command:
+    answer: Callable[[Question], SlackMessage]
+    example: str
+    purpose: str
+    edits: bool = False
+
+
+def answer(project: Project, request: Request) -> Answer:
+    """A mistake is answered with its fix and an example, and always in private."""
+    command = None
+    try:
+        arguments = Arguments("" if request.button else request.text)
+        q = Question(project, request, Access.of(project.config, request), arguments, stored(project))
+        if request.button:
+            return Answer(_run(_CLICK, q))
+        command = COMMANDS[arguments.choice("command", COMMANDS) if arguments else "digest"]
+        return Answer(_run(command, q), arguments.shared)
+    except InputError as error:
+        example = f"For example: {COMMAND} {command.example}" if command else f"{COMMAND} help lists the commands."
+        return Answer(slack_text(str(error), footer="" if request.button else example))
+
+
+def warm(project: Project) -> None:
+    """Load the data and draw one answer, which compiles and caches nearly all that the others need."""
+    everything = Access(project.config.reports, {}, is_full=True, may_edit=False)
+    with suppress(InputError):
+        answers.digest(Question(project, Request("", "", "", ""), everything, Arguments(""), stored(project)))
+
+
+def _run(command: Command, q: Question) -> SlackMessage:
+    if not q.access.reports and not q.access.is_full and command.answer not in (_help, _status):
+        raise InputError("No report goes to this conversation, so it sees no data. Ask in a channel that gets one.")
+    if command.edits and not q.access.may_edit:
+        raise InputError("Only the members listed in slack.editors may mute, mark and note.")
+    return command.answer(q)
+
+
+def _help(q: Question) -> SlackMessage:
+    lines = [f"`{COMMAND} {command.example}` {escape(command.purpose)}" for command in COMMANDS.values()]
+    metrics = f"Metrics here: {', '.join(q.access.scopes)}." if q.access.scopes else "No report goes to this channel."
+    ending = slack_text("Only you see the answer, unless the command ends with the word share.", footer=metrics)
+    return SlackMessage(text="Daybreak's commands", blocks=(section("\n".join(lines)), *ending.blocks))
+
+
+def _incidents(q: Question) -> SlackMessage:
+    q.arguments.finish()
+    mutes = [m for m in active_mutes(q.project) if m.metric in q.access.scopes and q.access.sees(m.metric, m.segment)]
+    found = [
+        i for i in list_incidents(q.project) if i.metric in q.access.scopes and i.scope in q.access.widest(i.metric)
+    ]
+    count = f"{q.say.count(len(found), 'incident')} open." if found else "No incident is open."
+    frame = q.reply(count, "\n".join(map(q.say.mute, mutes)))
+    shown: list[Block] = []
+    for incident in sorted(found, key=lambda incident: not incident.harmful):
+        more = [section(escape(q.say.incident(_without_hidden_metrics(incident, q.access)))), buttons(incident.id)]
+        if fits([*frame.blocks, *shown, *more]):
+            shown += more
+    return frame.model_copy(update={"blocks": (frame.blocks[0], *shown, *frame.blocks[1:])})
+
+
+def _without_hidden_metrics(incident: Incident, access: Access) -> Incident:
+    if not incident.explanation:
+        return incident
+    return replace(incident, explanation=incident.explanation.limited_to(access.metrics_in(incident.scope)))
+
+
+def _status(q: Question) -> SlackMessage:
+    """Failures quote queries and addresses, so only listed members and the owner's channel get them."""
+    q.arguments.finish()
+    sees_all = q.access.is_full or q.request.channel in q.project.settings.owner.slack
+    if not sees_all and not q.access.reports:
+        raise InputError("No report goes to this conversation.")
+    if sees_all:
+        parts = status_sections(q.project, runs=1, with_incidents=q.access.is_full)
+    else:
+        parts = report_status(q.project, q.access.reports, q.request.channel)
+    return slack_text(*("\n• ".join((title, *lines)) for title, lines in parts.items()))
+
+
+_CLICK = Command(edits.click, "", "", edits=True)
+COMMANDS = {
+    "digest": Command(answers.digest, "digest", "Today's digest. The word may be left out."),
+    "forecast": Command(answers.forecast, "forecast dau 30d country=US", "Where a metric is heading."),
+    "why": Command(answers.why, "why dau yesterday", "What explains a gap. Add: against last-week, or target."),
+    "retention": Command(answers.retention, "retention", "The latest retention, and the map of cohorts."),
+    "whatif": Command(answers.whatif, "whatif new_users +20%", "DAU with more new users, or with retention +10%."),
+    "targets": Command(answers.targets, "targets", "The chance of each target, and what it would take."),
+    "report": Command(answers.report, "report weekly", "The digest of a report."),
+    "incidents": Command(_incidents, "incidents", "What is open, and what is muted."),
+    "mute": Command(edits.mute, "mute revenue 7d", "Hold back a metric's alerts.", edits=True),
+    "unmute": Command(edits.unmute, "unmute revenue", "End a mute early.", edits=True),
+    "note": Command(
+        edits.note, 'note 2027-01-12 "TV campaign"', "Declare an event, on a day or first..last.", edits=True
+    ),
+    "status": Command(_status, "status", "Runs, deliveries and next runs."),
+    "help": Command(_help, "help", "This list."),
+}

@@ -1,0 +1,26 @@
+"""A command or a click, as it crosses from the connection to the worker that answers it."""
+
+from dataclasses import dataclass
+
+from daybreak.render.messages import SlackMessage
+
+
+@dataclass(frozen=True)
+class Request:
+    user: str
+    user_name: str
+    channel: str
+    text: str
+    """What was typed after the command or, for a click, the incident's id."""
+    button: str | None = None
+
+    @property
+    def author(self) -> str:
+        """Who is recorded as having made a mute, mark or note. Names change, so the id stays beside it."""
+        return f"{self.user_name} ({self.user})" if self.user_name else self.user
+
+
+@dataclass(frozen=True)
+class Answer:
+    message: SlackMessage
+    shared: bool = False

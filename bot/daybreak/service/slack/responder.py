@@ -1,0 +1,99 @@
+"""Gets each answer from a warm worker process and posts it."""
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+
+from daybreak.core.errors import DaybreakError
+from daybreak.delivery.failure import Temporary, Undelivered
+from daybreak.delivery.slack import Blocks, send_with_chart, web_client
+from daybreak.delivery.webhook import post_to_url
+from daybreak.pipeline.isolation import Interrupted, Worker
+from daybreak.pipeline.project import Project
+from daybreak.render.slack import slack_text
+from daybreak.service.logs import log_as_json
+from daybreak.service.slack.request import Answer, Request
+from daybreak.state.runs import last_activity
+
+log = logging.getLogger(__name__)
+
+_ANSWER_SECONDS = 300
+_LONGEST_PAUSE_SECONDS = 30
+
+
+class Responder:
+    """Analysis in this process would hold the interpreter's lock, and acknowledgements would wait for it."""
+
+    def __init__(self, current: Callable[[], Project]) -> None:
+        self._current = current
+        self._worker = Worker(log_as_json)
+        self._threads = ThreadPoolExecutor(4)
+        self._warmed_for: tuple[Project, datetime | None] | None = None
+
+    def submit(self, request: Request, response_url: str) -> None:
+        self._threads.submit(self._respond, request, response_url)
+
+    def refuse(self, reason: str, response_url: str) -> None:
+        self._threads.submit(self._post, Answer(slack_text(reason)), response_url)
+
+    def warm(self) -> None:
+        """After each run the worker loads the new data, so that the first person to ask does not wait for it."""
+        project = self._current()
+        with project.state.connect() as connection:
+            state = (project, last_activity(connection))
+        if state != self._warmed_for:
+            self._warmed_for = state
+            self._worker.call(_ANSWER_SECONDS, _warm, project)
+            log.info("Ready to answer from the stored data")
+
+    def close(self) -> None:
+        self._worker.close()
+        self._threads.shutdown()
+
+    def _respond(self, request: Request, response_url: str) -> None:
+        about = {"user": request.user, "channel": request.channel, "command": request.button or request.text[:200]}
+        try:
+            answer = self._worker.call(_ANSWER_SECONDS, _answer, self._current(), request)
+            log.info("Answered", extra=about)
+        except Interrupted:
+            answer = Answer(slack_text("Daybreak is restarting. Ask again in a minute."))
+        except DaybreakError as error:
+            # The cause may name data that this person cannot see.
+            log.error("Could not answer. %s", error, extra=about)
+            answer = Answer(slack_text("Daybreak could not answer that. The reason is in its log."))
+        self._post(answer, response_url)
+
+    def _post(self, answer: Answer, response_url: str) -> None:
+        settings = self._current().settings.slack
+        assert settings, "a reload cannot remove [slack]"
+        audience = "in_channel" if answer.shared else "ephemeral"
+        body = {"text": answer.message.text, "response_type": audience, "replace_original": False}
+
+        def send(blocks: Blocks) -> None:
+            try:
+                post_to_url(response_url, body | {"blocks": blocks}, "an answer")
+            except Temporary as error:
+                if error.in_doubt:
+                    raise
+                time.sleep(min(error.retry_after or 1, _LONGEST_PAUSE_SECONDS))
+                post_to_url(response_url, body | {"blocks": blocks}, "an answer")
+
+        try:
+            send_with_chart(web_client(settings), answer.message, send)
+        except Exception as error:
+            log.warning("An answer was not delivered. %s", error, exc_info=not isinstance(error, Undelivered))
+
+
+def _answer(project: Project, request: Request) -> Answer:
+    """This and `_warm` import in the worker, which keeps the analysis libraries out of the listening process."""
+    from daybreak.service.slack.commands import answer
+
+    return answer(project, request)
+
+
+def _warm(project: Project) -> None:
+    from daybreak.service.slack.commands import warm
+
+    warm(project)

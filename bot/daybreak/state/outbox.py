@@ -1,0 +1,158 @@
+"""One row for each message and recipient, written before it is sent."""
+
+import hashlib
+import uuid
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import Any, Literal
+
+from sqlalchemy import Boolean, Column, ColumnElement, Connection, Integer, LargeBinary, Table, Text, func, select
+
+from daybreak.state.database import Moment, metadata, upsert
+
+Kind = Literal["slack", "file", "webhook", "email"]
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("key", Text, nullable=False, unique=True),
+    Column("job", Text, nullable=False),
+    Column("period", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("recipient", Text, nullable=False),
+    Column("content", Text, nullable=False),
+    Column("attachment", Text),
+    Column("thread", Text),
+    Column("status", Text, nullable=False, index=True),
+    Column("created_at", Moment, nullable=False),
+    Column("retry_at", Moment, nullable=False),
+    Column("expires_at", Moment, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("in_doubt", Boolean, nullable=False),
+    Column("receipt", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+)
+# In the database, so that any replica can send; by digest, so that fifty recipients share one PDF.
+contents = Table(
+    "contents",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+    Column("stored_at", Moment, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    kind: Kind
+    recipient: str
+    content: bytes
+    attachment: bytes | None = None
+    thread: str | None = None
+    """The key of the message that this one replies to."""
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """Names the message to Slack and in its Message-ID. A draft whose key is already stored is dropped."""
+
+
+@dataclass(frozen=True)
+class Message:
+    id: int
+    key: str
+    job: str
+    period: str
+    kind: Kind
+    recipient: str
+    content: str
+    attachment: str | None
+    thread: str | None
+    status: Literal["pending", "sent", "failed"]
+    created_at: datetime
+    retry_at: datetime
+    expires_at: datetime
+    attempts: int
+    in_doubt: bool
+    """An attempt began, and nobody knows whether the provider took it."""
+    receipt: str
+    """Slack's timestamp for the message."""
+    detail: str
+
+    @property
+    def pdf_name(self) -> str:
+        return f"{self.job}-{self.period}.pdf"
+
+
+def enqueue(connection: Connection, job: str, period: str, drafts: Iterable[Draft], lifetime: timedelta) -> None:
+    now = datetime.now(UTC)
+
+    @cache
+    def store(data: bytes) -> str:
+        digest = hashlib.sha256(data).hexdigest()
+        insert = upsert(connection, contents).values(digest=digest, data=data, stored_at=now)
+        connection.execute(insert.on_conflict_do_update(index_elements=["digest"], set_={"stored_at": now}))
+        return digest
+
+    for draft in drafts:
+        row = vars(draft) | _pending(now, lifetime)
+        row |= {"content": store(draft.content), "attachment": draft.attachment and store(draft.attachment)}
+        row |= {"job": job, "period": period, "created_at": now, "in_doubt": False, "receipt": ""}
+        connection.execute(upsert(connection, outbox).values(row).on_conflict_do_nothing())
+
+
+def revive_failed(connection: Connection, jobs: Collection[str], since: datetime, lifetime: timedelta) -> None:
+    """Queue again the failed messages written from `since` on, and those of each job's latest period."""
+    other = outbox.alias()
+    latest = select(func.max(other.c.period)).where(other.c.job == outbox.c.job).scalar_subquery()
+    is_wanted = outbox.c.job.in_(jobs) & ((outbox.c.created_at >= since) | (outbox.c.period == latest))
+    revival = (
+        outbox.update().where(outbox.c.status == "failed", is_wanted).values(_pending(datetime.now(UTC), lifetime))
+    )
+    connection.execute(revival)
+
+
+def _pending(now: datetime, lifetime: timedelta) -> dict[str, Any]:
+    return {"status": "pending", "attempts": 0, "retry_at": now, "expires_at": now + lifetime, "detail": ""}
+
+
+def update_message(connection: Connection, message: Message, **values: Any) -> None:
+    connection.execute(outbox.update().where(outbox.c.id == message.id).values(values))
+
+
+def read_content(connection: Connection, digest: str) -> bytes:
+    data: bytes = connection.execute(select(contents.c.data).where(contents.c.digest == digest)).scalar_one()
+    return data
+
+
+def _messages(connection: Connection, *conditions: ColumnElement[bool]) -> list[Message]:
+    rows = connection.execute(select(outbox).where(*conditions).order_by(outbox.c.id)).mappings()
+    return [Message(**row) for row in rows]
+
+
+def messages_by_key(connection: Connection, keys: Collection[str]) -> list[Message]:
+    return _messages(connection, outbox.c.key.in_(keys))
+
+
+def messages_of(connection: Connection, job: str, period: str) -> list[Message]:
+    return _messages(connection, outbox.c.job == job, outbox.c.period == period)
+
+
+def pending_messages(connection: Connection, recipient: str | None = None) -> list[Message]:
+    return _messages(
+        connection, outbox.c.status == "pending", *([outbox.c.recipient == recipient] if recipient else [])
+    )
+
+
+def unsent_messages(connection: Connection) -> list[Message]:
+    return _messages(connection, outbox.c.status.in_(("pending", "failed")))
+
+
+def prune_outbox(connection: Connection, before: datetime) -> None:
+    """Old records go. So does the content of all that was sent, which is nearly all of the space."""
+    connection.execute(outbox.delete().where(outbox.c.status != "pending", outbox.c.expires_at < before))
+    unsent = select(outbox.c.id).where(outbox.c.status != "sent")
+    needed = unsent.where((outbox.c.content == contents.c.digest) | (outbox.c.attachment == contents.c.digest))
+    # New content may belong to a message that another process has yet to commit.
+    is_settled = contents.c.stored_at < datetime.now(UTC) - timedelta(hours=1)
+    connection.execute(contents.delete().where(is_settled, ~needed.exists()))

@@ -1,0 +1,107 @@
+"""One row for each job and period: the record that keeps a report from going out twice."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Boolean, Column, Connection, Integer, Table, Text, func, select
+
+from daybreak.state.database import Moment, metadata, upsert
+
+Status = Literal["running", "waiting", "retrying", "done", "quiet", "written", "failed", "skipped"]
+"""`waiting` is for late data. `done` has its messages in the outbox, `quiet` had nothing to say, and `written` had
+nobody to tell. A run that is `running` while nobody holds its lease was abandoned."""
+COMPLETE: tuple[Status, ...] = ("done", "quiet", "written")
+UNFINISHED: tuple[Status, ...] = ("running", "waiting", "retrying")
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("job", Text, primary_key=True),
+    Column("period", Text, primary_key=True),
+    Column("status", Text, nullable=False),
+    Column("due_at", Moment, nullable=False),
+    Column("updated_at", Moment, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("retry_at", Moment),
+    Column("late", Boolean, nullable=False),
+    Column("detail", Text, nullable=False),
+)
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("job", Text, primary_key=True),
+    Column("since", Moment, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    job: str
+    """A report's name, or the name of a task such as retraining."""
+    period: str
+    status: Status
+    due_at: datetime
+    updated_at: datetime
+    attempts: int = 0
+    """How many have failed."""
+    retry_at: datetime | None = None
+    late: bool = False
+    detail: str = ""
+
+    def is_ready(self, now: datetime) -> bool:
+        return self.status in UNFINISHED and (self.retry_at is None or self.retry_at <= now)
+
+
+def find_run(connection: Connection, job: str, period: str) -> Run | None:
+    row = connection.execute(select(runs).where(runs.c.job == job, runs.c.period == period)).mappings().first()
+    return Run(**row) if row else None
+
+
+def save_run(connection: Connection, run: Run) -> None:
+    insert = upsert(connection, runs).values(asdict(run))
+    connection.execute(insert.on_conflict_do_update(index_elements=["job", "period"], set_=asdict(run)))
+
+
+def skip_runs(connection: Connection, skipped: Iterable[Run]) -> None:
+    """Record these, except where the period's run has finished."""
+    for run in skipped:
+        insert = upsert(connection, runs).values(asdict(run))
+        is_unfinished = runs.c.status.in_(UNFINISHED)
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=["job", "period"], set_=asdict(run), where=is_unfinished)
+        )
+
+
+def recent_runs(connection: Connection, limit: int) -> list[Run]:
+    """The newest `limit` runs of each job, newest first."""
+    rank = func.row_number().over(partition_by=runs.c.job, order_by=(runs.c.updated_at.desc(), runs.c.period.desc()))
+    ranked = select(runs, rank.label("rank")).subquery()
+    query = select(*(ranked.c[column.name] for column in runs.c)).where(ranked.c.rank <= limit)
+    return [Run(**row) for row in connection.execute(query.order_by(ranked.c.job, ranked.c.rank)).mappings()]
+
+
+def scheduled_since(connection: Connection, job: str) -> datetime | None:
+    """No earlier time on the job's schedule is owed: it was dealt with, or came before the job was first served."""
+    since: datetime | None = connection.scalar(select(schedules.c.since).where(schedules.c.job == job))
+    return since
+
+
+def advance_schedule(connection: Connection, job: str, since: datetime) -> None:
+    insert = upsert(connection, schedules).values(job=job, since=since)
+    later = schedules.c.since < since
+    connection.execute(insert.on_conflict_do_update(index_elements=["job"], set_={"since": since}, where=later))
+
+
+def prune_runs(connection: Connection, before: datetime) -> None:
+    """Each job keeps its latest period however old, or a rare schedule would send it again."""
+    other = runs.alias()
+    latest = select(func.max(other.c.period)).where(other.c.job == runs.c.job).scalar_subquery()
+    connection.execute(runs.delete().where(runs.c.updated_at < before, runs.c.period < latest))
+
+
+def last_activity(connection: Connection) -> datetime | None:
+    """Changes whenever a run does, so it tells a reader when stored data may be new."""
+    moment: datetime | None = connection.scalar(select(func.max(runs.c.updated_at)))
+    return moment

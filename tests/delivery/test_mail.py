@@ -1,0 +1,110 @@
+import json
+from contextlib import closing
+from urllib.parse import parse_qsl
+
+import pytest
+
+from daybreak.core.errors import ConfigError
+from daybreak.pipeline.channels import check_channels
+from daybreak.render.messages import Email, Picture
+from daybreak.service.http import Endpoint
+from daybreak.state.outbox import Draft
+from tests.support.smtp import ACCESS_TOKEN, PASSWORD, FakeSmtp
+
+ANN, BOB, OWNER = "ann@example.com", "bob@example.com", "owner@example.com"
+REPORT = f'email = ["{ANN}", "{BOB}"]'
+EMAIL = Email(
+    subject="Acme · all is well",
+    text="Orders 1,200",
+    html='<p>Orders 1,200</p><img src="cid:chart.png">',
+    pictures=(Picture(name="chart.png", description="A chart", png=b"\x89PNG"),),
+)
+
+
+def mail(address=ANN):
+    return Draft("email", address, EMAIL.model_dump_json().encode(), b"%PDF")
+
+
+@pytest.mark.parametrize("security", ["starttls", "tls", "none"])
+def test_a_mail_has_text_html_its_chart_and_the_pdf(make_outbox, tmp_path, security):
+    with FakeSmtp(tmp_path, security) as smtp:
+        make_outbox(smtp.config, REPORT).send(mail())
+    (message,) = smtp.messages
+    parts = {part.get_content_type(): part for part in message.walk()}
+    assert (message["Subject"], message["To"]) == (EMAIL.subject, ANN)
+    assert parts["text/plain"].get_content().strip() == EMAIL.text
+    assert parts["text/html"].get_content().strip() == EMAIL.html
+    assert parts["image/png"]["Content-ID"] == "<chart.png>" and "multipart/related" in parts
+    assert parts["application/pdf"].get_filename() == "daily-2026-03-10.pdf"
+
+
+@pytest.mark.parametrize("security", ["starttls", "tls"])
+def test_a_certificate_for_another_name_is_refused(make_outbox, tmp_path, security):
+    with FakeSmtp(tmp_path, security, certified_for="elsewhere.example.com") as smtp:
+        (record,) = make_outbox(smtp.config, REPORT).send(mail())
+    assert "bad certificate" in record.detail and not smtp.messages
+
+
+def test_a_certificate_from_an_unknown_authority_is_refused(make_outbox, smtp):
+    (record,) = make_outbox(smtp.config.partition("ca_file")[0], REPORT).send(mail())
+    assert "bad certificate" in record.detail and not smtp.messages
+
+
+def test_a_server_without_starttls_gets_nothing(make_outbox, tmp_path):
+    with FakeSmtp(tmp_path, "none") as smtp:
+        (record,) = make_outbox(smtp.config.replace('"none"', '"starttls"'), REPORT).send(mail())
+    assert "email.security" in record.detail and not smtp.messages
+
+
+def test_one_refused_recipient_neither_blocks_nor_repeats_another(make_outbox, smtp):
+    smtp.fail(ANN, "451 Try later", "550 No such user")
+    records = make_outbox(f'{smtp.config}[owner]\nemail = ["{OWNER}"]', REPORT).send(mail(ANN), mail(BOB))
+    assert [(record.status, record.attempts) for record in records] == [("failed", 2), ("sent", 1)]
+    assert len(smtp.inbox(BOB)) == 1
+    assert f"refused {ANN} (550 No such user)" in smtp.inbox(OWNER)[0].get_content()
+
+
+def test_a_mail_that_is_sent_again_keeps_its_message_id(make_outbox, smtp):
+    smtp.fail(ANN, "stored_drop")
+    make_outbox(smtp.config, REPORT).send(mail(ANN), mail(BOB))
+    first, second = (message["Message-ID"] for message in smtp.inbox(ANN))
+    assert first == second != smtp.inbox(BOB)[0]["Message-ID"]
+
+
+@pytest.mark.parametrize(("password", "status"), [(PASSWORD, "sent"), ("wrong-password", "failed")])
+def test_signing_in_by_password(make_outbox, tmp_path, password, status):
+    with FakeSmtp(tmp_path, sign_in=True) as smtp:
+        outbox = make_outbox(f'{smtp.config}password = "{password}"', REPORT)
+        (check,) = check_channels(outbox.project)
+        assert check.ok == (status == "sent") and not smtp.messages
+        (record,) = outbox.send(mail())
+    assert record.status == status and password not in record.detail
+
+
+@pytest.mark.parametrize(
+    ("line", "grant", "reply", "outcome"),
+    [
+        ('refresh_token = "long-lived"', "refresh_token", (200, {"access_token": ACCESS_TOKEN}), ""),
+        ('scope = "mail"', "client_credentials", (200, {"access_token": ACCESS_TOKEN}), ""),
+        ("", "client_credentials", (200, {"access_token": "another-token"}), "refused the sign-in"),
+        ("", "client_credentials", (400, {"error": "invalid_client"}), "invalid_client"),
+    ],
+)
+def test_signing_in_by_oauth(make_outbox, tmp_path, line, grant, reply, outcome):
+    forms = []
+
+    def token(_, body):
+        forms.append(dict(parse_qsl(body)))
+        return reply[0], "application/json", json.dumps(reply[1])
+
+    with FakeSmtp(tmp_path, sign_in=True) as smtp, closing(Endpoint("127.0.0.1", 0, "POST", "/t", token)) as provider:
+        oauth = f'token_url = "http://127.0.0.1:{provider.server_port}/t"\nclient_id = "app"\nclient_secret = "s3cret"'
+        (record,) = make_outbox(f"{smtp.config}[email.oauth]\n{oauth}\n{line}", REPORT).send(mail())
+    assert (forms[0]["grant_type"], forms[0]["client_secret"]) == (grant, "s3cret")
+    assert outcome in record.detail and len(smtp.messages) == (not outcome)
+
+
+def test_a_password_is_never_sent_in_the_clear(make_outbox):
+    config = '[email]\nhost = "mail.invalid"\nsecurity = "none"\nsender = "a@example.com"\npassword = "secret-word"'
+    with pytest.raises(ConfigError, match="in the clear"):
+        make_outbox(config, REPORT)

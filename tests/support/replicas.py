@@ -1,0 +1,44 @@
+"""`daybreak serve` as a real process, on a calendar that the caller moves."""
+
+import json
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def set_calendar(folder, moment):
+    """For every replica of the project in `folder`. Time runs on from there."""
+    (folder / "shift.new").write_text(str((moment - datetime.now(UTC)).total_seconds()))
+    (folder / "shift.new").replace(folder / "shift")
+
+
+class Replica:
+    def __init__(self, folder, name="replica"):
+        self.folder, self._log = folder, folder / f"{name}.log"
+
+    def __enter__(self):
+        environment = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
+        # The host's zone is an odd one, to show that nothing depends on it.
+        environment |= {"CALENDAR_SHIFT": str(self.folder / "shift"), "TZ": "Pacific/Chatham"}
+        command = [sys.executable, "-m", "tests.support.shifted", "serve", "--config", self.folder / "config.toml"]
+        with self._log.open("a") as log:
+            self.process = subprocess.Popen(command, cwd=ROOT, env=environment, stderr=log)
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    def crash(self):
+        """`kill -9`, and start again as a supervisor would."""
+        self.__exit__()
+        self.__enter__()
+
+    def logged(self, text=""):
+        """The log's entries whose message holds `text`. Every whole line must be JSON."""
+        entries = map(json.loads, self._log.read_text().split("\n")[:-1])
+        return [entry for entry in entries if text in entry["message"]]
