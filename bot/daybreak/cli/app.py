@@ -5,6 +5,7 @@ import typer
 from daybreak.cli.check import check
 from daybreak.cli.demo import demo
 from daybreak.cli.detect import detect
+from daybreak.cli.explain import explain
 from daybreak.cli.forecast import forecast
 from daybreak.cli.init import init
 from daybreak.cli.run import run
@@ -27,3 +28,4 @@ app.command()(status)
 app.command()(resend)
 app.command()(forecast)
 app.command()(detect)
+app.command()(explain)

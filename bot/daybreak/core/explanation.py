@@ -3,9 +3,12 @@
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from daybreak.core.segment import TOTAL, Segment
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Against = Literal["expected", "target", "last-week", "last-year"]
 
@@ -86,6 +89,22 @@ class Explanation:
         shows_factors = all(factor.metric is None or factor.metric in metrics for factor in self.factors)
         causes = tuple(c if "new_users" in metrics else replace(c, returning_share=None) for c in self.causes)
         return replace(self, causes=causes, factors=self.factors if shows_factors else ())
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The whole gap, then the parts of each `split`."""
+        import pandas as pd
+
+        whole = {"actual": self.actual, "expected": self.expected, "mix": self.mix, "rate": self.rate}
+        rows: list[dict[str, Any]] = [{"split": "whole", "part": str(self.within), "contribution": self.gap} | whole]
+        split, parts = ("cause", self.causes) if self.causes else ("largest", self.largest)
+        rows += [{"split": split, "part": str(part.segment)} | vars(part) for part in parts]
+        if parts and self.rest is not None:
+            rest = self.gap - sum(part.contribution for part in parts)
+            rows += [{"split": split, "part": "(the rest)", "contribution": rest}] * (abs(rest) > 1e-9 * abs(self.gap))
+        rows += [{"split": "factor", "part": factor.metric or "(other)"} | vars(factor) for factor in self.factors]
+        numbers = ["actual", "expected", "contribution", "share", "mix", "rate", "returning_share"]
+        table = pd.DataFrame(rows, columns=["split", "part", *numbers, "status"]).astype(dict.fromkeys(numbers, float))
+        return table.assign(share=table["contribution"] / (self.gap or float("nan")))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""

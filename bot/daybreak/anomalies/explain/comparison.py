@@ -8,7 +8,7 @@ from daybreak.anomalies.explain.baseline import CYCLES, RECENT, Baseline, fit_ba
 from daybreak.anomalies.explain.evidence import Evidence
 from daybreak.anomalies.explain.leaves import Grouping
 from daybreak.anomalies.explain.splits import RatioSplit, Split, SumSplit
-from daybreak.anomalies.explain.values import Span
+from daybreak.anomalies.explain.values import Question, Span
 from daybreak.core.arrays import Flags, Floats
 from daybreak.core.metric import Kind
 from daybreak.core.panel import Panel
@@ -41,33 +41,28 @@ class _Dates:
 
 
 def compare(
-    leaves: Panel,
-    series: Panel,
-    groupings: list[Grouping],
-    kind: Kind,
-    span: Span,
-    earlier: Span | None,
-    expected: float | None,
+    leaves: Panel, total: Panel, groupings: list[Grouping], kind: Kind, question: Question, expected: float | None
 ) -> Comparison:
-    """`series` is the leaves' total. Their expected values are scaled to `expected`, if it is given."""
-    dates = _locate(series, kind, span, earlier)
+    """The leaves' expected values are scaled to add up to `expected`, if it is given."""
+    dates = _locate(total, kind, question)
     if leaves.numerators is None or leaves.denominators is None:
         return _compare_sums(leaves.values, dates, groupings, expected)
     return _compare_ratios(leaves.numerators, leaves.denominators, dates, groupings, expected)
 
 
-def _locate(series: Panel, kind: Kind, span: Span, earlier: Span | None) -> _Dates:
-    def columns(of: Span) -> slice:
-        start, end = map(int, series.dates.searchsorted([of.start, of.end]))
+def _locate(total: Panel, kind: Kind, question: Question) -> _Dates:
+    def columns(span: Span) -> slice:
+        start, end = map(int, total.dates.searchsorted([span.start, span.end]))
         return slice(end - 1 if kind == "level" else start, end)
 
-    start = int(series.dates.searchsorted(span.start))
-    known = np.isfinite(series.values[0] if series.denominators is None else series.denominators[0])
-    first = int(known.argmax())
-    cycle = next((n for n in _CYCLES_OF_GRAIN.get(series.grain, ()) if start - first >= 2 * n), 1)
+    origin = int(total.dates.searchsorted(question.origin))
+    valued = np.flatnonzero(np.isfinite(total.values[0, :origin]))
+    cycle = next((n for n in _CYCLES_OF_GRAIN.get(total.grain, ()) if origin - valued[0] >= 2 * n), 1)
     # After a long gap, the last known dates are still the best guide.
-    reach = min(start - max(CYCLES * cycle, RECENT), np.flatnonzero(np.isfinite(series.values[0, :start]))[-1])
-    return _Dates(slice(max(reach, first), start), cycle, known, columns(span), columns(earlier) if earlier else None)
+    first = min(max(origin - CYCLES * cycle, valued[0]), valued[-RECENT:][0])
+    known = np.isfinite(total.values[0] if total.denominators is None else total.denominators[0])
+    earlier = columns(question.earlier) if question.earlier else None
+    return _Dates(slice(first, origin), cycle, known, columns(question.span), earlier)
 
 
 def _compare_sums(values: Floats, dates: _Dates, groupings: list[Grouping], expected: float | None) -> Comparison:

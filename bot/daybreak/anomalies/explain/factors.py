@@ -6,11 +6,11 @@ from math import isclose
 import numpy as np
 
 from daybreak.anomalies.explain.splits import share_of
-from daybreak.anomalies.explain.values import Span, combine, forecast_for, series_of
+from daybreak.anomalies.explain.values import Question, forecast_for, value_over
 from daybreak.core.arrays import Floats
 from daybreak.core.calendar import Calendar
 from daybreak.core.explanation import Explanation, Factor
-from daybreak.core.metric import Kind
+from daybreak.core.metric import Kind, Metric
 from daybreak.core.observed import Observed
 from daybreak.core.panel import Panel
 
@@ -28,40 +28,32 @@ def shapley(actual: Floats, expected: Floats) -> Floats:
 
 
 def split_factors(
-    metrics: Mapping[str, Observed], found: Explanation, series: Panel, earlier: Span | None, calendar: Calendar
+    observed: Observed, terms: Mapping[Metric, Panel], found: Explanation, question: Question, calendar: Calendar
 ) -> tuple[Factor, ...]:
-    """Nothing unless every factor has all of the dates and the segment that `found` is about."""
-    metric, span = metrics[found.metric].metric, Span(found.start, found.end)
-    rows = {name: series_of(metrics[name], found.within) for name in metric.factors if name in metrics}
-    terms = {name: row for name, row in rows.items() if row is not None and row.dates[-1] >= span.cut(series).dates[-1]}
-    if not terms or len(terms) < len(metric.factors):
-        return ()
+    """`terms` holds each factor's total."""
     # A sum over n dates is n times a mean, so with every term taken as a mean or a weighted rate, products agree.
-    kind: Kind = "level" if metric.kind == "level" else "distinct"
-    dates = np.isfinite(span.cut(series).values).sum() if metric.kind == "sum" else 1
-
-    def over(when: Span) -> Floats:
-        return np.array([combine(when.cut(row), kind)[0] for row in terms.values()])
-
-    reference = earlier or span.lead_up(series)
-    expected = over(reference)
-    if not earlier:
-        usual_fit = share_of(expected.prod(), combine(reference.cut(series), kind)[0]) or 1.0
-        forecasts = [forecast_for(row, span, kind, calendar.for_metric(name)) for name, row in terms.items()]
-        expected = np.array([old if new is None else new for old, new in zip(expected, forecasts, strict=True)])
-        expected = _multiplying_to(expected, usual_fit * found.expected / dates)
+    kind: Kind = "level" if observed.metric.kind == "level" else "distinct"
+    dates = int(question.span.cut(observed.total).series().count()) if observed.metric.kind == "sum" else 1
+    reference = question.reference(observed.total)
+    actual, expected = (
+        np.array([value_over(row, span, kind) for row in terms.values()]) for span in (question.span, reference)
+    )
     if np.isnan(expected).any():
         return ()
-    actual = np.where(np.isnan(over(span)), expected, over(span))  # with no orders, order value is not to blame
+    if not question.earlier:
+        usual_fit = share_of(expected.prod(), value_over(observed.total, reference, kind)) or 1.0
+        forecasts = [forecast_for(row, question, kind, calendar.for_metric(term.name)) for term, row in terms.items()]
+        expected = np.array([old if new is None else new for old, new in zip(expected, forecasts, strict=True)])
+        expected = _multiplying_to(expected, usual_fit * found.expected / dates)
+    actual = np.where(np.isnan(actual), expected, actual)  # with no orders, order value is not to blame
     parts = dates * shapley(actual, expected)
-    shown = [dates if metrics[name].metric.kind == "sum" else 1 for name in terms]
-    factors = [
-        Factor(name, float(now * scale), float(usual * scale), float(part), share_of(float(part), found.gap))
-        for name, now, usual, part, scale in zip(terms, actual, expected, parts, shown, strict=True)
-    ]
+    factors = []
+    for term, now, usual, part in zip(terms, actual.tolist(), expected.tolist(), parts.tolist(), strict=True):
+        scale = dates if term.kind == "sum" else 1
+        factors.append(Factor(term.name, now * scale, usual * scale, part, share_of(part, found.gap)))
     if not isclose(parts.sum(), found.gap, abs_tol=1e-9 * abs(found.expected)):
-        left, usual = float(found.actual - dates * actual.prod()), float(found.expected - dates * expected.prod())
-        factors.append(Factor(None, left, usual, left - usual, share_of(left - usual, found.gap)))
+        now, usual = float(found.actual - dates * actual.prod()), float(found.expected - dates * expected.prod())
+        factors.append(Factor(None, now, usual, now - usual, share_of(now - usual, found.gap)))
     return tuple(factors)
 
 

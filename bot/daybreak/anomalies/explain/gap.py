@@ -1,20 +1,22 @@
 """Explains one metric's gap over a range of dates."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 
 from daybreak.anomalies.explain.comparison import compare
 from daybreak.anomalies.explain.factors import split_factors
 from daybreak.anomalies.explain.segments import split_segments
-from daybreak.anomalies.explain.values import Span, combine, forecast_for, series_of
+from daybreak.anomalies.explain.values import Question, Span, forecast_for, value_over
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.explanation import Against, Cause, Explanation
 from daybreak.core.observed import Observed
 from daybreak.core.panel import Panel, dates_after
+from daybreak.core.rollup import narrow
 from daybreak.core.segment import TOTAL, Segment
 
 _DAYS_BACK = {"last-week": 7, "last-year": 364}  # whole weeks, so that weekdays match
@@ -30,57 +32,78 @@ def explain(
     expected: float | None = None,
     within: Segment = TOTAL,
     against: Against = "expected",
+    origin: datetime | None = None,
 ) -> Explanation:
     """Split the gap of `metrics[name]` from `start` up to `end`. Its factors, if any, are looked up in `metrics`.
 
     `expected` is the value of `within` over the range: a forecast or a target. Without it, the default engine gives
-    the forecast made before `start`. Against last week or last year, the earlier values are used instead.
+    the forecast made at `origin`, by default the start. Against last week or last year, those values are used instead.
     """
-    observed, span = metrics[name], Span(start, end)
-    series, kind = series_of(observed, within), observed.metric.kind
-    if series is None:
-        raise InputError(f"{name} has no values for {within}.")
-    span = _up_to_last_value(name, series, span)
-    earlier = span.back(_DAYS_BACK[against]) if against in _DAYS_BACK else None
-    _check_history(name, series, span, earlier)
-    if earlier:
-        expected = float(combine(earlier.cut(series), kind)[0])
+    observed = narrow(metrics[name], within)
+    metric, total = observed.metric, observed.total
+    question = Question(_up_to_last_value(name, total, Span(start, end)), origin or start, _DAYS_BACK.get(against, 0))
+    _check_history(name, total, question)
+    if question.earlier:
+        expected = value_over(total, question.earlier, metric.kind)
     elif expected is None:
-        expected = forecast_for(series, span, kind, calendar.for_metric(name))
-    found = replace(split_segments(observed, series, span, earlier, expected), against=against)
-    if name == "dau" and "new_users" in metrics:
-        causes = tuple(_with_returning_share(cause, metrics["new_users"], span, earlier) for cause in found.causes)
-        found = replace(found, causes=causes)
-    return replace(found, factors=split_factors(metrics, found, series, earlier, calendar))
+        expected = forecast_for(total, question, metric.kind, calendar.for_metric(name))
+    found = split_segments(observed, question, expected)
+
+    def in_full(cause: Cause) -> Cause:
+        cause = replace(cause, segment=Segment.of(dict(within) | dict(cause.segment)))
+        new_users = _total_of(metrics.get("new_users"), cause.segment, question) if name == "dau" else None
+        return _with_returning_share(cause, new_users, question) if new_users else cause
+
+    terms = {factor: _total_of(metrics.get(factor), within, question) for factor in metric.factors}
+    known = {metrics[factor].metric: row for factor, row in terms.items() if row}
+    return replace(
+        found,
+        causes=tuple(map(in_full, found.causes)),
+        largest=tuple(map(in_full, found.largest)),
+        factors=split_factors(observed, known, found, question, calendar) if 0 < len(known) == len(terms) else (),
+        against=against,
+        within=within,
+    )
 
 
-def _up_to_last_value(name: str, series: Panel, span: Span) -> Span:
-    now = span.cut(series)
-    known = now.dates[np.isfinite(now.values[0])]
+def _up_to_last_value(name: str, total: Panel, span: Span) -> Span:
+    known = span.cut(total).series().dropna().index
     if known.empty:
-        dates = series.dates[np.isfinite(series.values[0])]
+        dates = total.series().dropna().index
         has = f" Its values run from {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}." if len(dates) else ""
         raise InputError(f"{name} has no value for {span.start:%Y-%m-%d}.{has}")
-    return Span(span.start, dates_after(known[-1], 1, series.grain)[0].to_pydatetime())
+    return Span(span.start, dates_after(known[-1], 1, total.grain)[0].to_pydatetime())
 
 
-def _check_history(name: str, series: Panel, span: Span, earlier: Span | None) -> None:
-    if not np.isfinite(series.before(span.start).values).any():
-        raise TooLittleHistory(f"{name} needs at least one value before {span.start:%Y-%m-%d} to compare with.")
-    if earlier:
-        known, then = (np.isfinite(each.cut(series).values[0]) for each in (span, earlier))
+def _check_history(name: str, total: Panel, question: Question) -> None:
+    if not np.isfinite(total.before(question.origin).values).any():
+        raise TooLittleHistory(f"{name} needs at least one value before {question.origin:%Y-%m-%d} to compare with.")
+    if earlier := question.earlier:
+        if total.grain == "month":
+            raise InputError(f"{name} has one value a month, so it can be compared only with what was expected.")
+        known, then = (np.isfinite(span.cut(total).values[0]) for span in (question.span, earlier))
         # Sums over different dates cannot be compared. A ratio is also missing when nothing was tried.
-        if not (np.array_equal(then, known) or (series.denominators is not None and then.any())):
-            raise TooLittleHistory(f"{name} needs a value for each date from {earlier.start:%Y-%m-%d} to compare with.")
+        if len(then) != len(known) or not (then.any() if total.denominators is not None else (then == known).all()):
+            raise TooLittleHistory(
+                f"{name} cannot be compared with the dates from {earlier.start:%Y-%m-%d}: "
+                "each date needs a value both then and now."
+            )
 
 
-def _with_returning_share(cause: Cause, new_users: Observed, span: Span, earlier: Span | None) -> Cause:
+def _total_of(observed: Observed | None, segment: Segment, question: Question) -> Panel | None:
+    """Another metric's row for a segment, if it has that segment and the dates."""
+    if observed:
+        with suppress(InputError):
+            total = narrow(observed, segment).total
+            _check_history(observed.metric.name, total, question)
+            return total if dates_after(total.dates[-1], 1, total.grain)[0] >= question.span.end else None
+    return None
+
+
+def _with_returning_share(cause: Cause, new_users: Panel, question: Question) -> Cause:
     """DAU is new users plus returning ones, so the part of a gap that new users do not cover is returning users."""
-    series = series_of(new_users, cause.segment)
-    if series is None or series.dates[-1] < span.end - timedelta(days=1) or series.dates[0] >= span.start:
+    if cause.actual is None or cause.expected is None or cause.actual == cause.expected or new_users.grain != "day":
         return cause
-    if cause.actual is None or cause.expected is None or cause.actual == cause.expected:
-        return cause
-    arrived = compare(series, series, [], "sum", span, earlier, None)
-    gap = (combine(span.cut(series), "sum")[0] - arrived.expected) / len(span.cut(series).dates)
-    return replace(cause, returning_share=float(1 - gap / (cause.actual - cause.expected)))
+    expected = compare(new_users, new_users, [], "sum", question, None).expected
+    gap = (value_over(new_users, question.span, "sum") - expected) / (question.span.end - question.span.start).days
+    return replace(cause, returning_share=1 - gap / (cause.actual - cause.expected)) if np.isfinite(gap) else cause

@@ -31,17 +31,15 @@ class Grouping:
 class Leaves:
     segments: Sequence[Segment]
     codes: dict[str, Integers]
-    """For each dimension that is not fixed, the number of each leaf's value."""
-    within: Segment
+    """For each dimension, the number of each leaf's value."""
 
     @classmethod
-    def of(cls, segments: Sequence[Segment], within: Segment) -> Self:
+    def of(cls, segments: Sequence[Segment]) -> Self:
         codes = {}
         for place, dimension in enumerate(segments[0].dimensions):
-            if dimension not in within.dimensions:
-                values = np.array([segment[place][1] for segment in segments], dtype=object)
-                codes[dimension] = pd.factorize(values, use_na_sentinel=False)[0]
-        return cls(segments, codes, within)
+            values = np.array([segment[place][1] for segment in segments], dtype=object)
+            codes[dimension] = pd.factorize(values, use_na_sentinel=False)[0]
+        return cls(segments, codes)
 
     def groupings(self, depth: int) -> Iterator[Grouping]:
         """Every way to group by up to `depth` dimensions, the shallowest first."""
@@ -55,4 +53,4 @@ class Leaves:
     def segment(self, dimensions: Sequence[str], members: Flags) -> Segment:
         """The name of the group that has these members."""
         leaf = dict(self.segments[int(members.argmax())])
-        return Segment.of(dict(self.within) | {dimension: leaf[dimension] for dimension in dimensions})
+        return Segment.of({dimension: leaf[dimension] for dimension in dimensions})

@@ -7,10 +7,11 @@ dimension. The best is named, its leaves are set aside, and the search repeats w
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from daybreak.anomalies.explain.evidence import Evidence
+from daybreak.anomalies.explain.evidence import MULTIPLIERS, Evidence
 from daybreak.anomalies.explain.leaves import Grouping, Leaves
 from daybreak.core.arrays import Flags, Floats, divide
 from daybreak.core.segment import Segment
@@ -19,13 +20,11 @@ MAX_DEPTH = 3
 MAX_CAUSES = 4
 SMALLEST_SHARE = 0.15
 """A cause holds at least this much of the gap."""
-ENOUGH = 0.75
-"""The search stops once the causes hold this much."""
 LEAST = 0.5
 """Causes that together hold less than this are no answer."""
-CONTRAST = 2.0
-"""A cause moved at least this many times as far as the rest."""
-CHARGE = 1.0
+CONTRAST = 3.0
+"""The causes moved at least this many times as far as the rest. Otherwise the gap is everywhere."""
+CHARGE = 0.3
 """The log-likelihood that each dimension must earn."""
 SURE = 2.0
 """Standard deviations by which a cause must part from the rest."""
@@ -46,25 +45,43 @@ def find_causes(leaves: Leaves, evidence: Sequence[Evidence], can_name: Callable
     groupings = list(leaves.groupings(MAX_DEPTH))
     contributions = np.sum([each.contributions for each in evidence], axis=0)
     gap = contributions.sum()
-    if not gap:
-        return []
-    remaining = np.ones(len(contributions), dtype=bool)
     causes: list[Found] = []
-    for each in evidence:
-        while len(causes) < MAX_CAUSES and contributions[~remaining].sum() / gap < ENOUGH:
-            step = _Step(each, remaining, each.contributions * remaining / gap)
-            candidates = (
-                Found(leaves.segment(grouping.dimensions, members), members, members & remaining)
-                for grouping in groupings
-                for members in step.candidates(grouping)
-            )
-            ranked = sorted(candidates, key=step.score, reverse=True)
-            best = next((found for found in ranked if can_name(found.segment) and step.is_unusual(found.own)), None)
-            if best is None:
-                break
-            causes.append(best)
-            remaining = remaining & ~best.members
-    return causes if contributions[~remaining].sum() / gap >= LEAST else []
+    for each in evidence if gap else ():
+        causes += _search(leaves, groupings, each, contributions, causes, can_name)
+    return causes if sum(contributions[cause.own].sum() / gap for cause in causes) >= LEAST else []
+
+
+def _search(
+    leaves: Leaves,
+    groupings: list[Grouping],
+    evidence: Evidence,
+    contributions: Floats,
+    earlier: list[Found],
+    can_name: Callable[[Segment], bool],
+) -> list[Found]:
+    """The causes that one kind of evidence adds to the earlier ones. `contributions` are those of every kind."""
+    gap = contributions.sum()
+    shares = contributions / gap
+    remaining = unclaimed = np.all([np.ones(len(shares), dtype=bool), *(~each.members for each in earlier)], axis=0)
+    causes: list[Found] = []
+    while len(earlier + causes) < MAX_CAUSES and (held := shares[~remaining].sum()) < 1 - SMALLEST_SHARE:
+        step = _Step(evidence, remaining, evidence.contributions * remaining / gap)
+        candidates = (
+            Found(leaves.segment(grouping.dimensions, members), members, members & remaining)
+            for grouping in groupings
+            for members in step.candidates(grouping)
+        )
+        ranked = sorted(candidates, key=step.score, reverse=True)
+        best = next((found for found in ranked if can_name(found.segment) and step.is_unusual(found.own)), None)
+        if best is None:
+            break
+        # Beside a good answer, a segment that moved far less is the first cause's spill-over, or noise.
+        if causes and held >= LEAST and CONTRAST * abs(evidence.move(best.own)) < abs(evidence.move(causes[0].own)):
+            break
+        causes.append(best)
+        remaining = remaining & ~best.members
+    inside, outside = evidence.move(unclaimed & ~remaining), evidence.move(remaining)
+    return causes if abs(inside) >= CONTRAST * outside * np.sign(inside) else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,29 +97,37 @@ class _Step:
         shares = grouping.sums(self.shares)
         if shares.max() < SMALLEST_SHARE:
             return
-        evidence = self.evidence
-        sizes = np.abs(evidence.expected) * self.remaining
-        gaps = (evidence.actual - evidence.expected) * self.remaining
-        variances = max(1 + gaps.sum() / sizes.sum(), 1) * evidence.baseline.unit * sizes + evidence.spread * sizes**2
-        size, gap, variance = (grouping.sums(each) for each in (sizes, gaps, variances))
+        size, gap, variance = map(grouping.sums, self._moments)
         rest = size.sum() - size
         inside, outside = divide(gap, size), divide(gap.sum() - gap, rest)
-        surprise = (inside - outside) ** 2 / (divide(variance, size**2) + divide(variance.sum() - variance, rest**2))
-        is_clear = surprise >= SURE**2 + 2 * np.log(len(size))
-        stands_out = np.abs(inside) >= CONTRAST * outside * np.sign(inside)
-        groups = np.flatnonzero(is_clear & stands_out & (shares >= SMALLEST_SHARE))
+        error = np.sqrt(divide(variance, size**2) + divide(np.abs(variance.sum() - variance), rest**2))
+        # The more groups there are, the further the luckiest of them strays.
+        is_clear = (inside - outside) * np.sign(inside) >= error * np.sqrt(SURE**2 + 2 * np.log(len(size)))
+        groups = np.flatnonzero(is_clear & (shares >= SMALLEST_SHARE))
         for group in groups[np.argsort(-shares[groups])[:_SHORTLIST]]:
             yield grouping.group_of == group
 
     def score(self, found: Found) -> float:
-        sides = np.stack([found.own, self.remaining & ~found.own]) @ self.evidence.log_likelihoods
-        return float(sides.max(axis=1).sum()) - CHARGE * len(found.segment)
+        inside = self.evidence.log_likelihoods[found.own].sum(axis=0)
+        fit = np.interp(1 + self.evidence.move(found.own), MULTIPLIERS, inside) + (self._everywhere - inside).max()
+        return float(fit) - CHARGE * len(found.segment)
 
     def is_unusual(self, own: Flags) -> bool:
         """Whether the segment parted from the rest by more than it does on an ordinary date."""
-        evidence, baseline = self.evidence, self.evidence.baseline
-        sides = np.stack([own, self.remaining & ~own]).astype(float)
-        now = divide(sides @ (evidence.actual - evidence.expected), sides @ np.abs(evidence.expected))
+        baseline, rest = self.evidence.baseline, self.remaining & ~own
+        sides = np.stack([own, rest]).astype(float)
         past = divide(sides @ (baseline.past - baseline.fitted), sides @ np.abs(baseline.fitted))
-        usual = 1.5 * np.median(np.abs(np.nan_to_num(past[0] - past[1])))
-        return bool(abs(now[0] - now[1]) >= SURE * usual)
+        deviation = 1.5 * np.median(np.abs(np.nan_to_num(past[0] - past[1])))
+        return bool(abs(self.evidence.move(own) - self.evidence.move(rest)) >= SURE * deviation)
+
+    @cached_property
+    def _everywhere(self) -> Floats:
+        return self.remaining @ self.evidence.log_likelihoods
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats, Floats]:
+        """Each remaining leaf's size, gap and variance."""
+        evidence = self.evidence
+        sizes, growth = evidence.sizes * self.remaining, max(1 + evidence.move(self.remaining), 1)
+        variances = growth * evidence.baseline.unit * sizes + evidence.spread * sizes**2
+        return sizes, evidence.gaps * self.remaining, variances

@@ -6,38 +6,38 @@ from functools import cached_property
 import numpy as np
 
 from daybreak.anomalies.explain.comparison import compare
-from daybreak.anomalies.explain.leaves import Leaves
+from daybreak.anomalies.explain.leaves import Grouping, Leaves
 from daybreak.anomalies.explain.search import Found, find_causes
 from daybreak.anomalies.explain.splits import RatioSplit, Split, share_of
-from daybreak.anomalies.explain.values import Span, added_up, combine, leaves_within, queried
+from daybreak.anomalies.explain.values import Question, Span, combine, value_over
 from daybreak.core.arrays import Flags
 from daybreak.core.explanation import Cause, Explanation
 from daybreak.core.observed import Observed
 from daybreak.core.panel import Panel
+from daybreak.core.rollup import added_up
 from daybreak.core.segment import Segment
 
 _LARGEST = 5
 
 
-def split_segments(
-    observed: Observed, series: Panel, span: Span, earlier: Span | None, expected: float | None
-) -> Explanation:
-    """`series` is the one row to explain. Without `expected`, its leaves' baselines stand in for a forecast."""
-    metric, within = observed.metric, series.segments[0]
-    panel = leaves_within(observed, within)
-    leaves = Leaves.of(panel.segments, within)
-    terms = _Terms(observed, panel, series, span, earlier or span.lead_up(series))
-    scale = terms.scale(panel, series)
-    wanted = None if earlier or expected is None else expected * scale
-    comparison = compare(panel, series, list(leaves.groupings(1)), metric.kind, span, earlier, wanted)
-    actual = float(combine(span.cut(series), metric.kind)[0])
+def split_segments(observed: Observed, question: Question, expected: float | None) -> Explanation:
+    """Without `expected`, the leaves' baselines stand in for a forecast."""
+    metric, total, span = observed.metric, observed.total, question.span
+    leaves = Leaves.of(observed.leaves.segments)
+    dimensions = list(leaves.groupings(1))
+    terms = _Terms(observed, span, question.reference(total))
+    scale = terms.scale(observed.leaves, total)
+    wanted = None if question.earlier or expected is None else expected * scale
+    comparison = compare(observed.leaves, total, dimensions, metric.kind, question, wanted)
+    actual = value_over(total, span, metric.kind)
     expected = comparison.expected / scale if expected is None else expected
     gap, split = actual - expected, comparison.split
 
-    found = find_causes(leaves, comparison.evidence, terms.can_name) if abs(gap) > 1e-9 * abs(expected) else []
-    named = np.any([np.zeros(len(panel.segments), dtype=bool), *(each.members for each in found)], axis=0)
+    has_gap = abs(gap) > 1e-9 * abs(expected)
+    found = find_causes(leaves, comparison.evidence, terms.can_name) if has_gap else []
+    largest = _largest(leaves, dimensions, split) if has_gap and not found else []
+    named = np.any([np.zeros(len(leaves.segments), dtype=bool), *(each.members for each in found)], axis=0)
     causes = tuple(terms.cause(split, each, named, gap) for each in found)
-    largest = () if found else tuple(terms.cause(split, each, named, gap) for each in _largest(leaves, split, terms))
     rate = float(split.rate.sum()) if isinstance(split, RatioSplit) and terms.adds_up else None
     return Explanation(
         metric.name,
@@ -49,9 +49,8 @@ def split_segments(
         rest=gap - sum(cause.contribution for cause in causes) if terms.adds_up else None,
         mix=None if rate is None else gap - rate,
         rate=rate,
-        within=within,
-        dimensions=tuple(leaves.codes),
-        largest=largest,
+        dimensions=metric.dimensions,
+        largest=tuple(terms.cause(split, each, named, gap) for each in largest if terms.can_name(each.segment)),
     )
 
 
@@ -64,58 +63,59 @@ class _Terms:
     """
 
     observed: Observed
-    panel: Panel
-    series: Panel
     span: Span
     reference: Span
 
     @cached_property
     def adds_up(self) -> bool:
+        leaves, total = self.observed.leaves, self.observed.total
         return all(
-            np.allclose(added_up(when.cut(self.panel)).values, when.cut(self.series).values, equal_nan=True)
+            np.allclose(added_up(when.cut(leaves)).values, when.cut(total).values, rtol=1e-9, equal_nan=True)
             for when in (self.span, self.reference)
         )
 
     @cached_property
     def dates(self) -> int:
-        return (
-            int(np.isfinite(self.span.cut(self.series).values).sum()) if self.observed.metric.kind == "distinct" else 1
-        )
+        return self.span.cut(self.observed.total).series().count() if self.observed.metric.kind == "distinct" else 1
 
     def scale(self, leaves: Panel, row: Panel) -> float:
-        """What the leaves add up to for each unit of the row's own value."""
+        """What the leaves add up to over the span, for each unit of the row's own value."""
         parts, whole = added_up(self.reference.cut(leaves)), self.reference.cut(row)
         overlap = share_of(*(float(combine(each, self.observed.metric.kind)[0]) for each in (parts, whole)))
-        return self.dates * (overlap if not self.adds_up and overlap and np.isfinite(overlap) else 1.0)
+        return float(self.dates * (overlap if not self.adds_up and overlap and np.isfinite(overlap) else 1))
+
+    def queried(self, segment: Segment) -> Panel | None:
+        panels = (self.observed.segments, self.observed.leaves)
+        return next((panel.select([segment]) for panel in panels if segment in panel.row_of), None)
 
     def can_name(self, segment: Segment) -> bool:
-        return self.adds_up or queried(self.observed, segment) is not None
+        return self.adds_up or self.queried(segment) is not None
 
     def cause(self, split: Split, found: Found, named: Flags, gap: float) -> Cause:
         cause = split.cause(found.segment, found.members, found.own, named, gap)
-        if isinstance(split, RatioSplit) or cause.actual is None or cause.expected is None:
+        if cause.actual is None or cause.expected is None:
             return cause
-        actual, expected = cause.actual / self.dates, cause.expected / self.dates
-        contribution = cause.contribution / self.dates
-        if not self.adds_up and (row := queried(self.observed, found.segment)):
-            members = self.panel.select([self.panel.segments[leaf] for leaf in np.flatnonzero(found.members)])
-            actual = float(np.nan_to_num(combine(self.span.cut(row), self.observed.metric.kind)[0]))
+        actual, expected, contribution = (
+            float(x / self.dates) for x in (cause.actual, cause.expected, cause.contribution)
+        )
+        if not self.adds_up and (row := self.queried(found.segment)):
+            leaves = self.observed.leaves
+            members = leaves.select([leaves.segments[leaf] for leaf in np.flatnonzero(found.members)])
+            actual = float(np.nan_to_num(value_over(row, self.span, self.observed.metric.kind)))
             expected = cause.expected / self.scale(members, row)
-            contribution = actual - expected
+            contribution = contribution if isinstance(split, RatioSplit) else actual - expected
         share = share_of(contribution, gap)
         return replace(cause, actual=actual, expected=expected, contribution=contribution, share=share)
 
 
-def _largest(leaves: Leaves, split: Split, terms: _Terms) -> list[Found]:
-    """The largest parts along the dimension whose values differ most in their contributions."""
+def _largest(leaves: Leaves, dimensions: list[Grouping], split: Split) -> list[Found]:
+    """The largest parts of the gap, along the dimension in which it is least in proportion to the segments' sizes."""
     contributions = split.contributions(np.zeros(len(leaves.segments), dtype=bool))
-    groupings = [grouping for grouping in leaves.groupings(1) if grouping.group_of.any()]
-    if not groupings:
+    beyond_share = contributions - contributions.sum() * split.sizes / (split.sizes.sum() or 1)
+    divided = [grouping for grouping in dimensions if grouping.group_of.any()]
+    if not divided:
         return []
-    grouping = max(
-        groupings, key=lambda each: np.abs(each.sums(contributions)).sum() + np.ptp(each.sums(contributions))
-    )
-    sizes = np.abs(grouping.sums(contributions))
-    groups = (grouping.group_of == group for group in np.argsort(-sizes)[:_LARGEST] if sizes[group])
-    parts = (Found(leaves.segment(grouping.dimensions, members), members, members) for members in groups)
-    return [part for part in parts if terms.can_name(part.segment)]
+    grouping = max(divided, key=lambda each: np.abs(each.sums(beyond_share)).max())
+    parts = np.abs(grouping.sums(contributions))
+    groups = (grouping.group_of == group for group in np.argsort(-parts)[:_LARGEST] if parts[group])
+    return [Found(leaves.segment(grouping.dimensions, members), members, members) for members in groups]

@@ -20,6 +20,10 @@ class SumSplit:
     seen: Flags
     """Whether the leaf had any value on the dates that `expected` comes from."""
 
+    @property
+    def sizes(self) -> Floats:
+        return np.abs(self.expected)
+
     def contributions(self, named: Flags) -> Floats:
         return self.actual - self.expected
 
@@ -51,6 +55,10 @@ class RatioSplit:
     expected_denominators: Floats
     expected_rates: Floats
     seen: Flags
+
+    @property
+    def sizes(self) -> Floats:
+        return np.abs(self.expected_numerators)
 
     @property
     def rate(self) -> Floats:

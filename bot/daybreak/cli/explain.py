@@ -1,0 +1,64 @@
+"""`daybreak explain`."""
+
+from datetime import date, timedelta
+from typing import Annotated
+
+import typer
+
+from daybreak.cli import options
+from daybreak.core.errors import InputError
+from daybreak.core.explanation import Against
+
+Since = Annotated[
+    date | None, options.day_option("--since", "Explain all dates from this day. The default is the last.")
+]
+Compared = Annotated[Against, typer.Option("--against", help="What the gap is measured from.")]
+Target = Annotated[
+    float | None,
+    typer.Option(
+        "--target", metavar="VALUE", help="The value that those dates should have had, instead of the config's."
+    ),
+]
+Within = Annotated[
+    list[str] | None,
+    typer.Option("--segment", metavar="DIMENSION=VALUE", help="Look inside this segment only. It may be repeated."),
+]
+
+
+@options.reads_metric
+def explain(
+    data: options.Data,
+    reading: options.Reading,
+    since: Since = None,
+    against: Compared = "expected",
+    target: Target = None,
+    segment: Within = None,
+    format: options.Format = "table",
+) -> None:
+    """Name the segments behind a metric's gap to its expected value. --by names a file's dimensions."""
+    from daybreak.cli import output
+    from daybreak.pipeline.explain import explain
+
+    found = explain(data, since=since, against=against, target=target, segment=_pairs(segment or []), **reading)
+    if format == "json":
+        return output.print_json(found.to_dict())
+    last = found.end - timedelta(seconds=1)
+    dates = f"{found.start:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}"
+    output.note(f"{found.metric}, {dates.replace(' 00:00', '').replace(' 23:59', '')}, against {found.against}")
+    output.print_table(
+        found.to_frame().dropna(axis="columns", how="all") if format == "table" else found.to_frame(), format
+    )
+    if not found.dimensions:
+        output.note("There are no dimensions to search. Name some with --by, or with `by` in the config.")
+    elif not found.causes:
+        output.note("No single segment explains the gap.")
+    if found.rest is None:
+        output.note("A user can be in several segments, so their shares need not add up.")
+    return None
+
+
+def _pairs(typed: list[str]) -> dict[str, str | None]:
+    if wrong := [text for text in typed if "=" not in text]:
+        raise InputError(f"--segment: write '{wrong[0]}' as dimension=value, such as country=US.")
+    pairs = (text.partition("=") for text in typed)
+    return {name.strip(): None if value == "(null)" else value for name, _, value in pairs}
