@@ -3,10 +3,8 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
-import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,14 +12,10 @@ from pathlib import Path
 import pytest
 import sqlalchemy
 
+from tests.support.network import eventually, free_port
+
 # Neither server runs as root, so root's tests hand them to an unprivileged account.
 ACCOUNT = "nobody" if os.geteuid() == 0 else None
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
 
 
 def program(name, package):
@@ -53,15 +47,13 @@ def server_folder():
 
 
 @contextmanager
-def running(command, folder, url, stop=signal.SIGTERM):
+def running(command, folder, url, stop=signal.SIGTERM, account=ACCOUNT):
     log = folder / "server.log"
     with log.open("w") as output:
-        server = subprocess.Popen(command, cwd=folder, user=ACCOUNT, stdout=output, stderr=output)
+        server = subprocess.Popen(command, cwd=folder, user=account, stdout=output, stderr=output)
     try:
-        deadline = time.monotonic() + 120
-        while not answers(url):
-            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.1)
+        eventually(lambda: server.poll() is not None or answers(url))
+        assert server.poll() is None, log.read_text()
         yield url
     finally:
         server.send_signal(stop)
@@ -75,9 +67,9 @@ def answers(url):
         return False
 
 
-def new_database(server):
+def new_database(server, kind="database"):
     name = f"test_{uuid.uuid4().hex}"
-    execute(server, f"create database {name}")
+    execute(server, f"create {kind} {name}")
     return f"{server.rpartition('/')[0]}/{name}"
 
 

@@ -75,7 +75,7 @@ def complete_periods(panel: Panel, grain: Grain, week_start: int = MONDAY) -> li
 def gaps(panel: Panel, start: datetime, end: datetime) -> list[date]:
     """The days of a range on which the panel's first series is missing, other than weekdays when it always is."""
     missing = np.isnan(panel.values[0])
-    usual = panel.dates.weekday.isin(panel.dates.weekday[~missing])
+    usual = panel.dates.day_of_week.isin(panel.dates.day_of_week[~missing])
     return sorted(set(panel.dates[missing & usual & (panel.dates >= start) & (panel.dates < end)].date))
 
 

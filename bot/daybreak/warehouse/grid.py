@@ -89,7 +89,7 @@ def loaded_until(loaded: pd.DatetimeIndex, step: pd.Timedelta, end: pd.Timestamp
     until = loaded[-1] + step
     span = pd.Timedelta(weeks=_WEEKS_TO_CALL_CLOSED)
     if until - loaded[0] >= span:
-        usual = set(loaded[loaded >= until - 2 * span].weekday)
+        usual = set(loaded[loaded >= until - 2 * span].day_of_week)
         while until < end and until.weekday() not in usual:
             until += step
     return min(until, end)

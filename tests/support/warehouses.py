@@ -1,0 +1,107 @@
+"""One way to put a table into each kind of warehouse, and a project that reads it."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import dedent
+
+import duckdb
+import pandas as pd
+import pytest
+
+from tests.support.databases import execute
+from tests.support.projects import write_project
+
+TYPES = {
+    "text": "varchar(80)",
+    "integer": "bigint",
+    "decimal": "decimal(12, 2)",
+    "date": "date",
+    "timestamp": "timestamp",
+    "zoned": "timestamp with time zone",
+    "uuid": "uuid",
+}
+OWN_TYPES = {
+    "mariadb": {"timestamp": "datetime", "zoned": "timestamp null"},
+    "sqlite": {"uuid": "text", "text": "text collate nocase"},
+    "clickhouse": {"timestamp": "DateTime64(3)", "zoned": "DateTime('Asia/Tokyo')", "uuid": "UUID"},
+}
+
+
+@dataclass
+class Warehouse:
+    kind: str
+    url: str
+    folder: Path
+
+    def execute(self, *statements):
+        if self.kind in ("duckdb", "sqlite"):
+            connect = duckdb.connect if self.kind == "duckdb" else sqlite3.connect
+            with closing(connect(self.folder / "warehouse.db")) as connection:
+                rows = [connection.execute(statement).fetchall() for statement in statements][-1]
+                connection.commit()
+            return rows
+        return execute(self.url, *["set time_zone = '+00:00'"] * (self.kind == "mariadb"), *statements)
+
+    def load(self, name, table, **kinds):
+        """Make or replace a table. `kinds` names the columns' types where their dtype does not."""
+        kinds = {column: _kind(table[column]) for column in table} | kinds
+        types = {column: (TYPES | OWN_TYPES.get(self.kind, {}))[kind] for column, kind in kinds.items()}
+        mark, form, engine = "`" if self.kind == "mariadb" else '"', "{}", ""
+        if self.kind == "clickhouse":
+            form, engine = "Nullable({})", " engine = MergeTree order by tuple()"
+        columns = ", ".join(f"{mark}{column}{mark} {form.format(kind)}" for column, kind in types.items())
+        rows = ", ".join(
+            f"({', '.join(self._literal(value, kind) for value, kind in zip(row, kinds.values(), strict=True))})"
+            for row in table.itertuples(index=False)
+        )
+        insert = [f"insert into {name} values {rows}"] * bool(rows)
+        self.execute(f"drop table if exists {name}", f"create table {name} ({columns}){engine}", *insert)
+
+    def project(self, tables, top="", warehouse="", **reports):
+        config = f'{top}\n[warehouse]\nurl = "{self.url}"\n{warehouse}\n{dedent(tables)}'
+        return write_project(self.folder, config, **reports)
+
+    def _literal(self, value, kind):
+        if pd.isna(value):
+            return "null"
+        if kind in ("integer", "decimal"):
+            return str(value)
+        if kind == "zoned" and self.kind == "clickhouse":
+            value = value + pd.Timedelta(hours=9)
+        elif kind == "zoned" and self.kind != "mariadb":
+            value = value.tz_localize("UTC").tz_convert("Asia/Tokyo")
+        text = (f"{value:%Y-%m-%d}" if kind == "date" else str(value)).replace("'", "''")
+        if self.kind in ("mariadb", "clickhouse"):
+            text = text.replace("\\", "\\\\")
+        prefix = {"date": "date", "timestamp": "timestamp", "zoned": "timestamp", "uuid": "uuid"}.get(kind, "")
+        return f"{prefix * (self.kind == 'trino')} '{text}'"
+
+
+def _kind(column):
+    return {"i": "integer", "f": "decimal", "M": "timestamp"}.get(column.dtype.kind, "text")
+
+
+def _warehouse(request, kind, folder):
+    if kind in ("duckdb", "sqlite"):
+        return Warehouse(kind, f"{kind}:///warehouse.db", folder)
+    return Warehouse(kind, request.getfixturevalue(f"{kind}_url"), folder)
+
+
+@pytest.fixture(
+    params=[
+        *("duckdb", "sqlite", "postgres", "mariadb"),
+        pytest.param("trino", marks=pytest.mark.trino),
+        pytest.param("clickhouse", marks=pytest.mark.clickhouse),
+    ]
+)
+def warehouse(request, tmp_path):
+    """Each warehouse in turn."""
+    return _warehouse(request, request.param, tmp_path)
+
+
+@pytest.fixture
+def sqlite(request, tmp_path):
+    """The quickest to load, for behaviour that does not depend on the warehouse."""
+    return _warehouse(request, "sqlite", tmp_path)
