@@ -1,1 +1,7 @@
 """Daybreak's functions for Python. They are the ones that the command line calls."""
+
+from daybreak.pipeline.forecast.ahead import coefficients, forecast
+from daybreak.pipeline.forecast.backtest import backtest
+from daybreak.pipeline.forecast.diagnose import diagnose
+
+__all__ = ["backtest", "coefficients", "diagnose", "forecast"]

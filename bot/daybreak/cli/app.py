@@ -6,7 +6,7 @@ from daybreak.cli.check import check
 from daybreak.cli.demo import demo
 from daybreak.cli.detect import detect
 from daybreak.cli.explain import explain
-from daybreak.cli.forecast import forecast
+from daybreak.cli.forecast import backtest, diagnose, forecast
 from daybreak.cli.init import init
 from daybreak.cli.run import run
 from daybreak.cli.serve import resend, serve, status
@@ -27,5 +27,7 @@ app.command()(serve)
 app.command()(status)
 app.command()(resend)
 app.command()(forecast)
+app.command()(backtest)
+app.command()(diagnose)
 app.command()(detect)
 app.command()(explain)

@@ -24,11 +24,6 @@ def day_option(name: str, description: str) -> Any:
     return typer.Option(name, parser=_day, metavar="DAY", help=description)
 
 
-def names(listed: str | None) -> tuple[str, ...]:
-    """The names in a comma-separated list."""
-    return tuple(name.strip() for name in (listed or "").split(",") if name.strip())
-
-
 def _text(name: str, metavar: str, description: str) -> Any:
     return typer.Option(name, metavar=metavar, help=description)
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,13 @@ def coefficients_of(name: str, panel: Panel, calendar: Calendar) -> pd.DataFrame
         for term, value in (fit.coefficients if fit else {}).items()
     ]
     return pd.DataFrame(rows, columns=[*panel.segments[0].dimensions, "term", "coefficient"])
+
+
+@cache
+def load_model(name: str) -> None:
+    """Import a model's libraries and load its code or weights, so that timing a fit leaves that out."""
+    days = pd.date_range("2000-01-01", periods=8)
+    forecast_with(name, Panel(days, np.arange(8.0)[None]), 1, Calendar())
 
 
 def _problem(panel: Panel, row: int, horizon: int, calendar: Calendar) -> Problem:

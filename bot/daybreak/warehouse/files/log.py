@@ -117,7 +117,7 @@ def _scan(
     for name in wanted:
         if (place := position(names, name, str(path))) is None:
             raise no_column(str(path), name, names)
-        kind, column = types.pop(names[place]), f"log.{_quoted(names[place])}"
+        kind, column = types.pop(names[place]), f"log.{quoted(names[place])}"
         if name in texts:
             selected[name] = f"nullif(trim({column}), '')" if kind == "VARCHAR" and not is_parquet(path) else column
         elif ready := _in_sql(connection, scan, column, kind, is_date=name in dates):
@@ -126,7 +126,7 @@ def _scan(
             lookup = _lookup(connection, scan, column, name, spelling, is_date=name in dates)
             joins.append(f"LEFT JOIN {lookup} ON {lookup}.cell = {column}")
             selected[name] = f"{lookup}.meaning"
-    columns = [f"{sql} AS {_quoted(name)}" for name, sql in selected.items()] + [f"log.{_quoted(n)}" for n in types]
+    columns = [f"{sql} AS {quoted(name)}" for name, sql in selected.items()] + [f"log.{quoted(n)}" for n in types]
     return " ".join([f"SELECT {', '.join(columns)} FROM {scan} AS log", *joins])
 
 
@@ -176,7 +176,7 @@ def _csv_scan(path: Path, wanted: Sequence[str]) -> str:
     )
 
 
-def _quoted(name: str) -> str:
+def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 

@@ -42,24 +42,24 @@ def open_sheet(data: Table, wanted: Sequence[str], sheet: str | None, limits: Li
         found = _from_frame(describe(data), data, wanted, first_row=0)
     else:
         with layout.reading(data):
-            _check_size(data, limits)
+            check_file_size(data, limits)
             if is_parquet(data):
                 found = _from_frame(str(data), _read_parquet(data, limits), wanted, first_row=1)
             elif is_workbook(data):
                 found = _from_workbook(data, wanted, sheet)
             else:
                 found = _from_csv(data, wanted, limits)
-    _check_rows(found.where, len(found.cells), limits)
+    check_rows(found.where, len(found.cells), limits)
     return found
 
 
-def _check_size(path: Path, limits: Limits) -> None:
+def check_file_size(path: Path, limits: Limits) -> None:
     megabytes = path.stat().st_size / 1e6
     if megabytes > limits.max_file_mb:
         raise InputError(f"{path} is {megabytes:,.0f} MB, past limits.max_file_mb = {limits.max_file_mb:,}. Raise it.")
 
 
-def _check_rows(where: str, rows: int, limits: Limits) -> None:
+def check_rows(where: str, rows: int, limits: Limits) -> None:
     if rows > limits.max_rows:
         raise InputError(f"{where} has more rows than limits.max_rows = {limits.max_rows:,}. Raise it, or split them.")
 
@@ -81,7 +81,7 @@ def _read_parquet(path: Path, limits: Limits) -> pd.DataFrame:
     if path.is_dir():
         table = pq.read_table(path)
     else:
-        _check_rows(str(path), pq.read_metadata(path).num_rows, limits)
+        check_rows(str(path), pq.read_metadata(path).num_rows, limits)
         labels = [field.name for field in pq.read_schema(path) if field.type in (pa.string(), pa.large_string())]
         table = pq.ParquetFile(path, read_dictionary=labels).read()
     return table.to_pandas(date_as_object=False, split_blocks=True, self_destruct=True)
@@ -110,7 +110,7 @@ def _from_csv(path: Path, wanted: Sequence[str], limits: Limits) -> Sheet:
             chunksize=_CHUNK_ROWS,
         ):
             chunks.append(chunk)
-            _check_rows(str(path), chunk.index[-1], limits)
+            check_rows(str(path), chunk.index[-1], limits)
     cells = pd.concat(chunks).iloc[1:]
     if len(spilled := cells.index[cells.pop(width).str.strip().fillna("") != ""]):
         raise InputError(

@@ -1,0 +1,83 @@
+"""`daybreak forecast`, `backtest` and `diagnose`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from daybreak.cli import options
+from daybreak.core.errors import InputError
+
+SumOver = Annotated[
+    Literal["week", "month", "horizon"] | None,
+    typer.Option("--sum-over", help="Print each period's total, with its own band, instead of each day."),
+]
+Coefficients = Annotated[bool, typer.Option("--coefficients", help="Print what --model learnt instead of a forecast.")]
+Models = Annotated[
+    list[str] | None,
+    typer.Option("--model", "--models", metavar="A,B", help="The models to test. The default is all but chronos."),
+]
+Folds = Annotated[int, typer.Option("--folds", min=1, metavar="N", help="How many past origins to forecast from.")]
+Out = Annotated[Path, typer.Option("--out", metavar="FILE", help="Where to write the page, as HTML or PDF.")]
+
+
+@options.reads_metric
+def forecast(
+    data: options.Data,
+    reading: options.Reading,
+    horizon: options.Horizon = None,
+    model: options.Model = None,
+    total: options.Total = False,
+    sum_over: SumOver = None,
+    coefficients: Coefficients = False,
+    plot: options.Plot = None,
+    format: options.Format = "table",
+) -> None:
+    """Forecast a metric, or each series of a file, with 80% and 95% bands."""
+    from daybreak.cli import output
+    from daybreak.pipeline.forecast import ahead
+    from daybreak.pipeline.source import open_source
+
+    if coefficients and (not model or total or sum_over or plot):
+        raise InputError("--coefficients needs --model, and does not go with --total, --sum-over or --plot.")
+    with output.progress("Forecasting") as progress:
+        if coefficients and model:
+            tables = ahead.coefficients(data, model=model, progress=progress, **reading)
+        else:
+            tables = ahead.forecast_tables(
+                open_source(data, **reading), horizon, model, total, sum_over, plot, progress
+            )
+        output.print_table(tables, format)
+
+
+@options.reads_metric
+def backtest(
+    data: options.Data,
+    reading: options.Reading,
+    models: Models = None,
+    horizon: options.Horizon = None,
+    folds: Folds = 5,
+    format: options.Format = "table",
+) -> None:
+    """Rank the models by how well they would have forecast the recent past."""
+    from daybreak.cli import output
+    from daybreak.pipeline.forecast.backtest import backtest
+
+    with output.progress("Testing models") as progress:
+        board = backtest(data, models=models or (), horizon=horizon, folds=folds, progress=progress, **reading)
+    output.print_table(board, format)
+
+
+@options.reads_metric
+def diagnose(
+    data: options.Data,
+    reading: options.Reading,
+    out: Out = Path("diagnose.html"),
+    format: options.Format = "table",
+) -> None:
+    """Write a page on a series' trend, season and stationarity, and print its findings."""
+    from daybreak.cli import output
+    from daybreak.pipeline.forecast.diagnose import diagnose
+
+    output.print_table(diagnose(data, out=out, **reading), format)
+    output.note(f"Wrote {out}")

@@ -1,0 +1,1 @@
+"""The `forecast`, `backtest` and `diagnose` use cases."""

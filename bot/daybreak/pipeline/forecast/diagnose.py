@@ -1,0 +1,24 @@
+"""A page of classical diagnostics for one series."""
+
+from pathlib import Path
+from typing import Unpack
+
+import pandas as pd
+
+from daybreak.forecast import diagnostics
+from daybreak.pipeline.source import Data, Reading, open_source
+from daybreak.render.diagnosis import findings, save_diagnosis
+
+
+def diagnose(data: Data, *, out: Path | str | None = None, **reading: Unpack[Reading]) -> pd.DataFrame:
+    """Test one series for stationarity, season and spread, and its one-step errors for leftover pattern.
+
+    `data` and `reading` are as in `forecast`. With `by`, the segments' total is examined. The result has a row per
+    check, with `statistic`, `p_value` and a sentence of `meaning`. `out` names an HTML or PDF file for the page,
+    which adds rolling statistics, the decomposition, and the ACF and PACF.
+    """
+    source = open_source(data, **reading)
+    found = diagnostics.diagnose(source.observed().total, source.calendar)
+    if out:
+        save_diagnosis(found, source.metric, source.settings.name, Path(out), source.settings.style)
+    return findings(found, source.metric, source.settings.style)

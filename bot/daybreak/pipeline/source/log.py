@@ -1,0 +1,52 @@
+"""A file or DataFrame of events, which stands for its DAU."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+
+import pandas as pd
+
+from daybreak.config.sources import ActivitySettings
+from daybreak.core.errors import InputError
+from daybreak.core.observed import Observed
+from daybreak.core.panel import Panel
+from daybreak.pipeline.project import now
+from daybreak.pipeline.source.base import Data, Reading, Source, is_file, settings_for
+from daybreak.warehouse.files import Spelling, column_names
+from daybreak.warehouse.files.layout import key
+
+_COLUMNS = ("ts", "user_id")
+
+
+def is_log(data: Data, reading: Reading) -> bool:
+    if not is_file(data) or isinstance(data, pd.Series) or reading.get("value") or reading.get("date"):
+        return False
+    table = data if isinstance(data, pd.DataFrame) else Path(data)
+    return set(map(key, _COLUMNS)) <= set(map(key, column_names(table, _COLUMNS, Spelling(sheet=reading.get("sheet")))))
+
+
+class DauOfLog(Source):
+    def __init__(self, data: Data, reading: Reading) -> None:
+        from daybreak.warehouse.activity import read_activity
+
+        settings = settings_for(reading.get("config"), country=reading.get("country"), timezone=reading.get("timezone"))
+        super().__init__(reading, settings)
+        if self.by:
+            raise InputError("A log file is tested on its total DAU. Leave out --by, or name the log in a config.")
+        frame = data if isinstance(data, pd.DataFrame) else None
+        origin = {"file": data} if frame is None else {"table": "log"}
+        log = ActivitySettings.model_validate(origin | vars(self.spelling))
+        as_of = self.end.date() - timedelta(days=1) if self.end else None
+        self.snapshot = read_activity(log, settings, now=now(), as_of=as_of, frame=frame)
+        self._observed = self.rolled_up(self.snapshot.metrics["dau"])
+        self.metric = self._observed.metric
+
+    def observed(self) -> Observed:
+        return self._observed
+
+    def independent(self) -> Iterator[Panel]:
+        yield self._observed.total
+
+    @property
+    def count(self) -> int:
+        return 1
