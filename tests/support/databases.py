@@ -48,11 +48,12 @@ def server_folder():
 
 @contextmanager
 def running(command, folder, url, stop=signal.SIGTERM, account=ACCOUNT):
+    """Start a server, and wait until it answers at `url`, if it has one."""
     log = folder / "server.log"
     with log.open("w") as output:
         server = subprocess.Popen(command, cwd=folder, user=account, stdout=output, stderr=output)
     try:
-        eventually(lambda: server.poll() is not None or answers(url))
+        eventually(lambda: server.poll() is not None or url is None or answers(url))
         assert server.poll() is None, log.read_text()
         yield url
     finally:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.databases import execute, new_database, running, server_folder
-from tests.support.network import eventually, free_port
+from tests.support.databases import new_database, running, server_folder
+from tests.support.network import free_port
 
 JVM = """-Xmx1G
 -XX:+UseG1GC
@@ -56,9 +56,9 @@ def trino_server():
     home, port = Path(launcher).parents[1] / "opt" / "trino-server", free_port()
     url = f"trino://daybreak@127.0.0.1:{port}/memory/default"
     with ExitStack() as stack:
-        for node_port in (port, free_port()):
-            stack.enter_context(running(*_node(stack, home, node_port, port), url, account=None))
-        eventually(lambda: len(execute(url, "select * from system.runtime.nodes where state = 'active'")) == 2)
+        # The coordinator runs no query itself, so it answers only once the worker has joined.
+        stack.enter_context(running(*_node(stack, home, free_port(), port), None, account=None))
+        stack.enter_context(running(*_node(stack, home, port, port), url, account=None))
         yield url
 
 

@@ -5,10 +5,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
+from uuid import uuid4
 
 import duckdb
 import pandas as pd
 import pytest
+import sqlalchemy
 
 from tests.support.databases import execute
 from tests.support.projects import write_project
@@ -81,6 +83,21 @@ class Warehouse:
 
 def _kind(column):
     return {"i": "integer", "f": "decimal", "M": "timestamp"}.get(column.dtype.kind, "text")
+
+
+@pytest.fixture(scope="session")
+def clickhouse_engine(tmp_path_factory):
+    """The real ClickHouse engine, embedded as chDB, behind the maker's own driver. It stops when nobody holds it."""
+    options = f"?interface=chdb&path={tmp_path_factory.mktemp('clickhouse')}"
+    with sqlalchemy.create_engine(f"clickhousedb:///{options}").connect():
+        yield options
+
+
+@pytest.fixture
+def clickhouse_url(clickhouse_engine):
+    name = f"test_{uuid4().hex}"
+    execute(f"clickhousedb:///{clickhouse_engine}", f"create database {name}")
+    return f"clickhousedb:///{name}{clickhouse_engine}"
 
 
 def _warehouse(request, kind, folder):

@@ -84,8 +84,9 @@ def _inspect_readiness(project: Project, end: datetime) -> Inspection:
 
 
 def _readers(project: Project, metrics: Sequence[str] | None) -> list[Reader]:
-    segments = [Segment.of(each.segment) for each in (*project.config.reports.values(), *project.settings.targets)]
-    readers = readers_of(project.settings, segments)
+    named = [report.segment for report in project.config.reports.values()]
+    named += [target.segment for target in project.settings.targets]
+    readers = readers_of(project.settings, [Segment.of(segment) for segment in named])
     return [reader for reader in readers if metrics is None or set(metrics) & set(reader.metrics)]
 
 
@@ -104,7 +105,7 @@ def _read(
         last if last and last.tables and not refresh and moment - last.header.reconciled_at < reconciles else None
     )
     # A run for an earlier period, such as last week, must not take the newest days away from Slack.
-    keep = keep and (refresh or last is None or last.header.end <= end)
+    keep = keep and (last is None or last.header.end <= end)
     reconciled_at = previous.header.reconciled_at if previous else moment
     header = Header(key=reader.key, end=end, read_at=moment, reconciled_at=reconciled_at, ready=ready)
     try:

@@ -42,7 +42,7 @@ def save(file: Path, stored: Stored) -> None:
         with zipfile.ZipFile(draft, "w") as archive:
             archive.writestr(_HEADER, stored.header.model_dump_json())
             for name, table in stored.tables.items():
-                archive.writestr(name, table.to_parquet(index=False))
+                archive.writestr(name, table.to_parquet())
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)

@@ -18,7 +18,7 @@ def definitions(settings: Settings, metrics: Sequence[str] | None = None) -> dic
     """By subject, the rules that `metrics` rely on, or else all that apply to the project."""
     used = {name: metric for name, metric in metrics_of(settings).items() if metrics is None or name in metrics}
     log = settings.activity if set(used) & set(ACTIVITY_METRICS) else None
-    has_retention = any(name.startswith("retention_d") and name in ACTIVITY_METRICS for name in used)
+    has_retention = any(name.startswith("retention_d") and name not in settings.metrics for name in used)
     has_cohorts = has_retention or "new_users" in used
     has_segments = any(metric.dimensions for metric in used.values())
     rules = {

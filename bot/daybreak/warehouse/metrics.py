@@ -5,8 +5,9 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from daybreak.config.growth import CohortSettings
 from daybreak.config.settings import Settings
-from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings, LogSource, Source, Watching
+from daybreak.config.sources import ActivitySettings, LogSource, Source, Watching
 from daybreak.core.errors import InputError
 from daybreak.core.metric import Kind, Metric, Unit
 from daybreak.warehouse.statements import query_of
@@ -25,12 +26,16 @@ _DECIDES_NO_VALUE = {*Watching.model_fields, "by", "unit", "factors", "metrics",
 
 
 def metrics_of(settings: Settings) -> dict[str, Metric]:
-    log = settings.activity
-    from_log = {name: activity_metric(name, log, settings) for name in ACTIVITY_METRICS} if log else {}
-    return from_log | {name: own_metric(name, settings) for name in settings.metrics}
+    users = settings.activity or settings.cohorts
+    return {
+        name: activity_metric(name, users, settings)
+        if users and name not in settings.metrics
+        else own_metric(name, settings)
+        for name in settings.metric_names
+    }
 
 
-def activity_metric(name: str, source: ActivitySettings, settings: Settings) -> Metric:
+def activity_metric(name: str, source: ActivitySettings | CohortSettings, settings: Settings) -> Metric:
     label, kind, unit, lag_days = _ACTIVITY[name]
     watching = source.metrics.get(name, Watching())
     return Metric(
@@ -55,7 +60,7 @@ def own_metric(name: str, settings: Settings) -> Metric:
     )
 
 
-def definition_of(source: Source, settings: Settings) -> str:
+def definition_of(source: Source | CohortSettings, settings: Settings) -> str:
     """A digest of all that decides a source's values. Moving the project or the query's text elsewhere keeps it."""
     return digest(_deciding(source), settings.timezone, settings.source_timezone)
 
@@ -64,7 +69,9 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _deciding(source: Source) -> dict[str, Any]:
+def _deciding(source: Source | CohortSettings) -> dict[str, Any]:
+    if isinstance(source, CohortSettings):
+        return {role: _deciding(table) for role, table in source if isinstance(table, Source)}
     keys = source.model_dump(mode="json", exclude=_DECIDES_NO_VALUE | {"sql", "sql_file"}, exclude_defaults=True)
     with suppress(InputError):  # a missing sql_file fails only its own metric, when that is read
         keys["sql"] = (query_of(source) or "").split()
