@@ -57,3 +57,5 @@ class Snapshot:
     activity: Activity | None = None
     ready: bool = True
     """False when the readiness query says that loading has not finished."""
+    too_young: frozenset[str] = frozenset()
+    """Those among the failures that only need more days, such as day-30 retention in a log's first month."""

@@ -154,4 +154,5 @@ def _joined(parts: Sequence[Snapshot], end: datetime, read_at: datetime) -> Snap
         {name: failure for part in parts for name, failure in part.failures.items()},
         next((part.activity for part in parts if part.activity), None),
         all(part.ready for part in parts),
+        frozenset(name for part in parts for name in part.too_young),
     )

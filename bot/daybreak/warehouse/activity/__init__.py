@@ -49,4 +49,4 @@ def activity_snapshot(
             metrics[name] = panels.metric(activity_metric(name, source, settings))
         except TooLittleHistory as error:
             failures[name] = f"{name} has too little history. {error}"
-    return Snapshot(end, read_at, metrics, failures, panels.activity())
+    return Snapshot(end, read_at, metrics, failures, panels.activity(), too_young=frozenset(failures))
