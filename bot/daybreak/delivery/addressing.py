@@ -1,6 +1,6 @@
 """Decides which messages a Brief becomes for each recipient, so that nobody hears of a change twice."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -29,7 +29,9 @@ class Addresser:
     pdf: Callable[[], bytes | None]
     """Called only if somebody is to get it."""
     told: Sequence[Announcement]
-    threaded: bool = True
+    unread: Collection[str]
+    """The metrics whose source failed."""
+    threaded: bool
     bag: Mailbag = field(default_factory=Mailbag)
 
     def address(self, report: ReportSettings, *, always: bool) -> Mailbag:
@@ -50,7 +52,7 @@ class Addresser:
     def _troubles(self) -> Iterable[str]:
         """Named so that one spell of late data is one subject, and a failing metric is one a day."""
         yield from (f"{late.metric} late after {late.through}" for late in self.brief.late)
-        yield from (f"{failure.metric} failed on {self.brief.period.last_day}" for failure in self.brief.failures)
+        yield from (f"{metric} failed on {self.brief.period.last_day}" for metric in self.unread)
 
     def _digest(self, kind: Kind, recipient: str) -> str:
         if kind == "email":

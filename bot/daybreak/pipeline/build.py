@@ -1,6 +1,7 @@
 """The heavy part of a run: from the warehouse to files and unsent messages."""
 
 import uuid
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -42,14 +43,15 @@ def build(project: Project, order: Order) -> Built:
         changes, cursor = _new_changes(project, order.report, metrics, Segment.of(report.segment))
     brief = compose(project, order.report, order.period, snapshot, watched, changes=changes, sent_late=order.late)
 
+    faults = {name: reason for name, reason in snapshot.faults.items() if name in metrics}
     documents = _Documents(brief, project.settings.style)
-    bag = _address(project, order, documents) if order.send else Mailbag()
+    bag = _address(project, order, documents, faults) if order.send else Mailbag()
     is_quiet = order.send and report.has_recipients and not bag.drafts
     files = documents.write(order.out or project.folder("reports"), with_pdf=not is_quiet)
     return Built(
         files=files,
         text=digest_text(brief, project.settings.style),
-        problems=(*(snapshot.failures[name] for name in metrics if name in snapshot.failures), *documents.problems),
+        problems=(*faults.values(), *documents.problems),
         drafts=tuple(bag.drafts),
         announcements=tuple(bag.announcements) if order.live else (),
         cursor=cursor,
@@ -60,7 +62,7 @@ def _read(project: Project, order: Order, metrics: tuple[str, ...]) -> Snapshot:
     hourly = any(metric.grain == "hour" for metric in project.settings.metrics.values())
     end = order.end or Period.containing(project.local(now()), "hour" if hourly else "day").start
     snapshot = read_snapshot(project, end, refresh=order.refresh, keep=order.live)
-    if metrics and all(name in snapshot.failures for name in metrics):
+    if metrics and all(name in snapshot.faults for name in metrics):
         raise DaybreakError(f"No metric could be read. {snapshot.failures[metrics[0]]}")
     return snapshot
 
@@ -78,16 +80,14 @@ def _new_changes(
     return tuple(change for change in changes if change.id <= last), last
 
 
-def _address(project: Project, order: Order, documents: "_Documents") -> Mailbag:
+def _address(project: Project, order: Order, documents: "_Documents", unread: Collection[str]) -> Mailbag:
     report, brief = project.config.report(order.report), documents.brief
-    always = order.force or not report.alerts_only
-    if order.live:
-        with project.state.connect() as connection:
-            told = announced_to(connection, named_recipients(report))
-        return Addresser(brief, documents.style, lambda: documents.pdf, told).address(report, always=always)
+    with project.state.connect() as connection:
+        told = announced_to(connection, named_recipients(report) if order.live else ())
     # A backdated run's changes come from a replay. They show in its digest and join no thread.
-    addresser = Addresser(brief, documents.style, lambda: documents.pdf, told=(), threaded=False)
-    return addresser.address(report, always=always or bool(brief.changes))
+    always = order.force or not report.alerts_only or (not order.live and bool(brief.changes))
+    addresser = Addresser(brief, documents.style, lambda: documents.pdf, told, unread, threaded=order.live)
+    return addresser.address(report, always=always)
 
 
 @dataclass
