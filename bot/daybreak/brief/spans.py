@@ -78,7 +78,7 @@ class Spans:
         if not present.any() or self.basis == "total":
             return present
         if self.basis == "last":
-            return present * (present.cumsum() == present.sum())
+            return np.where(present.cumsum() == present.sum(), present, 0.0)
         if self.basis == "weighted" and part.denominators is not None:
             present = present * np.nan_to_num(part.denominators[0])
         weights: Floats = present / present.sum()
@@ -87,4 +87,4 @@ class Spans:
 
 def daily_mean(values: pd.Series, like: pd.Series) -> float | None:
     """The mean of `values` on the weekdays on which `like` has a value, so that closed days distort neither."""
-    return known(values[values.index.weekday.isin(like.dropna().index.weekday)].mean())
+    return known(values[values.index.day_of_week.isin(like.dropna().index.day_of_week)].mean())

@@ -12,7 +12,7 @@ from daybreak.core.period import Grain
 SectionName = Literal[
     "metrics", "incidents", "targets", "outlook", "accounting", "retention", "cohorts", "movers", "repeat", "record"
 ]
-_SHORT_SECTIONS: tuple[SectionName, ...] = ("metrics", "incidents", "targets", "outlook", "record")
+_SHORT_SECTIONS: tuple[SectionName, ...] = ("incidents", "metrics", "targets", "outlook", "record")
 
 
 def _cron(expression: str) -> str:

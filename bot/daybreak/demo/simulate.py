@@ -29,7 +29,7 @@ def simulate(last_day: date, daily_signups: int = 300, seed: int = 7) -> App:
     """A growing app with a week's campaign a month ago, and an outage on Android in the US in its last days."""
     random = np.random.default_rng(seed)
     days = pd.date_range(end=last_day, periods=HISTORY_DAYS)
-    mood = _WEEKDAY_LIFT[days.dayofweek] * np.exp(random.normal(0, 0.008, len(days)))
+    mood = _WEEKDAY_LIFT[days.day_of_week] * np.exp(random.normal(0, 0.008, len(days)))
     users = _sign_up(random, mood, daily_signups)
     visits = _visit(random, users, mood)
     who = users.iloc[visits["user_id"]][["platform", "country"]].reset_index(drop=True)

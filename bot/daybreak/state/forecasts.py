@@ -31,7 +31,7 @@ def add_forecast(connection: Connection, metric: Metric, segment: Segment, ahead
 def next_step_forecasts(connection: Connection, metric: Metric, segment: Segment, since: datetime) -> pd.DataFrame:
     """`COLUMNS` by date, for the dates that were forecast from the date before."""
     columns = issued_forecasts.c
-    query = select(columns["date", *COLUMNS]).filter_by(steps_ahead=1, **_identity(metric, segment))
+    query = select(*columns["date", *COLUMNS]).filter_by(steps_ahead=1, **_identity(metric, segment))
     rows = connection.execute(query.where(columns.date >= since)).all()
     return pd.DataFrame(rows, columns=["date", *COLUMNS]).set_index("date")
 

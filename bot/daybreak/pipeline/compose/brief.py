@@ -1,6 +1,7 @@
 """Puts a report's parts together."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from daybreak.anomalies.incident import Change
@@ -17,6 +18,7 @@ from daybreak.pipeline.compose.stories import stories
 from daybreak.pipeline.compose.view import LONG_HORIZON, View
 from daybreak.pipeline.project import Project, now
 from daybreak.pipeline.watch import Watch
+from daybreak.pipeline.whole import whole_dates
 from daybreak.warehouse.definitions import definitions
 from daybreak.warehouse.metrics import metrics_of
 
@@ -32,11 +34,15 @@ def compose(
     sent_late: bool = False,
 ) -> Brief:
     """The Brief of report `name`. Without `changes`, as in a preview, it tells of those within the period."""
-    view = View(project, project.config.report(name), period, snapshot, watch)
+    view = View(project, project.config.report(name), period, whole_dates(project, snapshot), watch)
     settings, metrics = project.settings, metrics_of(project.settings)
     if changes is None:
         changes = [c for c in watch.changes if period.start <= c.date < period.end]
-    changes = tuple(c for c in changes if c.metric in view.names and c.scope == view.segment)
+    changes = tuple(
+        replace(change, incident=change.incident and view.limited(change.incident))
+        for change in changes
+        if change.metric in view.names and change.scope == view.segment
+    )
     return Brief(
         project=settings.name,
         report=name,

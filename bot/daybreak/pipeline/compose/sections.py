@@ -19,7 +19,6 @@ from daybreak.growth.quality import weak_cohort
 from daybreak.growth.views import dau_by_cohort, retention_curves, retention_heat_map
 from daybreak.pipeline.compose.view import LONG_HORIZON, SHORT_HORIZON, View
 from daybreak.pipeline.outlook import metric_outlook
-from daybreak.pipeline.repeat import repeat_summary
 from daybreak.pipeline.targets import judge_targets
 from daybreak.state.forecasts import next_step_forecasts
 
@@ -122,6 +121,10 @@ def _movers(view: View) -> Fields:
 
 
 def _repeat(view: View) -> Fields:
+    if not view.project.settings.repeat:
+        return {}
+    from daybreak.pipeline.repeat import repeat_summary
+
     # Scores are made on their own schedule, often between the period's end and the report.
     as_of = (view.snapshot.end - timedelta(seconds=1)).date()
     return {"repeat": repeat_summary(view.project, as_of, view.segment)}

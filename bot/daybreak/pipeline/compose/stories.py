@@ -18,7 +18,7 @@ def stories(view: View, changes: Sequence[Change]) -> tuple[Story, ...]:
     groups: dict[str, list[Incident]] = {}
     for incident in sorted(view.watch.incidents, key=lambda incident: incident.id != incident.group):
         if incident.id in wanted and incident.metric in view.watched:
-            groups.setdefault(incident.group, []).append(incident)
+            groups.setdefault(incident.group, []).append(view.limited(incident))
     return tuple(sorted((_story(view, tuple(group)) for group in groups.values()), key=_urgency))
 
 

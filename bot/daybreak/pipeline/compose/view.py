@@ -1,22 +1,20 @@
 """What one report may see."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from daybreak.anomalies.incident import Incident
 from daybreak.brief.spans import Spans, basis_of
 from daybreak.config.report import ReportSettings
 from daybreak.core.calendar import Calendar
 from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period
 from daybreak.core.segment import Segment
+from daybreak.growth.outlook import Outlook
 from daybreak.pipeline.marks import project_calendar
 from daybreak.pipeline.outlook import dau_outlook
 from daybreak.pipeline.project import Project
 from daybreak.pipeline.watch import Watch, Watched
-
-if TYPE_CHECKING:
-    from daybreak.growth.outlook import Outlook
 
 LONG_HORIZON, SHORT_HORIZON = 90, 14
 
@@ -50,7 +48,7 @@ class View:
         return project_calendar(self.project)
 
     @cached_property
-    def cohorts(self) -> "Outlook | None":
+    def cohorts(self) -> Outlook | None:
         """The cohort model, for a report that shows DAU."""
         if "dau" not in self.watched:
             return None
@@ -59,6 +57,10 @@ class View:
     @property
     def is_long(self) -> bool:
         return self.period.grain in ("week", "month")
+
+    def limited(self, incident: Incident) -> Incident:
+        """The incident, with no word of the metrics that this report does not show."""
+        return replace(incident, explanation=incident.explanation and incident.explanation.limited_to(self.names))
 
     def spans(self, name: str) -> Spans:
         watched = self.watched[name]
