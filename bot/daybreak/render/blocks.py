@@ -40,7 +40,12 @@ def buttons(incident_id: int | str) -> Block:
     return {
         "type": "actions",
         "elements": [
-            {"type": "button", "action_id": key, "value": str(incident_id), "text": {"type": "plain_text", "text": text}}
+            {
+                "type": "button",
+                "action_id": key,
+                "value": str(incident_id),
+                "text": {"type": "plain_text", "text": text},
+            }
             for key, text in labels.items()
         ],
     }

@@ -18,7 +18,8 @@ ICONS = {
     "target": "🎯",
 }
 _MENTIONS_PER_LINE = 12
-_COMPARED_MENTIONS = 3
+_NAMED_INCIDENTS = 5
+"""A story's lead and the companions that its sentence names."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,10 @@ def digest_entries(report: Report) -> list[Entry]:
     notices = [Entry("notice", text, ICONS[kind]) for kind, text in report.notices]
     if campaign := brief.campaign:
         return [
-            Entry("story", say.stay(campaign.stay) if campaign.stay else "", lead=say.verdict(report)),
+            Entry("story", "", lead=say.verdict(report)),
             *notices,
-            *(Entry("metric", say.effect(effect)) for effect in report.told_effects),
+            *(Entry("metric", say.effect(effect, terse=True)) for effect in report.told_effects),
+            *([Entry("quiet", say.stay(campaign.stay))] if campaign.stay else []),
         ]
     targets = [Entry("target", say.target(status), ICONS["target"]) for status in brief.targets]
     return [*_stories(report), *notices, *_metrics(report), *targets]
@@ -82,14 +84,14 @@ def _metrics(report: Report) -> list[Entry]:
 
 def _is_told(report: Report, reading: Reading) -> bool:
     """Whether an incident's own line already gives this very figure."""
-    leads = (story.incidents[0] for story in report.brief.stories)
+    named = (incident for story in report.brief.stories for incident in story.incidents[:_NAMED_INCIDENTS])
     return any(
-        (lead.metric, lead.segment, lead.headline.value) == (reading.metric, report.brief.segment, reading.actual)
-        for lead in leads
+        (one.metric, one.segment, one.headline.value) == (reading.metric, report.brief.segment, reading.actual)
+        for one in named
     )
 
 
 def _lines(report: Report, readings: list[Reading]) -> list[list[str]]:
     period = report.brief.period
-    mentions = [report.say.mention(r, period, place < _COMPARED_MENTIONS) for place, r in enumerate(readings)]
+    mentions = [report.say.mention(r, period, place) for place, r in enumerate(readings)]
     return [mentions[start : start + _MENTIONS_PER_LINE] for start in range(0, len(mentions), _MENTIONS_PER_LINE)]

@@ -1,5 +1,7 @@
 """A report as an e-mail that survives Gmail and Outlook: inline styles, PNG charts and a text part."""
 
+import re
+
 import css_inline
 from markupsafe import Markup
 
@@ -49,4 +51,5 @@ def _body(report: Report, style: StyleSettings, most: int, has_logo: bool) -> tu
 
     logo = "cid:logo.png" if has_logo else None
     page = fill("report.html", style, "email", draw, logo, report.context | {"most": most})
-    return css_inline.inline(page, load_remote_stylesheets=False, minify_css=True), drawings
+    page = re.sub(r"\n\s+", "\n", page)
+    return css_inline.inline(page, link_tags="remove", minify_css=True, keep_classes=False), drawings

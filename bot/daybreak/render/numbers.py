@@ -66,7 +66,9 @@ class Formatter:
             places = _decimals(size * 100 if metric.unit == "percent" else size, digits)
             return _signed(self._fixed(size, metric, max(places, 0), trim=True), x)
         if metric.unit == "currency":
-            return _signed(format_compact_currency(size, metric.currency, locale=self.locale, fraction_digits=digits), x)
+            return _signed(
+                format_compact_currency(size, metric.currency, locale=self.locale, fraction_digits=digits), x
+            )
         return _signed(format_compact_decimal(size, locale=self.locale, fraction_digits=digits), x)
 
     def number(self, x: float | None, digits: int = 3) -> str:
@@ -84,22 +86,30 @@ class Formatter:
         start, end = round(low, places), round(high, places)
         if actual is not None and (start <= actual <= end) != (low <= actual <= high):
             start, end = low, high
+        elif metric.unit == "percent" and high > low:
+            return self.percent(start, max(places - 2, 0)), self.percent(end, max(places - 2, 0))
         return self.value(start, metric), self.value(end, metric)
 
-    def amount(self, x: float | None, metric: Metric = NUMBER) -> str:
-        """The size of a difference: 410, or 1.2 pts for a percentage."""
+    def amount(self, x: float | None, metric: Metric = NUMBER, like: float | None = None) -> str:
+        """The size of a difference: 410, or 1.2 pts for a percentage. It is no finer than the value `like` it."""
         if not _known(x):
             return UNKNOWN
-        return f"{self.number(abs(x) * 100, 2)}\u00a0pts" if metric.unit == "percent" else self.value(abs(x), metric)
+        if metric.unit == "percent":
+            places = _decimals(like * 100, 3) if like else _decimals(x * 100, 2)
+            return f"{self._fixed(abs(x) * 100, NUMBER, max(places, 0), trim=False)}\u00a0pts"
+        if like and metric.unit == "number":
+            x = round(x, max(_decimals(like, 3), _decimals(x, 1), 0))
+        return self.value(abs(x), metric)
 
-    def difference(self, x: float | None, metric: Metric = NUMBER) -> str:
-        return _signed(self.amount(x, metric), x, "+") if _known(x) else UNKNOWN
+    def difference(self, x: float | None, metric: Metric = NUMBER, like: float | None = None) -> str:
+        return _signed(self.amount(x, metric, like), x, "+") if _known(x) else UNKNOWN
 
     def share(self, x: float | None) -> str:
         """84%, or 1.8% below ten."""
-        if not _known(x):
-            return UNKNOWN
-        return _signed(self._fixed(abs(x), PERCENT, 1 if abs(x) < 0.0995 else 0, trim=True), x)
+        return self.percent(x, places=1 if x and abs(x) < 0.0995 else 0)
+
+    def percent(self, x: float | None, places: int) -> str:
+        return _signed(self._fixed(abs(x), PERCENT, places, trim=False), x) if _known(x) else UNKNOWN
 
     def change(self, x: float | None) -> str:
         return _signed(self.share(abs(x)), x, "+") if _known(x) else UNKNOWN
@@ -108,7 +118,7 @@ class Formatter:
         """A forecast is never certain, so it never says 0% or 100%."""
         if not _known(x):
             return UNKNOWN
-        return ("<" if x < 0.01 else ">" if x > 0.99 else "") + self.share(round(min(max(x, 0.01), 0.99), 2))
+        return ("<" if x < 0.01 else ">" if x > 0.99 else "") + self.percent(min(max(x, 0.01), 0.99), 0)
 
     def day(self, day: date) -> str:
         return self.pattern(day, "MMMd")

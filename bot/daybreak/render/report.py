@@ -7,9 +7,11 @@ from typing import Any
 from daybreak.brief.figures import EventEffect, Outlook, Point, Reading
 from daybreak.brief.model import Brief, Story
 from daybreak.config.style import StyleSettings
+from daybreak.growth.findings import TargetStatus
 from daybreak.render.charts import cohorts
 from daybreak.render.charts.plot import Plot
 from daybreak.render.charts.series import Sparkline, points_table, series_chart
+from daybreak.render.charts.target import TargetLine
 from daybreak.render.words import Words
 
 _WORST_FIRST = ("alert", "late", "unusual", "expected", "unjudged")
@@ -43,13 +45,14 @@ class Report:
     def other_outlooks(self) -> list[Outlook]:
         """Those that get a small chart after the first: rates are flat, and rolling windows repeat DAU."""
         others = [o for o in self.brief.outlooks[1:] if o.metric not in ("wau", "mau")]
-        return sorted(others, key=lambda outlook: self.brief.metrics[outlook.metric].kind == "ratio")[:_SMALL_CHARTS]
+        return sorted(others, key=self._is_rate)[:_SMALL_CHARTS]
 
     @property
     def told_effects(self) -> list[EventEffect]:
-        """An event's clear effects, or else its first metric's lack of one."""
+        """An event's clear effects, counts before rates, or else its first metric's lack of one."""
         effects = self.brief.campaign.effects if self.brief.campaign else ()
-        return [effect for effect in effects if effect.during.is_clear] or list(effects[:1])
+        clear = [effect for effect in effects if effect.during.is_clear]
+        return sorted(clear, key=self._is_rate) or list(effects[:1])
 
     @property
     def mood(self) -> str:
@@ -106,8 +109,14 @@ class Report:
     def effect_chart(self, effect: EventEffect) -> Plot:
         return self._chart(effect.metric, effect.points, self.say.effect_chart(effect), height=200)
 
+    def target_chart(self, status: TargetStatus) -> TargetLine:
+        return TargetLine(self.say.target_goal(status), status)
+
     def sparkline(self, reading: Reading) -> Sparkline:
         return Sparkline(self.brief.metrics[reading.metric], reading.history)
+
+    def _is_rate(self, finding: Outlook | EventEffect) -> bool:
+        return self.brief.metrics[finding.metric].kind == "ratio"
 
     def _chart(self, metric: str, points: Sequence[Point], title: str, **options: Any) -> Plot:
         table = points_table(points)

@@ -35,7 +35,9 @@ def slack_digest(brief: Brief, style: StyleSettings, *, webhook: bool = False) -
     return digest, *(_message(entries) for entries in _pack(rest))
 
 
-def slack_change(brief: Brief, changes: Sequence[Change], style: StyleSettings, *, webhook: bool = False) -> SlackMessage:
+def slack_change(
+    brief: Brief, changes: Sequence[Change], style: StyleSettings, *, webhook: bool = False
+) -> SlackMessage:
     """Changes of one kind that share a cause. An alert that opens or worsens comes with its chart and buttons."""
     report, incident = Report(brief, style), changes[0].incident
     say, kind = report.say, changes[0].kind

@@ -34,8 +34,6 @@ def environment(style: StyleSettings) -> Environment:
         loader=ChoiceLoader([FileSystemLoader(folders), PrefixLoader({"builtin": FileSystemLoader(BUILT_IN)})]),
         autoescape=select_autoescape(),
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     templates.filters["shorten"] = shorten
     templates.globals.update(

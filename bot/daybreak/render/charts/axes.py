@@ -56,6 +56,9 @@ class Scale:
     def __call__(self, values: Any) -> Floats:
         return self.start + (as_numbers(values) - self.low) / (self.high - self.low) * (self.end - self.start)
 
+    def within(self, values: Any) -> Floats:
+        return self(np.clip(as_numbers(values), self.low, self.high))
+
     def at(self, value: float | date) -> float:
         return float(self([value])[0])
 

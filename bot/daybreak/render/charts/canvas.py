@@ -89,7 +89,9 @@ class Canvas:
                 f'<path d="M{x:.1f} {y - r:.1f}l{r} {r}l-{r} {r}l-{r} -{r}Z" fill="{colour}" stroke="#fff"/>'
             )
         else:
-            paint = f'fill="#fff" stroke="{colour}" stroke-width="1.4"' if shape == "ring" else f'fill="{colour}"'
+            paint = (
+                f'fill="#fff" stroke="{colour}" stroke-width="{radius / 2}"' if shape == "ring" else f'fill="{colour}"'
+            )
             self._shapes.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}" {paint}/>')
 
     def text(

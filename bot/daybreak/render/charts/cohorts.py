@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import cycle
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from daybreak.growth.findings import CohortRow, CohortStack, RetentionGrid
 from daybreak.render.charts.axes import as_numbers
 from daybreak.render.charts.canvas import Canvas, text_width
 from daybreak.render.charts.layers import Area, Bars, Layer, Line, Span
+from daybreak.render.charts.palette import TONES
 from daybreak.render.charts.plot import Plot
 from daybreak.render.numbers import PERCENT, Formatter
 
-_ROW = 23
+_ROW = 22
+_QUOTED_AGES = (1, 7, 14, 30, 60, 90)
 _NARROWEST_CELL = 38
 
 
@@ -32,7 +35,11 @@ class HeatMap:
     def draw(self, canvas: Canvas, top: float) -> float:
         grid, fmt = self.grid, canvas.fmt
         names = [_cohort_name(grid, row, fmt) for row in grid.rows]
-        left = max(map(text_width, [*names, "Week of"])) + 48
+        left = (
+            max(map(text_width, [*names, "Week of"]))
+            + max(text_width(fmt.value(round(row.size))) for row in grid.rows)
+            + 22
+        )
         columns = self._columns(int(canvas.width - left) // _NARROWEST_CELL)
         width = (canvas.width - left) / max(len(columns), 1)
         highest = max((rate or 0 for row in grid.rows for rate in row.rates[: row.observed]), default=0) or 1
@@ -45,7 +52,7 @@ class HeatMap:
         for number, (name, row) in enumerate(zip(names, grid.rows, strict=True)):
             y = top + 19 + number * _ROW
             canvas.text(0, y + _ROW / 2, name, "ink")
-            canvas.text(left - 8, y + _ROW / 2, fmt.short(round(row.size)), anchor="end")
+            canvas.text(left - 8, y + _ROW / 2, fmt.value(round(row.size)), anchor="end")
             for place, column in enumerate(columns):
                 shade = None if column >= row.observed else 0.05 + 0.95 * (row.rates[column] or 0) / highest
                 _draw_cell(canvas, left + place * width, y, width, row.rates[column], shade)
@@ -59,7 +66,7 @@ class HeatMap:
     def _columns(self, room: int) -> list[int]:
         """On a phone, the ages that people quote most stay and the others give way."""
         ages = self.grid.ages
-        return sorted(sorted(range(len(ages)), key=lambda column: ages[column] not in (1, 7, 14, 30, 60, 90))[:room])
+        return sorted(sorted(range(len(ages)), key=lambda column: ages[column] not in _QUOTED_AGES)[:room])
 
 
 def _draw_cell(canvas: Canvas, x: float, y: float, width: float, rate: float | None, shade: float | None) -> None:
@@ -68,21 +75,22 @@ def _draw_cell(canvas: Canvas, x: float, y: float, width: float, rate: float | N
     else:
         # Neither black nor white text reads well on the middle shades, so the scale steps over them.
         canvas.box(x + 0.5, y + 0.5, width - 1, _ROW - 1, shade * 0.7 if shade < 0.7 else 0.3 + shade * 0.7)
-    text = canvas.fmt.short(rate, PERCENT, 2) if width < 60 else canvas.fmt.value(rate, PERCENT)
+    text = canvas.fmt.percent(rate, places=int(rate is not None and (width > 46 or rate < 0.0995)))
     tone = "muted" if shade is None else "paper" if shade >= 0.7 else "ink"
     canvas.text(x + width / 2, y + _ROW / 2, text, tone, "middle", size=10.5)
 
 
 def retention_curves(grid: RetentionGrid, fmt: Formatter) -> Plot:
-    """Older cohorts are paler. Each line is dashed where it is forecast."""
+    """Age is on a log scale, because most of what tells cohorts apart happens in their first days."""
     layers: list[Layer] = []
-    for number, row in enumerate(grid.rows, 1):
-        tone = "ink" if number == len(grid.rows) else 0.2 + 0.8 * number / len(grid.rows)
+    ages = np.log1p(grid.ages)
+    for row, tone in zip(grid.rows[::-1], cycle(TONES)):
         seam = max(row.observed - 1, 0)
-        layers.append(Line(grid.ages[: row.observed], row.rates[: row.observed], tone=tone))
-        layers.append(Line(grid.ages[seam:], row.rates[seam:], _cohort_name(grid, row, fmt), tone, dashed=True))
+        layers.append(Line(ages[: row.observed], row.rates[: row.observed], tone=tone))
+        layers.append(Line(ages[seam:], row.rates[seam:], _cohort_name(grid, row, fmt), tone, dashed=True))
     title = "Retention curves by cohort, dashed where forecast"
-    return Plot(title, layers, PERCENT, x_title="Days since first seen", from_zero=True)
+    ticks = [(float(np.log1p(age)), fmt.number(age)) for age in (3, *_QUOTED_AGES) if age in grid.ages]
+    return Plot(title, layers[::-1], PERCENT, x_title="Days since first seen", x_ticks=sorted(ticks), from_zero=True)
 
 
 def cohort_stack(stack: CohortStack, fmt: Formatter) -> Plot:
@@ -92,12 +100,12 @@ def cohort_stack(stack: CohortStack, fmt: Formatter) -> Plot:
         ceiling = floor + as_numbers(layer.values)
         is_to_come = layer.first_day is not None and layer.first_day > stack.last_actual
         name = "Yet to join" if is_to_come else _layer_name(layer.first_day, layer.last_day, fmt)
-        tone = "rule" if is_to_come else 1 - 0.95 * number / len(stack.layers)
+        tone = "grey" if is_to_come else 1 - 0.95 * number / len(stack.layers)
         if (ceiling > floor).any():
             layers.append(Area(stack.dates, floor, ceiling, name, tone, opacity=1))
         floor = ceiling
     layers.append(Span(stack.last_actual, stack.last_actual, "Forecast"))
-    return Plot("DAU by when its users joined", layers, from_zero=True, height=250)
+    return Plot("Daily active users, by when they joined", layers, from_zero=True, height=230)
 
 
 def _layer_name(first: date | None, last: date, fmt: Formatter) -> str:
@@ -108,9 +116,9 @@ def accounting_bars(accounts: Sequence[Accounts]) -> Plot:
     starts = [row.start for row in accounts]
     new = [row.new for row in accounts]
     layers = [
-        Bars(starts, new, "New", 1.0),
-        Bars(starts, [row.resurrected for row in accounts], "Resurrected", 0.45, base=new),
-        Bars(starts, [-row.churned for row in accounts], "Churned", "faint"),
+        Bars(starts, new, "New", 0.6),
+        Bars(starts, [row.resurrected for row in accounts], "Resurrected", 0.28, base=new),
+        Bars(starts, [-row.churned for row in accounts], "Churned", "grey"),
         Line(starts, [row.new + row.resurrected - row.churned for row in accounts], "Net", "ink"),
     ]
     return Plot("Users gained and lost", layers)

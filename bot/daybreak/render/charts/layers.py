@@ -106,15 +106,27 @@ class Area(Layer):
     opacity: float = 0.15
 
     def reach(self) -> tuple[Values, Values]:
-        return self.x, np.r_[as_numbers(self.low), as_numbers(self.high)]
+        """A band that balloons for a day runs off the plot, rather than flattening everything else."""
+        ends = np.array([as_numbers(self.low), as_numbers(self.high)])
+        ends = ends[:, np.isfinite(ends).all(axis=0)]
+        widths = ends[1] - ends[0]
+        if self.is_solid or not len(widths):
+            return self.x, ends.ravel()
+        return self.x, ends[:, widths <= 1.5 * np.quantile(widths, 0.8)].ravel()
+
+    @property
+    def is_solid(self) -> bool:
+        return self.opacity > 0.5
 
     def label_at(self) -> float | None:
         """A solid area is labelled at its middle. A band leaves that place to its line."""
         low, high = as_numbers(self.low), as_numbers(self.high)
-        return _last((low + high) / 2 if self.opacity > 0.5 else high)
+        return _last((low + high) / 2 if self.is_solid else high)
 
     def draw(self, canvas: Canvas, x: Scale, y: Scale) -> None:
-        canvas.area(x(self.x), y(self.low), y(self.high), self.tone, self.opacity)
+        canvas.area(x(self.x), y.within(self.low), y.within(self.high), self.tone, self.opacity)
+        if self.is_solid:
+            canvas.line(x(self.x), y(self.high), "paper", 0.6)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The colours of pages and charts. Meaning is always carried by a shape or a word as well."""
 
 import math
-from colorsys import hls_to_rgb, rgb_to_hls
 from collections.abc import Iterable
+from colorsys import hls_to_rgb, rgb_to_hls
 
 from daybreak.core.metric import Metric
 
@@ -17,6 +17,7 @@ _FIXED = {
     "ink": "#18202b",
     "muted": "#626c7a",
     "faint": "#aab2bd",
+    "grey": "#d3d8df",
     "rule": "#e3e6eb",
     "wash": "#f4f5f7",
     "paper": "#ffffff",

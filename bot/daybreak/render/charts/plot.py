@@ -13,7 +13,6 @@ __all__ = ["PERCENT", "Plot"]
 
 _GAP = 6
 _WIDTH_PER_TICK = 52
-_HEIGHT_PER_TICK = 30
 
 
 def spread(wanted: list[float], top: float, bottom: float) -> list[float]:
@@ -35,6 +34,7 @@ class Plot:
     """How the y values are written, as `x` is for x values that are not dates."""
     x: Metric | None = None
     x_title: str = ""
+    x_ticks: Ticks | None = None
     from_zero: bool = False
     height: int = 220
 
@@ -42,7 +42,7 @@ class Plot:
         spans = [layer for layer in self.layers if isinstance(layer, Span) and layer.label]
         labels = [(at, layer) for layer in self.layers if layer.label and (at := layer.label_at()) is not None]
         y = Scale(*self._y_extent(), top + self.height - 22, top + (18 if spans else 7))
-        y_ticks = number_ticks(y.low, y.high, int(y.start - y.end) // _HEIGHT_PER_TICK, self.y or NUMBER, canvas.fmt)
+        y_ticks = number_ticks(y.low, y.high, 5 if self.height < 200 else 6, self.y or NUMBER, canvas.fmt)
         left = max((text_width(text) for _, text in y_ticks), default=0) + _GAP
         label_width = min(max((text_width(layer.label) for _, layer in labels), default=0), canvas.width * 0.27)
         x = Scale(*self._x_extent(), left, canvas.width - label_width - _GAP - 3)
@@ -71,6 +71,8 @@ class Plot:
         return 0 if reaches_zero and low >= 0 else low - margin, high + margin
 
     def _x_ticks(self, canvas: Canvas, x: Scale) -> Ticks:
+        if self.x_ticks:
+            return self.x_ticks
         most = min(int(x.end - x.start) // _WIDTH_PER_TICK + 1, 9)
         if any(is_dates(layer.x if isinstance(layer, Bars) else layer.reach()[0]) for layer in self.layers):
             return date_ticks(x.low, x.high, most, canvas.fmt)
@@ -92,7 +94,7 @@ class Plot:
 
 def _label_tone(layer: Layer) -> str | float:
     """Pale fills make unreadable text."""
-    is_pale = layer.tone == "faint" or (isinstance(layer.tone, float) and layer.tone < 0.75)
+    is_pale = layer.tone in ("faint", "grey") or (isinstance(layer.tone, float) and layer.tone < 0.75)
     return "muted" if is_pale or isinstance(layer, Area) else layer.tone
 
 

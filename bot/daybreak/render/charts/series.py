@@ -39,7 +39,8 @@ def series_chart(
     """`table` is indexed by date, with any of `value`, `forecast`, its four band ends, `baseline` and `mark`."""
     table = table.reindex(columns=["value", *COLUMNS, "baseline", "mark"])
     dates, last_actual = table.index, table["value"].last_valid_index()
-    looks_ahead = last_actual is None or table["forecast"][dates > last_actual].notna().any()
+    is_past = dates <= last_actual if last_actual else np.zeros(len(dates), dtype=bool)
+    looks_ahead = table["forecast"][~is_past].notna().any()
     is_scenario = table["baseline"].notna().any()
     name = "Scenario" if is_scenario else "Forecast" if looks_ahead else "Expected"
     layers: list[Layer] = [
@@ -47,12 +48,14 @@ def series_chart(
         Area(dates, table["lo_95"], table["hi_95"], "95% band", opacity=0.11),
         Area(dates, table["lo_80"], table["hi_80"], opacity=0.13),
         Line(dates, table["baseline"], "Baseline", "muted", dashed=True),
-        Line(dates, table["forecast"], name, dashed=not looks_ahead),
+        Line(dates, table["forecast"].where(is_past), "" if looks_ahead else name, dashed=True),
+        Line(dates, table["forecast"].mask(is_past), name),
         Line(dates, table["value"], "" if looks_ahead else "Actual", "ink"),
         *_marks(metric, table),
     ]
     if looks_ahead and last_actual is not None:
         layers.insert(0, Span(last_actual, last_actual))
+        layers.append(Dots([last_actual], [table.at[last_actual, "value"]], "Latest actual" * (height >= 200), "ink"))
     if target and target.first_day is None:
         layers.append(Rule(target.value, "Target"))
         if len(dates) and dates[0] <= midnight(target.last_day) <= dates[-1]:
@@ -100,8 +103,9 @@ class Sparkline:
         low = as_numbers([point.band and point.band.lo_95 for point in self.points])
         high = as_numbers([point.band and point.band.hi_95 for point in self.points])
         x = np.linspace(3, canvas.width - 5, len(values))
-        y = Scale(*extent([values, low, high]), top + 26, top + 4)
-        canvas.area(x, y(low), y(high), "accent", 0.16)
+        band = Area(x, low, high)
+        y = Scale(*extent([values, band.reach()[1]]), top + 26, top + 4)
+        canvas.area(x, y.within(low), y.within(high), band.tone, band.opacity)
         canvas.line(x, y(values), "ink", 1.1)
         for across, point in zip(x, self.points, strict=True):
             if point.value is None:
@@ -110,5 +114,5 @@ class Sparkline:
                 tone = tone_of(self.metric, point.band and point.value - point.band.expected)
                 canvas.marker(across, y.at(point.value), tone, "diamond", 2.3)
             elif point.mark or point is self.points[-1]:
-                canvas.marker(across, y.at(point.value), "ink", "ring" if point.mark else "dot", 1.9)
+                canvas.marker(across, y.at(point.value), "ink", "ring" if point.mark else "dot", 1.7)
         return top + 30
