@@ -84,7 +84,7 @@ def _readable(column: pd.Series) -> list[str]:
     if column.dtype.kind == "f":
         sizes = column.abs()[column.abs().between(0, math.inf, inclusive="neither")]
         whole = (sizes % 1 == 0).all()
-        decimals = 0 if whole else min(8, max(0, 3 - math.floor(math.log10(sizes.quantile(0.1)))))
+        decimals = 0 if whole else min(6, max(0, 3 - math.floor(math.log10(sizes.quantile(0.1)))))
         return ["" if pd.isna(value) else f"{value:z,.{decimals}f}" for value in column]
     text = column.astype(str).fillna("")
     return list(text.str.lower() if column.dtype.kind == "b" else text)

@@ -29,13 +29,13 @@ def findings(found: Diagnosis, metric: Metric, style: StyleSettings) -> pd.DataF
         ("Ljung-Box", found.ljung_box.statistic, found.ljung_box.p_value, say.ljung_box(found)),
     ]
     table = pd.DataFrame(rows, columns=["check", "statistic", "p_value", "meaning"])
-    return table.astype({"statistic": float, "p_value": float})
+    return table.astype({"statistic": float, "p_value": float}).round({"p_value": 4})
 
 
 def save_diagnosis(found: Diagnosis, metric: Metric, name: str, file: Path, style: StyleSettings) -> None:
     parts, dates, unit = found.parts, found.parts.index, None if found.multiplicative else metric
     recent = parts.tail(_SHOWN_SEASONS * found.season)
-    levels = [Line(dates, parts["value"], "Actual", "muted"), Line(dates, parts["mean"], "Rolling mean")]
+    levels = [Line(dates, parts["value"], "Actual", "faint"), Line(dates, parts["mean"], "Rolling mean")]
     charts = {
         "level": Plot(metric.title, levels, metric),
         "deviation": Plot("Rolling deviation", [Line(dates, parts["deviation"])], metric, from_zero=True, height=130),

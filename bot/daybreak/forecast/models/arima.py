@@ -8,8 +8,9 @@ import numpy as np
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
 from daybreak.core.arrays import Floats
+from daybreak.forecast.models.bands import normal_bands
 from daybreak.forecast.models.differencing import suggest_differences
-from daybreak.forecast.models.problem import Fit, Problem, normal_bands
+from daybreak.forecast.models.problem import Fit, Problem
 
 _SEARCHED_VALUES = 365
 _HIGHEST = {"p": 3, "q": 3, "P": 1, "Q": 1}

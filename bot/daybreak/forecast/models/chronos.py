@@ -1,4 +1,4 @@
-"""Amazon's pretrained Chronos-2, told of holidays and events, and blended with the default engine."""
+"""Amazon's pretrained Chronos-2, told of holidays and events, which `run` averages with the default engine."""
 
 import os
 from collections.abc import Sequence
@@ -13,8 +13,6 @@ from daybreak.forecast.models.features import special_days
 from daybreak.forecast.models.problem import Problem
 
 HUB_NAME = "amazon/chronos-2"
-CHRONOS_SHARE = 2 / 3
-"""Chronos-2's weight in the blend. The engine has the rest."""
 _QUANTILES = [0.5, 0.1, 0.9, 0.025, 0.975]
 _CONTEXT = 2048
 _BATCH = 32

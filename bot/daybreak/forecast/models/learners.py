@@ -14,8 +14,9 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 from daybreak.core.arrays import Floats, Integers
 from daybreak.core.period import Grain
+from daybreak.forecast.models.bands import bands_from_errors, following
 from daybreak.forecast.models.features import calendar_categories, special_days
-from daybreak.forecast.models.problem import Fit, Problem, bands_from_errors, following
+from daybreak.forecast.models.problem import Fit, Problem
 
 _LAGS: dict[Grain, tuple[int, ...]] = {
     "hour": (1, 2, 3, 6, 12, 23, 24, 25, 48, 168),

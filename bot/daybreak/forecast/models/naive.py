@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from daybreak.forecast.models.problem import Fit, Problem, bands_from_errors, following
+from daybreak.forecast.models.bands import bands_from_errors, following
+from daybreak.forecast.models.problem import Fit, Problem
 
 _TESTED_ORIGINS = 200
 

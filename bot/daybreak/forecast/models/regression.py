@@ -5,8 +5,9 @@ import pandas as pd
 from sklearn.linear_model import Lasso
 
 from daybreak.core.arrays import Floats
+from daybreak.forecast.models.bands import bands_from_errors, following
 from daybreak.forecast.models.features import fourier_terms, special_days
-from daybreak.forecast.models.problem import Fit, Problem, bands_from_errors, following
+from daybreak.forecast.models.problem import Fit, Problem
 
 _CHANGEPOINTS = 25
 _CHANGING_SHARE = 0.9

@@ -77,13 +77,13 @@ def _fit_each(name: str, panel: Panel, horizon: int, calendar: Calendar) -> Iter
 
 
 def _blend_chronos(folder: str, panel: Panel, horizon: int, calendar: Calendar) -> Forecast:
-    from daybreak.forecast.models.chronos import CHRONOS_SHARE, HUB_NAME, chronos_bands
+    from daybreak.forecast.models.chronos import HUB_NAME, chronos_bands
 
     problems = [_problem(panel, row, horizon, calendar) for row in range(len(panel.segments))]
     pretrained = chronos_bands(problems, folder or HUB_NAME)
     own = np.stack(engine.forecast(panel, horizon, calendar).arrays, axis=1)
     # Too little history for the engine is too little for the blend, and stays blank.
-    return _as_forecast(panel, CHRONOS_SHARE * pretrained + (1 - CHRONOS_SHARE) * own, [CHRONOS] * len(problems))
+    return _as_forecast(panel, (pretrained + own) / 2, [CHRONOS] * len(problems))
 
 
 def _as_forecast(panel: Panel, bands: Floats, models: list[str]) -> Forecast:

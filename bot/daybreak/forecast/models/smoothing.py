@@ -8,8 +8,9 @@ from scipy.special import boxcox, inv_boxcox
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 
 from daybreak.core.arrays import Floats
+from daybreak.forecast.models.bands import normal_bands
 from daybreak.forecast.models.boxcox import boxcox_lambda
-from daybreak.forecast.models.problem import Fit, Problem, normal_bands
+from daybreak.forecast.models.problem import Fit, Problem
 
 
 def simple(problem: Problem) -> Fit:

@@ -167,9 +167,10 @@ def _table(ahead: Forecast) -> pd.DataFrame:
 
 def _plot(source: Source, outcomes: list[Outcome], file: Path) -> None:
     from daybreak.render.charts.files import save_chart
+    from daybreak.render.charts.plot import Plot
     from daybreak.render.charts.series import series_chart
 
-    charts = []
+    charts: list[Plot] = []
     for panel, ahead in outcomes:
         for row in np.flatnonzero(np.isfinite(ahead.expected[:, 0]))[: _PLOTTED - len(charts)]:
             segment = panel.segments[row]

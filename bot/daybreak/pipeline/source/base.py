@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import pandas as pd
 from pydantic import ValidationError
@@ -24,7 +24,7 @@ from daybreak.core.rollup import roll_up
 from daybreak.pipeline.project import Project
 from daybreak.warehouse.files import Spelling, read_table
 
-Data = str | Path | pd.DataFrame | pd.Series
+Data: TypeAlias = str | Path | pd.DataFrame | pd.Series
 """A metric's name, a file's path, or the rows themselves."""
 
 

@@ -50,10 +50,10 @@ def read_in_parts(
     date, keys = quoted(dates[0]), ", ".join(map(quoted, by))
     rows = f"(SELECT {', '.join([date, *values, *labels])} FROM ({log}))"
     faulty = " OR ".join([f"{date} IS NULL", *(f"isinf({name})" for name in map(quoted, numbers))])
-    ((series, total, faults),) = connection.execute(
+    series, total, faults = connection.execute(
         f"SELECT count(*), sum(n), sum(faults) FROM "
         f"(SELECT count(*) AS n, count(*) FILTER ({faulty}) AS faults FROM {rows} GROUP BY {keys})"
-    ).fetchall()
+    ).fetchall()[0]
     check_rows(str(path), total, limits)
     if faults:
         raise InputError(f"{path} has {faults:,} rows with no date or an infinite value. Correct or remove them.")
@@ -70,13 +70,12 @@ def read_in_parts(
 
 def _whole_series(batches: Iterator[pd.DataFrame], by: list[str]) -> Iterator[pd.DataFrame]:
     """Hold back each batch's last series, which may go on in the next."""
-    held = None
+    held = pd.DataFrame()
     for batch in batches:
-        rows = pd.concat([held, batch], ignore_index=True)
+        rows = pd.concat([held, batch], ignore_index=True) if len(held) else batch
         labels = rows[by].fillna("")
         is_last = (labels == labels.iloc[-1]).all(axis=1)
         held = rows[is_last]
         if not is_last.all():
             yield rows[~is_last]
-    if held is not None:
-        yield held
+    yield held

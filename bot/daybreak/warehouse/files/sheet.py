@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -11,7 +12,7 @@ from daybreak.core.errors import InputError
 from daybreak.warehouse.files import layout
 from daybreak.warehouse.files.layout import Header, key
 
-Table = Path | pd.DataFrame
+Table: TypeAlias = Path | pd.DataFrame
 _CHUNK_ROWS = 1_000_000
 _TOTAL = r"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt)\b.*"
 

@@ -54,9 +54,10 @@ def read_table(
     sheet = open_table(data, dates, wanted, spelling, limits)
     if wide and list(numbers) == ["value"] and len(texts) <= 1:
         sheet = _lengthened(sheet, dates[0], texts)
-    present = [name for name in wanted if name not in optional or name_in(sheet, name)]
-    table = typed_columns(sheet, *([n for n in names if n in present] for names in (dates, numbers, texts)), spelling)
-    with naming(sheet):
+    absent = {name for name in optional if not _has(sheet, name)}
+    dates, numbers, texts = ([name for name in names if name not in absent] for names in (dates, numbers, texts))
+    table = typed_columns(sheet, dates, numbers, texts, spelling)
+    with _naming(sheet):
         for name in (name for name in dates if name not in optional):
             times = table[name].reset_index(drop=True)
             refuse(times, times.isna(), "is not a date. Fill it in, or remove the row.")
@@ -77,7 +78,7 @@ def typed_columns(
 ) -> pd.DataFrame:
     cells = {name: _column(sheet, name) for name in (*dates, *numbers, *texts)}
     semicolons = sheet.header.separator == ";"
-    with naming(sheet):
+    with _naming(sheet):
         columns = (
             {name: to_dates(cells[name], spelling.date_order) for name in dates}
             | {name: to_numbers(cells[name], spelling.decimal, semicolons=semicolons) for name in numbers}
@@ -87,14 +88,14 @@ def typed_columns(
 
 
 @contextmanager
-def naming(sheet: Sheet) -> Iterator[None]:
+def _naming(sheet: Sheet) -> Iterator[None]:
     try:
         yield
     except CellError as error:
         raise InputError(f"{sheet.where}, row {sheet.cells.index[error.position]}, {error}") from None
 
 
-def name_in(sheet: Sheet, name: str) -> bool:
+def _has(sheet: Sheet, name: str) -> bool:
     return position(sheet.header.names, name, sheet.where) is not None
 
 
@@ -107,7 +108,7 @@ def _column(sheet: Sheet, name: str) -> pd.Series:
 
 def _lengthened(sheet: Sheet, date: str, texts: Sequence[str]) -> Sheet:
     """Stack a wide file's columns of numbers, leaving out a total. Any other sheet is returned as it is."""
-    if any(name_in(sheet, name) for name in ("value", *texts)):
+    if any(_has(sheet, name) for name in ("value", *texts)):
         return sheet
     dates, names = _column(sheet, date), sheet.header.names
     places = [i for i, name in enumerate(names) if name and key(name) != key(date) and _is_numeric(sheet.cells[i])]
