@@ -20,11 +20,9 @@ TO_DEVIATION = 1.25
 SHRUGGED_OFF = 1.5
 """What an outlier counts as in the long run, so that one incident does not hide the next."""
 CUSHION = 3.0
-SLACK = 1.3
+SLACK = 1.5
 SMALLEST = 0.002
-SPECIAL = 2.0
-SIDE = 0.5
-PHASE = 0.75
+PHASE = 0.6
 FAST = 0.25
 DOUBT = 6
 
@@ -43,20 +41,22 @@ class Ruler:
         level = plain_size(values, memory)
         is_signed = count_before(values < 0) > 0
         # For a sum of random things, variance over mean is the size of one thing.
-        cushions = np.where(is_signed, level + error, CUSHION * error**2 / (level + error) + 1e-3 * level)
-        return cls(np.fmax(cushions, 1e-12), is_signed)
+        size = np.maximum(level + error, 1e-12)
+        return cls(np.where(is_signed, size, CUSHION * error**2 / size + 1e-3 * size), is_signed)
 
     def miss(self, cells: Any, actual: Floats, expected: Floats) -> Floats:
-        cushions = self.cushions[cells]
+        cushions: Floats = self.cushions[cells]
         # A first negative value is at least as far off as a zero.
         ratios = (np.maximum(actual, 0) + cushions) / (np.maximum(expected, 0) + cushions)
-        return np.where(self.is_signed[cells], (actual - expected) / cushions, np.log(ratios))
+        misses: Floats = np.where(self.is_signed[cells], (actual - expected) / cushions, np.log(ratios))
+        return misses
 
     def moved(self, cells: Any, expected: Floats, misses: Floats) -> Floats:
         """The values that would miss by so much."""
-        cushions = self.cushions[cells]
+        cushions: Floats = self.cushions[cells]
         logged = np.maximum((expected + cushions) * np.exp(misses) - cushions, 0)
-        return np.where(self.is_signed[cells], expected + misses * cushions, logged)
+        values: Floats = np.where(self.is_signed[cells], expected + misses * cushions, logged)
+        return values
 
 
 def long_run_spreads(misses: Floats, span: int, grain: Grain) -> Floats:
@@ -69,16 +69,16 @@ def long_run_spreads(misses: Floats, span: int, grain: Grain) -> Floats:
         usual_size(np.where(side, misses, np.nan), MEMORY[grain], SHRUGGED_OFF) for side in (misses < 0, misses > 0)
     ]
     doubt = 1 + DOUBT * np.sqrt(span) / count_before(np.isfinite(misses))
-    return TO_DEVIATION * doubt * both * np.nan_to_num(np.array(sides) / both, nan=1, posinf=1).clip(min=1) ** SIDE
+    spreads: Floats = TO_DEVIATION * doubt * both * np.sqrt(_at_least_one(np.array(sides) / both))
+    return spreads
 
 
 def volatility(misses: Floats, grain: Grain) -> Floats:
     """How much noisier than in the long run a series is now: for good, or for a few dates after a shock."""
     long_run = usual_size(misses, MEMORY[grain], SHRUGGED_OFF)
     lately = usual_size(misses, MEMORY[grain] // 8, OUTLIER) / long_run
-    lasting = lately / lately.clip(1 / SLACK, SLACK)
-    passing = (usual_size(misses, 7, SHRUGGED_OFF) / (long_run * lasting)).clip(min=1) ** FAST
-    return np.nan_to_num(lasting * passing, nan=1, posinf=1)
+    lasting: Floats = np.nan_to_num(lately / lately.clip(1 / SLACK, SLACK), nan=1, posinf=1)
+    return lasting * _at_least_one(usual_size(misses, 7, SHRUGGED_OFF) / (long_run * lasting)) ** FAST
 
 
 def date_factors(replay: Replay, misses: Floats) -> Floats:
@@ -86,11 +86,16 @@ def date_factors(replay: Replay, misses: Floats) -> Floats:
     panel = replay.panel
     factors = np.ones(misses.shape)
     if panel.denominators is not None:
-        factors *= np.fmax(np.sqrt(plain_size(panel.denominators, 28) / panel.denominators), 1)
+        factors *= np.sqrt(_at_least_one(plain_size(panel.denominators, 28) / panel.denominators))
     if cycle := CYCLE.get(panel.grain):
         relative = misses / factors / usual_size(misses / factors, MEMORY[panel.grain], SHRUGGED_OFF)
         for phase in range(cycle):
             own = np.ascontiguousarray(relative[:, phase::cycle])
             seen = count_before(np.isfinite(own))
             factors[:, phase::cycle] *= np.fmax(usual_size(own, 52, SHRUGGED_OFF), 0.5) ** (PHASE * seen / (seen + 8))
-    return factors * np.where(replay.special, SPECIAL, 1)
+    usual = plain_size(np.where(replay.special, np.nan, replay.scales), 7)
+    return factors * np.where(replay.special, _at_least_one(replay.scales / usual), 1)
+
+
+def _at_least_one(ratios: Floats) -> Floats:
+    return np.where(np.isfinite(ratios) & (ratios > 1), ratios, 1.0)

@@ -2,7 +2,7 @@
 
 import math
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from daybreak.anomalies import noise
 from daybreak.anomalies.completeness import NO_SHORTFALL, Shortfall
 from daybreak.anomalies.counting import Counting
-from daybreak.anomalies.sizes import count_before, delayed
+from daybreak.anomalies.sizes import count_before, delayed, trailing_sum
 from daybreak.anomalies.verdict import Reading
 from daybreak.core.arrays import Floats
 from daybreak.core.period import Grain
@@ -22,6 +22,8 @@ SPANS = np.array([1, 2, 4, 7, 14])
 """Each test looks back to the forecast made this many dates ago..."""
 COUNTED = np.array([1, 2, 2, 3, 7])
 """...and adds up the newest this many dates against it. The first finds jumps and the others drifts."""
+LASTING = 0.75
+MOVED = 0.5
 BANDS = np.array([-1.96, 1.96, -1.28, 1.28])[:, None]
 EVERY_CELL = np.s_[:, :]
 
@@ -50,7 +52,7 @@ class Scores:
         self._ruler = noise.Ruler.learn(values, expected, noise.MEMORY[grain] // 4)
         self._counting = Counting.learn(self.panel, expected)
         self._paths: dict[tuple[int, int], Path] = {}
-        self._is_warm = count_before(np.isfinite(values - expected)) >= noise.WARM_UP[grain]
+        self._checked = count_before(np.isfinite(values - expected))
         self._is_telling = ~replay.special & ~replay.mask & ((values != 0) | (expected != 0))
 
         misses = np.where(self._is_telling, self._ruler.miss(EVERY_CELL, values, expected), np.nan)
@@ -98,25 +100,31 @@ class Scores:
 
     def _run(self, span: int, counted: int, volatility: Floats) -> tuple[Floats, Floats]:
         """One test's spreads, dated by their origin, and its scores."""
-        values, trials = self.panel.values, self.panel.denominators
-        known = np.where(np.isnan(values), 0.0, 1.0 if trials is None else trials)
-        weighted, weight, actual, due, factors = np.nan_to_num(values) * known, 0.0, 0.0, 0.0, 0.0
-        for back in range(counted):
-            here = delayed(known, back)
-            weight, actual = weight + here, actual + delayed(weighted, back)
-            due += here * delayed(self.replay.paths[:, :, span - 1 - back], span - 1)
-            factors += delayed(np.nan_to_num(self._factors, nan=1, posinf=1) ** 2, back) / counted
-        misses, factors = self._ruler.miss(EVERY_CELL, actual / weight, due / weight), np.sqrt(factors)
-        spreads = volatility * noise.long_run_spreads(
-            np.where(self._is_telling, misses / factors, np.nan), span, self.panel.grain
-        )
-        spread = factors * np.where(misses < 0, delayed(spreads[0], span - 1), delayed(spreads[1], span - 1))
+        values, trials, paths = self.panel.values, self.panel.denominators, self.replay.paths
+        weights = np.where(np.isnan(values), 0.0, 1.0 if trials is None else trials)
+        weight, actual = trailing_sum(weights, counted), trailing_sum(np.nan_to_num(values) * weights, counted)
+        forecasts = [delayed(paths[:, :, span - 1 - back], span - 1) for back in range(counted)]
+        due = reduce(np.add, (delayed(weights, back) * forecast for back, forecast in enumerate(forecasts)))
+        misses = self._ruler.miss(EVERY_CELL, actual / weight, due / weight)
+
+        factors = np.sqrt(trailing_sum(self._factors**2, counted) / counted)
+        ordinary = np.where(self._is_telling, misses / factors, np.nan)
+        below, above = spreads = volatility * noise.long_run_spreads(ordinary, span, self.panel.grain)
+        spread = factors * np.where(misses < 0, delayed(below, span - 1), delayed(above, span - 1))
         spread[:, -1] = np.hypot(spread[:, -1], self.shortfall.spread / counted)
-        cap = self._counting.cap(EVERY_CELL, actual, due, None if trials is None else weight)
-        scores = np.where(delayed(self._is_warm, 2 * (span - 1)) == 1, _capped(misses, spread, cap), np.nan)
+        scores = _capped(
+            misses, spread, self._counting.cap(EVERY_CELL, actual, due, None if trials is None else weight)
+        )
+
+        is_warm = delayed(self._checked, 2 * (span - 1)) >= noise.WARM_UP[self.panel.grain]
         # A drift must still be there on its last date, or it is only a blip that has passed.
-        last = self._ruler.miss(EVERY_CELL, values, delayed(self.replay.paths[:, :, span - 1], span - 1))
-        return spreads, np.where(last * misses >= 0.74 * misses**2, scores, np.nan)
+        is_lasting = self._ruler.miss(EVERY_CELL, values, forecasts[0]) / misses >= LASTING
+        if span > 1:
+            cycle = noise.CYCLE.get(self.panel.grain, 1)
+            earlier = delayed(actual / weight, -(-span // cycle) * cycle)
+            is_lasting &= ~(self._ruler.miss(EVERY_CELL, actual / weight, earlier) / misses < MOVED)
+        is_known = trailing_sum(self.replay.unlearnt[None].astype(float), counted) == 0
+        return spreads, np.where(is_warm & is_lasting & is_known, scores, np.nan)
 
     def _path(self, row: int, origin: int, t: int) -> Path:
         path = self._paths.get((row, origin))

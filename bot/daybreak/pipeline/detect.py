@@ -141,7 +141,7 @@ def _plot(detection: Detection, metric: Metric, calendar: Calendar, style: Style
     ]:
         segment, stop = panel.segments[row], ends[: row + 1].sum()
         table = detection.table.iloc[stop - ends[row] : stop].set_index("date").rename(columns={"expected": "forecast"})
-        marked = table.assign(mark=np.where(table["alert"], "alert", None))
+        marked = table.assign(mark=table["alert"].map({True: "alert"}))
         title = f"{segment or metric.title}: {counts[segment]} incident{'s' * (counts[segment] != 1)}"
         charts.append(series_chart(metric, marked, events=calendar.events, title=title))
     save_chart(charts, file, style)

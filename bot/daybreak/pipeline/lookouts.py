@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -48,12 +49,9 @@ def watched_panel(observed: Observed, scopes: Iterable[Segment] = ()) -> Panel:
                 continue
     panels = [panel for panel in panels if panel.segments]
 
-    def stacked(name: str) -> np.ndarray:
-        return np.vstack([getattr(panel, name) for panel in panels])
-
     parts = ("values",) if observed.total.denominators is None else ("values", "numerators", "denominators")
-    segments = tuple(segment for panel in panels for segment in panel.segments)
-    return replace(observed.total, segments=segments, **{name: stacked(name) for name in parts})
+    stacked: dict[str, Any] = {name: np.vstack([getattr(panel, name) for panel in panels]) for name in parts}
+    return replace(observed.total, segments=tuple(s for panel in panels for s in panel.segments), **stacked)
 
 
 def score(panel: Panel, calendar: Calendar, incidents: Sequence[Incident], shortfall: Shortfall) -> Scores:

@@ -53,7 +53,7 @@ def read_incident(connection: Connection, incident_id: str) -> Incident | None:
 
 def read_definitions(connection: Connection) -> dict[str, str]:
     """For each incident's id, the definition that its metric had."""
-    return dict(connection.execute(select(incidents.c.id, incidents.c.definition)).tuples().all())
+    return dict(connection.execute(select(incidents.c.id, incidents.c.definition)).all())
 
 
 def save_incidents(connection: Connection, items: Iterable[Incident], definitions: Mapping[str, str]) -> None:

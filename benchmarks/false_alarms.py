@@ -1,0 +1,74 @@
+"""Counts the incidents that simulated quiet years raise, beside the number that the sensitivity promises.
+
+Each seed is one metric of 2,000 segments and their total, with half a year of history and then a year that counts.
+Segments range from a sale every few days to thousands a day. Seeds take turns among four kinds of noise.
+"""
+
+import argparse
+import time
+
+import numpy as np
+import pandas as pd
+from scipy.stats import poisson
+
+from daybreak.config.alerts import AlertSettings
+from daybreak.pipeline.detect import detect
+
+HISTORY, YEAR = 182, 365
+KINDS = ("counts", "overdispersed counts", "revenue", "conversion")
+
+
+def quiet_rows(seed: int, segments: int) -> pd.DataFrame:
+    random, days = np.random.default_rng(seed), np.arange(HISTORY + YEAR)
+    shape, kind = (segments, len(days)), KINDS[seed % len(KINDS)]
+    weekly = 1 + random.uniform(0, 0.3, (segments, 1)) * np.sin(days * 2 * np.pi / 7)
+    growth = np.exp(random.normal(0, 0.2, (segments, 1)) * days / YEAR + random.normal(0, 0.01, len(days)))
+    means = random.lognormal(4, 2, (segments, 1)) * weekly * growth
+    counts = random.poisson(means * (random.gamma(50, 1 / 50, shape) if kind == "overdispersed counts" else 1))
+    rows = pd.DataFrame(
+        {
+            "segment": np.repeat(np.arange(segments), len(days)).astype(str),
+            "date": np.tile(pd.date_range("2025-01-01", periods=len(days)), segments),
+            "value": counts.ravel(),
+        }
+    )
+    if kind == "revenue":  # the sum of that many prices
+        return rows.assign(value=random.gamma(1.5 * rows["value"], 20).round(2))
+    if kind == "conversion":
+        return rows.assign(visits=rows["value"], value=random.binomial(rows["value"], 0.1))
+    return rows
+
+
+def count_false_alarms(seed: int, segments: int, sensitivity: float) -> int:
+    rows = quiet_rows(seed, segments)
+    ratio = {"per": "visits"} if "visits" in rows else {}
+    verdicts = detect(rows, by="segment", total=True, sensitivity=sensitivity, config=None, **ratio)
+    opened = verdicts.groupby("incident")["date"].min()
+    return int((opened >= rows["date"][HISTORY]).sum())
+
+
+def poisson_bound(promised: float) -> int:
+    """The count that chance exceeds one time in forty, if the promise is kept exactly."""
+    return int(poisson.ppf(0.975, promised))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--segments", type=int, default=2000)
+    parser.add_argument("--sensitivity", type=float, default=AlertSettings().sensitivity)
+    options = parser.parse_args()
+    started, counts = time.perf_counter(), []
+    for seed in range(options.seeds):
+        counts.append(count_false_alarms(seed, options.segments, options.sensitivity))
+        print(f"seed {seed:2}  {KINDS[seed % len(KINDS)]:22}{counts[-1]:3}", flush=True)
+    promised = options.sensitivity * options.seeds
+    print(
+        f"{sum(counts)} false incidents; {promised:g} promised; at most {poisson_bound(promised)} within Poisson error"
+    )
+    print(f"{time.perf_counter() - started:.0f} s")
+    raise SystemExit(sum(counts) > poisson_bound(promised))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""Simulated sales, and a project that is watched one morning at a time."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import time_machine
+
+from daybreak.core.observed import Snapshot
+from daybreak.pipeline.watch import watch
+from daybreak.warehouse.metrics import metrics_of
+from daybreak.warehouse.tidy import observe
+from tests.support.projects import write_project
+
+FIRST_DAY = datetime(2026, 1, 5)  # a Monday
+WEEK = np.array([1, 1.02, 1.04, 1.03, 0.98, 0.7, 0.65])
+
+
+def day(number):
+    return FIRST_DAY + timedelta(days=number)
+
+
+def quiet(days=160, level=10_000, noise=0.02, seed=1):
+    return level * np.resize(WEEK, days) * np.exp(np.random.default_rng(seed).normal(0, noise, days))
+
+
+def rows(values, **dimensions):
+    return pd.DataFrame({"date": pd.date_range(FIRST_DAY, periods=len(values)), "value": values, **dimensions})
+
+
+def by_country(**values):
+    return pd.concat([rows(series, country=name) for name, series in values.items()], ignore_index=True)
+
+
+class Mornings:
+    """`tables` holds each metric's rows. A test may change them between mornings."""
+
+    def __init__(self, folder, tables, settings="", extra="", **reports):
+        self.tables = tables
+        sections = (
+            f"[metrics.{name}]\nfile = '{name}.csv'\nby = {[c for c in table if c not in ('date', 'value')]}\n{settings}\n"
+            for name, table in tables.items()
+        )
+        self.project = write_project(folder, extra + "\n" + "".join(sections), **reports)
+
+    def after(self, number):
+        """The clock, stopped on the morning after that day."""
+        return time_machine.travel((day(number + 1) + timedelta(hours=8)).replace(tzinfo=UTC), tick=False)
+
+    def watch(self, number, *, live=True, ready=True):
+        """Watch on the morning after that day."""
+        end, metrics = day(number + 1), metrics_of(self.project.settings)
+        observed = {name: observe(t[t["date"] < end], metrics[name], end=end) for name, t in self.tables.items()}
+        with self.after(number):
+            return watch(self.project, Snapshot(end, datetime.now(UTC), observed, ready=ready), live=live)
+
+    def told(self, numbers):
+        """Each change that watching after these days logs, as (kind, the number of its day)."""
+        return [(c.kind, (c.date - FIRST_DAY).days) for number in numbers for c in self.watch(number).changes]
