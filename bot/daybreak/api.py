@@ -3,5 +3,15 @@
 from daybreak.pipeline.forecast.ahead import coefficients, forecast
 from daybreak.pipeline.forecast.backtest import backtest
 from daybreak.pipeline.forecast.diagnose import diagnose
+from daybreak.pipeline.growth.command import growth, growth_accounting, retention_by_cohort, targets
 
-__all__ = ["backtest", "coefficients", "diagnose", "forecast"]
+__all__ = [
+    "backtest",
+    "coefficients",
+    "diagnose",
+    "forecast",
+    "growth",
+    "growth_accounting",
+    "retention_by_cohort",
+    "targets",
+]

@@ -7,6 +7,7 @@ from daybreak.cli.demo import demo
 from daybreak.cli.detect import detect
 from daybreak.cli.explain import explain
 from daybreak.cli.forecast import backtest, diagnose, forecast
+from daybreak.cli.growth import growth
 from daybreak.cli.init import init
 from daybreak.cli.run import run
 from daybreak.cli.serve import resend, serve, status
@@ -31,3 +32,4 @@ app.command()(backtest)
 app.command()(diagnose)
 app.command()(detect)
 app.command()(explain)
+app.command()(growth)

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from daybreak.config.alerts import AlertSettings
 from daybreak.config.base import Name, ProjectPath, Section, TimeZone
 from daybreak.config.channels import EmailSettings, Recipients, ServiceSettings, SlackSettings, StateSettings
-from daybreak.config.growth import TargetSettings
+from daybreak.config.growth import COHORT_METRICS, CohortSettings, TargetSettings
 from daybreak.config.repeat import RepeatSettings
 from daybreak.config.report import ReportSettings
 from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings, Limits, MetricSettings, WarehouseSettings
@@ -47,6 +47,7 @@ class Settings(Section):
     # Validated even when absent, so that it learns the config file's folder.
     warehouse: WarehouseSettings = Field(cast(WarehouseSettings, {}), validate_default=True)
     activity: ActivitySettings | None = None
+    cohorts: CohortSettings | None = None
     metrics: dict[Name, MetricSettings] = Field({})
     events: tuple[EventSettings, ...] = ()
     targets: tuple[TargetSettings, ...] = ()
@@ -72,12 +73,18 @@ class Settings(Section):
             raise ValueError(f"no public holidays are known for '{code}'. Use an ISO code such as US or GB") from None
         return code.upper()
 
+    @model_validator(mode="after")
+    def _has_one_source_of_users(self) -> Self:
+        if self.activity and self.cohorts:
+            raise ValueError("[cohorts] stands in for [activity]. Keep one of them")
+        return self
+
     @property
     def metric_names(self) -> tuple[str, ...]:
-        return (*(ACTIVITY_METRICS if self.activity else ()), *self.metrics)
+        return (*(ACTIVITY_METRICS if self.activity else COHORT_METRICS if self.cohorts else ()), *self.metrics)
 
     def dimensions_of(self, metric: str) -> tuple[str, ...]:
-        source = self.metrics.get(metric) or self.activity
+        source = self.metrics.get(metric) or self.activity or self.cohorts
         return source.by if source else ()
 
     def metrics_of(self, report: ReportSettings) -> tuple[str, ...]:

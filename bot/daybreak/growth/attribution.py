@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from daybreak.core.arrays import Floats
-from daybreak.core.forecast import Forecast
+from daybreak.growth.choice import outlook_by
 from daybreak.growth.findings import MissSplit, OutlookChange, Part
-from daybreak.growth.model import MIN_DAYS, MODEL, forecast_cohorts, forecast_rows, scaled_to
-from daybreak.growth.outlook import Outlook, Parts, row_of
+from daybreak.growth.model import MIN_DAYS, forecast_cohorts
+from daybreak.growth.outlook import Outlook, Parts
 from daybreak.growth.triangle import by_day, from_day, with_usual_ages
 
 
@@ -45,16 +45,16 @@ def _actual_parts(outlook: Outlook, before: Outlook, days: int) -> Parts:
     return Parts(new, by_day(cohorts.active) - new, cohorts.old_active).scaled_to(history.dau[start:])
 
 
-def outlook_change(outlook: Outlook, days: int = 7, earlier: Forecast | None = None) -> OutlookChange | None:
+def outlook_change(outlook: Outlook, days: int = 7) -> OutlookChange | None:
     """Why the forecast differs from that of `days` ago, for the last day that both cover.
 
-    `earlier` is the forecast as it was issued. Without it, it is made again from the data up to that day.
+    That forecast is made again from the data up to that day, by the model that made this one.
     New users are credited with the returns that they bring, at the retention that was expected then.
     """
     known, horizon = len(outlook.history.dau), len(outlook.dates)
     if known - days < MIN_DAYS or horizon <= days:
         return None
-    before = _remade(outlook, known - days, earlier)
+    before = outlook_by(outlook.dau.models[0], outlook.history.first(known - days), horizon)
     then, now = before.parts, outlook.parts
     sizes = np.concatenate([outlook.history.cohorts.sizes[-days:], outlook.new_users.expected[0]])[:horizon]
     with_intake = before.projection.parts(sizes).total - before.projection.parts(before.new_users.expected[0]).total
@@ -71,14 +71,3 @@ def outlook_change(outlook: Outlook, days: int = 7, earlier: Forecast | None = N
         retention=is_now - was - new_users - old_users,
         old_users=old_users,
     )
-
-
-def _remade(outlook: Outlook, days: int, issued: Forecast | None) -> Outlook:
-    history, horizon = outlook.history.first(days), len(outlook.dates)
-    remade = forecast_cohorts(history, horizon)
-    if issued and issued.dates[:horizon].equals(remade.dates):
-        return scaled_to(remade, issued)
-    if outlook.dau.models == (MODEL,):
-        return remade
-    direct = forecast_rows(history.cohorts.days, [history.dau], horizon, history.calendar.for_metric("dau"))
-    return scaled_to(remade, row_of(direct, 0, history.segment, horizon))

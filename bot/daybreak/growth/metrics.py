@@ -6,7 +6,7 @@ import numpy as np
 
 from daybreak.core.arrays import Floats, divide
 from daybreak.core.forecast import Forecast
-from daybreak.growth.model import forecast_rows
+from daybreak.growth.drivers import forecast_rows
 from daybreak.growth.outlook import SCORES, Outlook, banded, deviations_of
 from daybreak.growth.scenario import WhatIf
 from daybreak.growth.triangle import by_day, delayed
@@ -81,9 +81,10 @@ class Reach:
             future = projection.future_cells(sizes, lifts)[:, : projection.completed.shape[1]]
             daily = np.concatenate([self.daily, projection.parts(sizes, lifts).total])
             new, visits = _window(np.vstack([projection.completed, future]), daily, window)
-            return new[-horizon:] + visits[-horizon:] * np.nan_to_num(self.ahead.expected[3 + row])
+            per_visit: Floats = np.nan_to_num(self.ahead.expected[3 + row])
+            return new[-horizon:] + visits[-horizon:] * per_visit
 
-        users = modelled(case.new_users.expected[0], case.lifts)
+        users: Floats = modelled(case.new_users.expected[0], case.lifts)
         if np.isnan(self.ahead.expected[3 + row]).any():
             # No full window has passed, so the direct forecast stands in, moved by the scenario's new users.
             users += self.ahead.expected[row] - modelled(self.outlook.new_users.expected[0], 0)

@@ -14,15 +14,16 @@ import pandas as pd
 from daybreak.core.arrays import Floats, divide
 from daybreak.core.cohorts import Cohorts
 from daybreak.growth.curve import extend_curve, smooth_curve
-from daybreak.growth.triangle import by_day, calendar_days, delayed
+from daybreak.growth.triangle import by_day, calendar_days, delayed, recency
 
-_ROUNDS = 4
+_ROUNDS = 3
 _HALF_LIFE = 90  # days, for the weight of a cell in the curve
 _USUAL_DAYS = 120
 _SURGE_SPREAD = 0.3  # prior standard deviations
 _RUN_SPREAD = 0.07
 _OWN_SPREAD = 0.1
 _RUN_DAYS = 5.0
+_REPEAT = 4.0  # one user returns many times, so sums over ages are this much noisier than their cells
 _NEXT_HALF_LIFE = 60
 
 
@@ -62,8 +63,7 @@ def fit_retention(cohorts: Cohorts) -> Retention:
     day_of = calendar_days(cohorts.active)[:, 1:]
     users = cohorts.sizes[:, None] * (day_of < days)
     day_of = np.minimum(day_of, days - 1)
-    recency = 0.5 ** (np.arange(days)[::-1] / _HALF_LIFE)
-    weights = recency[day_of]
+    weights = recency(days, _HALF_LIFE)[day_of]
     usual = _usual_intake(cohorts.sizes)
     surges = _surges(cohorts.sizes, usual)
     daily_returns = returns_by_day(returns)
@@ -80,7 +80,7 @@ def fit_retention(cohorts: Cohorts) -> Retention:
         day_effects = divide(daily_returns, returns_by_day(ordinary))
         effects = np.nan_to_num(day_effects)
         noise = _noise(returns, ordinary * effects[day_of])
-    recent = cohorts.sizes * 0.5 ** (np.arange(days)[::-1] / _NEXT_HALF_LIFE)
+    recent = cohorts.sizes * recency(days, _NEXT_HALF_LIFE)
     next_quality = float(np.average(qualities, weights=recent)) if recent.any() else 1.0
     return Retention(curve, surge_effect, surges, qualities, day_effects, float(usual[-1]), next_quality, noise)
 
@@ -115,11 +115,9 @@ def _surge_effect(returns: Floats, expected: Floats, surges: Floats, noise: floa
     return effect
 
 
-_REPEAT = 4.0
-
-
 def _qualities(returns: Floats, expected: Floats, noise: float) -> Floats:
     """Each cohort's returns over those expected, shrunk towards its neighbours', which are shrunk towards 1."""
+    expected = expected * returns.sum() / max(expected.sum(), 1e-9)  # the overall level is the curve's to carry
     reach = int(4 * _RUN_DAYS)
     kernel = np.exp(-np.abs(np.arange(-reach, reach + 1)) / _RUN_DAYS)
     near_returns, near_expected = (np.convolve(part, kernel)[reach:-reach] for part in (returns, expected))

@@ -58,7 +58,10 @@ def what_if(outlook: Outlook, scenario: Scenario) -> WhatIf:
     # A baseline below the cohorts' own sum has fewer users to lose than the difference assumes.
     parts = Parts(*np.maximum(moved, 0)).scaled_to(np.maximum(moved.total, moved.new.clip(min=0)))
     # Planned intake is certain, so the band narrows or widens as the cohort model's own does.
-    stretch = divide(projection.deviations(new_users, lifts), projection.deviations(outlook.new_users))
+    widths = (
+        np.ptp(projection.deviations(*case)[:2], axis=0) for case in ((new_users, lifts), (outlook.new_users, 0.0))
+    )
+    stretch = divide(*widths)
     deviations = deviations_of(outlook.dau) * np.nan_to_num(stretch, nan=1)
     dau = banded(outlook.dau, parts.total, deviations, outlook.dau.models[0])
     return WhatIf(dau, new_users, parts, lifts, _notes(outlook.dates, scenario))

@@ -65,7 +65,7 @@ def cohorts_from(tables: Tables, last_day: date, max_cells: int) -> tuple[dict[S
 
 def total_of(parts: Sequence[Cohorts]) -> Cohorts:
     arrays = ("sizes", "active", "old_active", "old_sizes")
-    return replace(parts[0], **{name: sum(getattr(part, name) for part in parts) for name in arrays})
+    return Cohorts(parts[0].days, *(np.sum([getattr(part, name) for part in parts], axis=0) for name in arrays))
 
 
 def _shared_days(tables: Tables, last_day: pd.Timestamp) -> tuple[pd.DatetimeIndex, list[str]]:
@@ -132,7 +132,7 @@ def _refuse_holes(name: str, segment: Segment, days: pd.DatetimeIndex, sizes: Fl
 
 def _open_days(days: pd.DatetimeIndex, active: Floats) -> Flags:
     """False on a weekday on which nobody is ever active."""
-    flags: Flags = np.isin(days.weekday, days.weekday[by_day(active) > 0])
+    flags: Flags = np.isin(days.day_of_week, days.day_of_week[by_day(active) > 0])
     return flags
 
 

@@ -55,6 +55,11 @@ def delayed(values: Floats, days: int) -> Floats:
     return np.concatenate([np.zeros(days), values])[: len(values)]
 
 
+def recency(days: int, half_life: float) -> Floats:
+    """A weight for each day, which is 1 for the last."""
+    return 0.5 ** (np.arange(days)[::-1] / half_life)
+
+
 def unsure_days(cohorts: Cohorts) -> int:
     """How many leading days have "new" users who look like long-standing users, seen for the first time.
 
@@ -62,7 +67,7 @@ def unsure_days(cohorts: Cohorts) -> int:
     from before the first day are known, as they are with sign-up dates.
     """
     count = min(UNSURE_DAYS, len(cohorts.days) // 3)
-    if cohorts.old_sizes[0] > 0:
+    if cohorts.old_sizes[0] > 0 or not cohorts.sizes[:count].any():
         return 0
     early, later = cohorts.active[:count, 1:], cohorts.active[count:, 1:]
     later_users = cohorts.sizes[count:] @ np.isfinite(later)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from daybreak.config.growth import COHORT_METRICS, CohortSettings, CohortTable
+from daybreak.config.growth import COHORT_METRICS, CohortSettings
 from daybreak.config.settings import Settings
 from daybreak.core.cohorts import Cohorts
 from daybreak.core.errors import InputError
@@ -20,13 +20,10 @@ from daybreak.core.segment import TOTAL, Segment
 from daybreak.growth.table_checks import Table
 from daybreak.growth.tables import Tables, cohorts_from, total_of
 from daybreak.growth.triangle import dau
-from daybreak.warehouse.connection import run_query, spelling_of
 from daybreak.warehouse.files import Spelling, read_table
 from daybreak.warehouse.metrics import activity_metric
-from daybreak.warehouse.statements import query_of
 from daybreak.warehouse.tidy import observe
 
-Rows = Path | pd.DataFrame
 _COLUMNS = {
     "new_users": ("date", ["new_users"], []),
     "plan": ("date", ["new_users"], []),
@@ -36,21 +33,9 @@ _COLUMNS = {
 log = logging.getLogger(__name__)
 
 
-def read_cohort_tables(
-    source: CohortSettings, settings: Settings, end: datetime, read_at: datetime, sent: list[str] | None = None
-) -> Snapshot:
-    """The tables of `[cohorts]`, up to the last whole day before `end`."""
-
-    def read(role: str, origin: CohortTable) -> Table:
-        rows = origin.file or run_query(query_of(origin) or f"SELECT * FROM {origin.table}", settings, sent=sent)
-        return read_aggregate(role, rows, source.by, spelling_of(origin), settings)
-
-    old_users = read("old_users", source.old_users) if source.old_users else None
-    tables = Tables(read("new_users", source.new_users), read("retention", source.retention), old_users, source.by)
-    return snapshot_of(tables, source, settings, end, read_at)
-
-
-def read_aggregate(role: str, rows: Rows, by: Sequence[str], spelling: Spelling, settings: Settings) -> Table:
+def read_aggregate(
+    role: str, rows: Path | pd.DataFrame, by: Sequence[str], spelling: Spelling, settings: Settings
+) -> Table:
     """`role` is `new_users`, `retention`, `old_users` or `plan`."""
     day, numbers, optional = _COLUMNS[role]
     name = str(rows) if isinstance(rows, Path) else f"The {role} table"

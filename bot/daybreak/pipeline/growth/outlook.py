@@ -10,32 +10,17 @@ from daybreak.core.cohorts import Cohorts
 from daybreak.core.errors import InputError
 from daybreak.core.forecast import Forecast
 from daybreak.core.observed import Snapshot
-from daybreak.core.panel import Panel
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import TOTAL, Segment
-from daybreak.growth.model import MODEL, forecast_cohorts, scaled_to
+from daybreak.growth.choice import COHORT_MODELS, outlook_by
 from daybreak.growth.outlook import History, Outlook
-from daybreak.growth.textbook import TEXTBOOK, forecast_textbook
 from daybreak.growth.triangle import dau
-
-COHORT_MODELS = {MODEL: forecast_cohorts, TEXTBOOK: forecast_textbook}
 
 
 def cohort_outlook(snapshot: Snapshot, calendar: Calendar, segment: Segment = TOTAL, horizon: int = 90) -> Outlook:
     """The DAU outlook and its parts. Where DAU's settings name a model, the parts are scaled to its forecast."""
     history = history_of(snapshot, calendar, segment)
     return outlook_by(snapshot.metrics["dau"].metric.model, history, horizon)
-
-
-def outlook_by(model: str, history: History, horizon: int) -> Outlook:
-    """`model` is a cohort model, `default`, or a named model for the total."""
-    if model in ("default", *COHORT_MODELS):
-        return COHORT_MODELS.get(model, forecast_cohorts)(history, horizon)
-    from daybreak.forecast.models import forecast_with
-
-    outlook = forecast_cohorts(history, horizon)
-    panel = Panel(history.cohorts.days, history.dau[None], (history.segment,))
-    return scaled_to(outlook, forecast_with(model, panel, horizon, history.calendar.for_metric("dau")))
 
 
 def history_of(snapshot: Snapshot, calendar: Calendar, segment: Segment = TOTAL) -> History:

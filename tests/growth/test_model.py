@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from daybreak.core.errors import TooLittleHistory
+from daybreak.growth.curve import extend_curve
+from daybreak.growth.metrics import retention_forecasts
+from daybreak.growth.retention import fit_retention
+from daybreak.growth.scenario import Scenario, what_if
+from daybreak.growth.textbook import forecast_textbook
+from daybreak.growth.triangle import dau, first_days, from_day, unsure_days
+from daybreak.growth.views import dau_by_cohort, retention_curves, retention_heat_map
+from tests.support.cohorts import history_of, outlook_of, simulate_cohorts, true_curve
+
+DAYS = np.arange(200)
+
+
+def test_the_fit_recovers_the_age_curve():
+    fitted = fit_retention(simulate_cohorts()).fitted_rates(91).mean(axis=0)
+    assert fitted == pytest.approx(true_curve(np.arange(1, 92)), rel=0.06)
+
+
+def test_an_outage_is_a_day_effect_and_not_a_weak_cohort():
+    fit = fit_retention(simulate_cohorts(day_effects=np.where(DAYS == 196, 0.3, 1)))
+    assert fit.day_effects[196] / fit.day_effects[189] == pytest.approx(0.3, abs=0.03)
+    assert fit.qualities[195] == pytest.approx(1, abs=0.1)
+
+
+def test_campaign_users_who_churn_faster_are_expected_to_again():
+    campaign = DAYS % 60 >= 50
+    fit = fit_retention(simulate_cohorts(sizes=np.where(campaign, 1500, 500), qualities=np.where(campaign, 0.6, 1)))
+    usual, surge = fit.next_rates(np.array([500.0, 1500.0]), 30).sum(axis=1)
+    assert surge / usual == pytest.approx(0.6, abs=0.08)
+
+
+def test_small_cohorts_are_pooled():
+    cohorts = simulate_cohorts(sizes=3)
+    fitted = fit_retention(cohorts).fitted_rates(7)[:, 6]
+    assert np.nanstd(cohorts.active[:, 7] / np.maximum(cohorts.sizes, 1)) > 0.15
+    assert fitted == pytest.approx(true_curve(7), rel=0.35)
+
+
+def test_the_curve_goes_on_past_the_oldest_age_seen():
+    assert extend_curve(true_curve(np.arange(1, 21)), 200) == pytest.approx(true_curve(np.arange(1, 201)), rel=0.01)
+    young = outlook_of(simulate_cohorts(30, sizes=5000))
+    assert retention_heat_map(young).rows[1].rates[-1] == pytest.approx(true_curve(90), rel=0.2)
+
+
+def test_dau_falls_as_a_finished_campaigns_users_leave():
+    days = np.arange(228)
+    cohorts = simulate_cohorts(228, sizes=np.where((days >= 170) & (days < 190), 3000, 500))
+    outlook, actual = outlook_of(first_days(cohorts, 200)), dau(cohorts)[200:]
+    assert actual[-7:].mean() < 0.95 * actual[:7].mean()
+    planned = what_if(outlook, Scenario(dict(zip(outlook.dates.date, cohorts.sizes[200:], strict=True))))
+    assert planned.dau.expected[0] == pytest.approx(actual, rel=0.05)
+
+
+def test_the_bands_hold_about_as_often_as_they_say():
+    inside = []
+    for seed in range(12):
+        shocks = np.random.default_rng(seed).lognormal(0, 0.03, 228)
+        cohorts = simulate_cohorts(228, day_effects=shocks, seed=seed)
+        ahead, actual = outlook_of(first_days(cohorts, 200)).dau, dau(cohorts)[200:]
+        inside.append((ahead.lo_80[0] <= actual) & (actual <= ahead.hi_80[0]))
+    assert 0.72 < np.mean(inside) < 0.93
+
+
+def test_a_closed_weekday_is_forecast_as_closed():
+    is_open = DAYS % 7 != 5
+    outlook = outlook_of(simulate_cohorts(sizes=500 * is_open, day_effects=is_open * 1.0))
+    saturday = outlook.dates.day_of_week == 5
+    assert outlook.dau.expected[0, saturday].max() < 0.01 * outlook.dau.expected[0, ~saturday].min()
+
+
+def test_long_standing_users_in_the_first_weeks_do_not_inflate_retention():
+    early = np.arange(90) < 14
+    cohorts = simulate_cohorts(90, sizes=np.where(early, 4000, 300), qualities=np.where(early, 2.2, 1), pool=0)
+    outlook = outlook_of(cohorts)
+    day_1 = retention_forecasts(outlook, what_if(outlook, Scenario()))["retention_d1"]
+    assert unsure_days(cohorts) == 28
+    assert day_1.expected.mean() == pytest.approx(0.4, rel=0.08)
+
+
+def test_a_launch_or_a_known_old_pool_leaves_no_doubt_about_who_is_new():
+    assert unsure_days(simulate_cohorts(90, pool=0)) == 0
+    assert unsure_days(simulate_cohorts(90, qualities=np.where(np.arange(90) < 14, 2, 1))) == 0
+
+
+@given(
+    days=st.integers(14, 130),
+    sizes=st.sampled_from([0, 0.05, 2, 400]),
+    quality=st.sampled_from([0, 0.1, 2]),
+    pool=st.sampled_from([0, 5, 9000]),
+    horizon=st.sampled_from([1, 28, 120]),
+    seed=st.integers(0, 99),
+)
+def test_any_history_gives_finite_ordered_bands_and_parts_that_add_up(days, sizes, quality, pool, horizon, seed):
+    outlook = outlook_of(simulate_cohorts(days, sizes=sizes, qualities=quality, pool=pool, seed=seed), horizon)
+    case = what_if(outlook, Scenario(extra_new_users=3, retention=0.5))
+    for ahead in (outlook.dau, outlook.new_users, case.dau, *retention_forecasts(outlook, case).values()):
+        ordered = np.vstack([np.zeros(horizon), ahead.lo_95, ahead.lo_80, ahead.expected, ahead.hi_80, ahead.hi_95])
+        assert np.isfinite(ordered).all()
+        assert (np.diff(ordered, axis=0) >= -1e-9).all()
+    assert np.min(outlook.parts) >= -1e-9
+    assert outlook.parts.total == pytest.approx(outlook.dau.expected[0])
+    stack = np.array([layer.values for layer in dau_by_cohort(outlook).layers])
+    assert stack.min() >= -1e-9
+    assert stack.sum(axis=0) == pytest.approx([*outlook.history.dau, *outlook.dau.expected[0]][-stack.shape[1] :])
+
+
+def test_under_two_weeks_is_too_little_history():
+    with pytest.raises(TooLittleHistory, match="needs 14 days of history, and there are 13"):
+        outlook_of(simulate_cohorts(13))
+
+
+@given(start=st.integers(0, 120))
+def test_moving_early_cohorts_to_the_old_pool_loses_nobody(start):
+    cohorts = simulate_cohorts(130)
+    later = from_day(cohorts, start)
+    assert (dau(later) == dau(cohorts)[start:]).all()
+    assert later.old_sizes[0] == cohorts.old_sizes[0] + cohorts.sizes[:start].sum()
+
+
+def test_the_heat_map_pools_by_size_and_marks_what_is_forecast():
+    cohorts = simulate_cohorts(140, sizes=np.resize([100, 900], 140))
+    grid = retention_heat_map(outlook_of(cohorts), rows=6)
+    oldest, newest, week = grid.rows[0], grid.rows[-1], slice(-42, -35)
+    assert (oldest.size, oldest.first_day) == (cohorts.sizes[week].sum(), cohorts.days[-42].date())
+    assert oldest.rates[grid.ages.index(7)] == pytest.approx(cohorts.active[week, 7].sum() / oldest.size)
+    assert (grid.ages[oldest.observed - 1], newest.observed) == (30, 0)
+    assert retention_curves(outlook_of(cohorts)).rows[-1].rates == pytest.approx(true_curve(np.arange(1, 91)), rel=0.12)
+
+
+def test_a_cohorts_layer_does_not_drop_when_it_joins_the_old_pool():
+    stack = dau_by_cohort(outlook_of(simulate_cohorts(), 120))
+    weekly = np.array(stack.layers[-2].values[-119:]).reshape(-1, 7).sum(axis=1)
+    assert (weekly[1:] / weekly[:-1])[4:] == pytest.approx(0.95, abs=0.05)
+
+
+def test_the_textbook_method_follows_steady_cohorts():
+    cohorts = simulate_cohorts(47, sizes=2000)
+    outlook = forecast_textbook(history_of(first_days(cohorts, 40)), 7)
+    assert outlook.dau.models == ("cohort-ets",)
+    assert outlook.dau.expected[0] == pytest.approx(dau(cohorts)[40:], rel=0.08)
