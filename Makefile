@@ -2,7 +2,7 @@
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo test lint references
+.PHONY: demo test test-install test-trino lint references
 
 demo: $(UV)
 	@scripts/system-packages.sh run
@@ -11,6 +11,12 @@ demo: $(UV)
 test: $(UV)
 	@scripts/system-packages.sh test
 	$(RUN) pytest -q -n auto
+
+test-install: $(UV)
+	scripts/test-install.sh $(UV)
+
+test-trino: $(UV)
+	$(RUN) scripts/test-trino.sh
 
 lint: $(UV)
 	$(RUN) ruff check

@@ -69,6 +69,6 @@ def _visit(random: np.random.Generator, users: pd.DataFrame, mood: Floats) -> pd
         age = day - first_day[:known]
         chance = loyalty[:known] * curve[age] * mood[day]
         if day >= len(mood) - OUTAGE_DAYS:
-            chance[locked_out[:known]] *= 0.55
+            chance[locked_out[:known]] *= 0.3
         active.append(np.flatnonzero((age == 0) | (random.random(known) < chance)))
     return pd.DataFrame({"user_id": np.concatenate(active), "day": np.repeat(range(len(mood)), [*map(len, active)])})
