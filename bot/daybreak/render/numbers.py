@@ -77,8 +77,10 @@ class Formatter:
         return _signed(self._fixed(abs(x), NUMBER, max(_decimals(x, digits), 0), trim=True), x)
 
     def about(self, x: float | None, metric: Metric = NUMBER) -> str:
-        """An estimate, to three significant digits."""
-        return self.value(round(x, _decimals(x, 3)), metric) if _known(x) else UNKNOWN
+        """An estimate: three significant digits, or two for a small count."""
+        if not _known(x):
+            return UNKNOWN
+        return self.value(round(x, _decimals(x, 2 if metric.unit == "number" and abs(x) < 100 else 3)), metric)
 
     def ends(self, low: float, high: float, metric: Metric = NUMBER, actual: float | None = None) -> tuple[str, str]:
         """A band's ends, rounded to suit its width, unless that would move `actual` into it or out of it."""
@@ -166,7 +168,7 @@ class Formatter:
             elif value == OTHER:
                 things.append(f"any other {name}")
             elif dimension not in _SELF_EXPLAINING or not text[0].isalpha():
-                things.append(f"{name} {text}")
+                things.append(f"{name} {text}" if text.isdigit() else f"{name} “{text}”")
             else:
                 (places if dimension in _PLACES else things).append(text)
         if things and places:

@@ -45,7 +45,7 @@ class Report:
     def other_outlooks(self) -> list[Outlook]:
         """Those that get a small chart after the first: rates are flat, and rolling windows repeat DAU."""
         others = [o for o in self.brief.outlooks[1:] if o.metric not in ("wau", "mau")]
-        return sorted(others, key=self._is_rate)[:_SMALL_CHARTS]
+        return [outlook for outlook in others if not self._is_rate(outlook)][:_SMALL_CHARTS]
 
     @property
     def told_effects(self) -> list[EventEffect]:

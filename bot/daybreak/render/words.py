@@ -10,7 +10,8 @@ from daybreak.core.metric import Metric
 from daybreak.render.plain import one_line
 from daybreak.render.templating import BUILT_IN, environment, naming_template_errors
 
-_SPACE_BEFORE_PUNCTUATION = re.compile(r" (?=[.,;:](?: |$))")
+# What a template's layout leaves before punctuation, and a full stop after a date that ends in one ("2. Apr.").
+_SURPLUS = re.compile(r" (?=[.,;:](?: |$))|(?<=\w\.)\.(?= |$)")
 
 
 class Words:
@@ -36,4 +37,4 @@ class Words:
 
     def _say(self, name: str, /, *arguments: Any, **options: Any) -> str:
         with naming_template_errors():
-            return _SPACE_BEFORE_PUNCTUATION.sub("", one_line(self._macros[name](*arguments, **options)))
+            return _SURPLUS.sub("", one_line(self._macros[name](*arguments, **options)))

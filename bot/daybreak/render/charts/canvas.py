@@ -84,10 +84,8 @@ class Canvas:
     def marker(self, x: float, y: float, tone: Tone, shape: Shape = "dot", radius: float = 3) -> None:
         colour = self._palette[tone]
         if shape == "diamond":
-            r = round(radius * 1.7, 1)
-            self._shapes.append(
-                f'<path d="M{x:.1f} {y - r:.1f}l{r} {r}l-{r} {r}l-{r} -{r}Z" fill="{colour}" stroke="#fff"/>'
-            )
+            r = round(radius * 1.5, 1)
+            self._shapes.append(f'<path d="M{x:.1f} {y - r:.1f}l{r} {r}l-{r} {r}l-{r} -{r}Z" fill="{colour}"/>')
         else:
             paint = (
                 f'fill="#fff" stroke="{colour}" stroke-width="{radius / 2}"' if shape == "ring" else f'fill="{colour}"'

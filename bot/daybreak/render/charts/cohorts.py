@@ -6,8 +6,10 @@ from datetime import date
 from itertools import cycle
 
 import numpy as np
+import pandas as pd
 
 from daybreak.brief.model import Accounts
+from daybreak.core.arrays import Floats
 from daybreak.growth.findings import CohortRow, CohortStack, RetentionGrid
 from daybreak.render.charts.axes import as_numbers
 from daybreak.render.charts.canvas import Canvas, text_width
@@ -85,27 +87,36 @@ def retention_curves(grid: RetentionGrid, fmt: Formatter) -> Plot:
     layers: list[Layer] = []
     ages = np.log1p(grid.ages)
     for row, tone in zip(grid.rows[::-1], cycle(TONES)):
+        rates = _smoothed(as_numbers(row.rates))
         seam = max(row.observed - 1, 0)
-        layers.append(Line(ages[: row.observed], row.rates[: row.observed], tone=tone))
-        layers.append(Line(ages[seam:], row.rates[seam:], _cohort_name(grid, row, fmt), tone, dashed=True))
-    title = "Retention curves by cohort, dashed where forecast"
+        layers.append(Line(ages[: row.observed], rates[: row.observed], tone=tone))
+        layers.append(Line(ages[seam:], rates[seam:], _cohort_name(grid, row, fmt), tone, dashed=True))
+    title = "Retention curves, smoothed. Dashed is forecast"
     ticks = [(float(np.log1p(age)), fmt.number(age)) for age in (3, *_QUOTED_AGES) if age in grid.ages]
     return Plot(title, layers[::-1], PERCENT, x_title="Days since first seen", x_ticks=sorted(ticks), from_zero=True)
 
 
+def _smoothed(rates: Floats) -> Floats:
+    """Each age is averaged with those within a fifth of it, so that a small cohort's long tail reads as a line."""
+    return np.array([rates[index - index // 5 : index + index // 5 + 1].mean() for index in range(len(rates))])
+
+
 def cohort_stack(stack: CohortStack, fmt: Formatter) -> Plot:
+    """Averaged over a week, since the weekly rhythm would hide the thin layers."""
     layers: list[Layer] = []
-    floor = np.zeros(len(stack.dates))
+    inner = slice(3, -3)
+    dates = stack.dates[inner]
+    floor = np.zeros(len(dates))
     for number, layer in enumerate(stack.layers):
-        ceiling = floor + as_numbers(layer.values)
+        ceiling = floor + pd.Series(layer.values).rolling(7, center=True).mean().to_numpy()[inner]
         is_to_come = layer.first_day is not None and layer.first_day > stack.last_actual
         name = "Yet to join" if is_to_come else _layer_name(layer.first_day, layer.last_day, fmt)
         tone = "grey" if is_to_come else 1 - 0.95 * number / len(stack.layers)
         if (ceiling > floor).any():
-            layers.append(Area(stack.dates, floor, ceiling, name, tone, opacity=1))
+            layers.append(Area(dates, floor, ceiling, name, tone, opacity=1))
         floor = ceiling
     layers.append(Span(stack.last_actual, stack.last_actual, "Forecast"))
-    return Plot("Daily active users, by when they joined", layers, from_zero=True, height=230)
+    return Plot("DAU by when users joined, 7-day average", layers, from_zero=True, height=230)
 
 
 def _layer_name(first: date | None, last: date, fmt: Formatter) -> str:

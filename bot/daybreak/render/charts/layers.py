@@ -65,9 +65,10 @@ class Dots(_Series):
     shape: Shape = "dot"
 
     def draw(self, canvas: Canvas, x: Scale, y: Scale) -> None:
+        radius = 1.6 if len(self.x) > 100 else 2.1 if len(self.x) > (x.end - x.start) / 16 else 3
         for across, down in zip(x(self.x), y(self.y), strict=True):
             if np.isfinite(down):
-                canvas.marker(across, down, self.tone, self.shape, 1.6 if len(self.x) > 100 else 3)
+                canvas.marker(across, down, self.tone, self.shape, radius)
 
 
 @dataclass(frozen=True, eq=False)

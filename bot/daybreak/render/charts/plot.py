@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from daybreak.core.metric import Metric
 from daybreak.render.charts.axes import Scale, Ticks, as_numbers, date_ticks, extent, is_dates, number_ticks
 from daybreak.render.charts.canvas import LINE_HEIGHT, Canvas, fit, text_width
-from daybreak.render.charts.layers import Area, Bars, Dots, Layer, Span
+from daybreak.render.charts.layers import Area, Bars, Dots, Layer, Line, Span
 from daybreak.render.numbers import NUMBER, PERCENT
 
 __all__ = ["PERCENT", "Plot"]
@@ -44,7 +44,9 @@ class Plot:
         y = Scale(*self._y_extent(), top + self.height - 22, top + (18 if spans else 7))
         y_ticks = number_ticks(y.low, y.high, 5 if self.height < 200 else 6, self.y or NUMBER, canvas.fmt)
         left = max((text_width(text) for _, text in y_ticks), default=0) + _GAP
-        label_width = min(max((text_width(layer.label) for _, layer in labels), default=0), canvas.width * 0.27)
+        label_width = min(
+            max((_swatch(layer) + text_width(layer.label) for _, layer in labels), default=0), canvas.width * 0.3
+        )
         x = Scale(*self._x_extent(), left, canvas.width - label_width - _GAP - 3)
 
         for value, text in y_ticks:
@@ -56,7 +58,7 @@ class Plot:
         _label_spans(canvas, spans, x, y.end - 9)
         labels.sort(key=lambda label: -label[0])
         for down, (_, layer) in zip(spread([y.at(at) for at, _ in labels], y.end, y.start), labels, strict=True):
-            canvas.text(x.end + _GAP + 2, down, fit(layer.label, label_width), _label_tone(layer))
+            _draw_label(canvas, layer, x.end + _GAP + 2, down, label_width)
         return self._draw_foot(canvas, x, top + self.height)
 
     def _x_extent(self) -> tuple[float, float]:
@@ -92,10 +94,16 @@ class Plot:
         return bottom + 16 * (across > x.start)
 
 
-def _label_tone(layer: Layer) -> str | float:
-    """Pale fills make unreadable text."""
-    is_pale = layer.tone in ("faint", "grey") or (isinstance(layer.tone, float) and layer.tone < 0.75)
-    return "muted" if is_pale or isinstance(layer, Area) else layer.tone
+def _swatch(layer: Layer) -> int:
+    """Room for a sample of a fill, whose colour may be too pale to write in."""
+    return 11 if isinstance(layer, Bars) or (isinstance(layer, Area) and layer.is_solid) else 0
+
+
+def _draw_label(canvas: Canvas, layer: Layer, across: float, down: float, width: float) -> None:
+    if swatch := _swatch(layer):
+        canvas.box(across, down - 4, 8, 8, layer.tone)
+    tone = layer.tone if isinstance(layer, Line) else "muted"
+    canvas.text(across + swatch, down, fit(layer.label, width - swatch), tone)
 
 
 def _draw_x_axis(canvas: Canvas, ticks: Ticks, x: Scale, baseline: float) -> None:

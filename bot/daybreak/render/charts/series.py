@@ -112,7 +112,7 @@ class Sparkline:
                 continue
             if point.mark == "alert":
                 tone = tone_of(self.metric, point.band and point.value - point.band.expected)
-                canvas.marker(across, y.at(point.value), tone, "diamond", 2.3)
+                canvas.marker(across, y.at(point.value), tone, "diamond", 1.9)
             elif point.mark or point is self.points[-1]:
                 canvas.marker(across, y.at(point.value), "ink", "ring" if point.mark else "dot", 1.7)
         return top + 30
