@@ -10,10 +10,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=120, pause=0.02):
     """Wait for `condition()` to be true, and return it. The limit only ends a test that has already failed."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result

@@ -10,7 +10,6 @@ from tests.support.projects import write_project
 DAY = date(2026, 3, 10)
 COUNTRIES = {"US": 6000, "DE": 3000, "FR": 1000}
 METRIC = '[metrics.orders]\nfile = "orders.csv"\nby = ["country"]\n'
-QUICK = "[service]\nretry_seconds = 0.01\npoll_seconds = 0.05\n"
 
 
 def morning_after(day, hour=8, minute=0):
@@ -28,8 +27,9 @@ def write_orders(folder, last=DAY, outages=(), first=DAY - timedelta(days=120)):
     pd.DataFrame(rows, columns=["date", "country", "value"]).to_csv(folder / "orders.csv", index=False)
 
 
-def open_shop(folder, config="", service="", **reports):
+def open_shop(folder, config="", service="", poll=0.05, **reports):
     """`config` follows the metric, and `service` adds to a `[service]` whose pauses are short."""
     if not (folder / "orders.csv").exists():
         write_orders(folder)
-    return write_project(folder, f'name = "Acme"\n{METRIC}{config}\n{QUICK}{service}', **reports)
+    quick = f"[service]\nretry_seconds = {poll / 5}\npoll_seconds = {poll}\n"
+    return write_project(folder, f'name = "Acme"\n{METRIC}{config}\n{quick}{service}', **reports)

@@ -1,5 +1,6 @@
 """`daybreak run`."""
 
+import importlib
 import signal
 import sys
 from datetime import date
@@ -34,14 +35,18 @@ def run(
     """Run one report now: write its HTML, PDF and JSON, and send it unless it has been sent."""
     from daybreak.pipeline.isolation import Worker
     from daybreak.pipeline.project import Project
-    from daybreak.pipeline.run import run_report
     from daybreak.service.logs import log_plainly
 
     log_plainly()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, which releases the lease
-    with Worker(log_plainly) as worker:
+    project = Project.open(config)
+    with Worker(_prepare_worker) as worker:
+        if not no_send:
+            worker.start()
+        from daybreak.pipeline.run import run_report
+
         result = run_report(
-            Project.open(config),
+            project,
             report,
             as_of=as_of,
             out=out,
@@ -59,3 +64,10 @@ def run(
         raise DaybreakError("\n".join(result.problems))
     repeat = f"{report} for {result.period.key} has already run. Add --force to send it again."
     print(_OUTCOMES.get(result.status, repeat), file=sys.stderr)
+
+
+def _prepare_worker() -> None:
+    from daybreak.service.logs import log_plainly
+
+    log_plainly()
+    importlib.import_module("daybreak.pipeline.build")

@@ -36,6 +36,7 @@ def describe(error: BaseException) -> str:
 def suggest(typed: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists some."""
     names = sorted(known)
-    if close := get_close_matches(typed.lower(), names, n=1):
-        return f"Did you mean '{close[0]}'?"
+    by_lower_case = {name.lower(): name for name in names}
+    if close := get_close_matches(typed.lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[close[0]]}'?"
     return f"Choose from: {', '.join(names[:20])}{', …' * (len(names) > 20)}." if names else "There are none."

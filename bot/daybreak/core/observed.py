@@ -57,12 +57,10 @@ class Snapshot:
     activity: Activity | None = None
     ready: bool = True
     """False when the readiness query says that loading has not finished."""
-    young: frozenset[str] = frozenset()
-    """The failures that are only a lack of history, which time will mend."""
+    too_young: frozenset[str] = frozenset()
+    """Those among the failures that only need more days, such as day-30 retention in a log's first month."""
 
     @property
     def faults(self) -> dict[str, str]:
         """The failures that somebody has to fix."""
-        return {name: reason for name, reason in self.failures.items() if name not in self.young}
-    too_young: frozenset[str] = frozenset()
-    """Those among the failures that only need more days, such as day-30 retention in a log's first month."""
+        return {name: reason for name, reason in self.failures.items() if name not in self.too_young}

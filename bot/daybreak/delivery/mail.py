@@ -71,7 +71,7 @@ class Mailer:
 
     @cached_property
     def _token(self) -> str | None:
-        return self._settings.oauth and access_token(self._settings.oauth)
+        return access_token(self._settings.oauth) if self._settings.oauth else None
 
     def _build(self, message: Message, email: Email, pdf: bytes | None) -> EmailMessage:
         mime = EmailMessage()

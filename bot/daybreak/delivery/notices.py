@@ -10,7 +10,6 @@ from daybreak.config.settings import Settings
 from daybreak.core.secrets import redact
 from daybreak.delivery.recipients import named_recipients
 from daybreak.render.messages import Email
-from daybreak.render.slack import slack_text
 from daybreak.state.outbox import Draft, enqueue
 
 log = logging.getLogger(__name__)
@@ -21,6 +20,8 @@ NOTICE = "(owner)"
 
 def tell_owner(connection: Connection, settings: Settings, headline: str, cause: str, advice: str = "") -> None:
     """Queue a notice. The same headline and cause are told once a day, however many runs or replicas meet them."""
+    from daybreak.render.slack import slack_text  # brings pandas, which a process that only delivers can do without
+
     headline, cause = f"Daybreak for {settings.name}: {headline}", redact(cause)
     log.error("%s. %s", headline, cause)
     paragraphs = [text for text in (headline, cause, advice) if text]

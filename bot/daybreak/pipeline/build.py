@@ -61,7 +61,7 @@ def build(project: Project, order: Order) -> Built:
 def _read(project: Project, order: Order, metrics: tuple[str, ...]) -> Snapshot:
     hourly = any(metric.grain == "hour" for metric in project.settings.metrics.values())
     end = order.end or Period.containing(project.local(now()), "hour" if hourly else "day").start
-    snapshot = read_snapshot(project, end, refresh=order.refresh, keep=order.live)
+    snapshot = read_snapshot(project, end, refresh=order.refresh)
     if metrics and all(name in snapshot.faults for name in metrics):
         raise DaybreakError(f"No metric could be read. {snapshot.failures[metrics[0]]}")
     return snapshot

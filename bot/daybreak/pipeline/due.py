@@ -51,7 +51,7 @@ def attempt_retraining(project: Project, period: str, worker: Worker, due_at: da
         worker.call(project.settings.service.retrain_timeout_seconds, _retrain, project)
         return Finish("written")
 
-    return attempt(project, RETRAINING, period, work, due_at=due_at, redo=("failed",), retries=bool(due_at))
+    return attempt(project, RETRAINING, period, work, due_at=due_at, redo=["failed"], retries=bool(due_at))
 
 
 def _retrain(project: Project) -> None:

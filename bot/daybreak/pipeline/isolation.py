@@ -66,6 +66,10 @@ class Worker:
             raise outcome
         return outcome
 
+    def start(self) -> None:
+        """Have the child prepare now, while this process gets on with something else."""
+        self._child = self._child or self._start()
+
     def rest(self, idle_seconds: float) -> None:
         """Give the child's memory back if it has been idle that long."""
         with self._busy:

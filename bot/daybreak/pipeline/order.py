@@ -25,7 +25,7 @@ class Order:
 
     @property
     def live(self) -> bool:
-        """Only a live run changes incidents, issued forecasts and the stored snapshot."""
+        """Only a live run changes incidents and issued forecasts."""
         return self.send and self.end is None
 
 

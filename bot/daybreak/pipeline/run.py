@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -118,7 +118,7 @@ class ReportJob:
     worker: Worker | None
     patient: bool = True
     """Whether to wait for late data and to retry failures."""
-    built: Built = Built()
+    built: Built = field(default_factory=Built)
 
     def attempt(self, *, due_at: datetime | None = None, redo: Collection[Status] = ()) -> Attempt:
         name, period = self.order.report, self.order.period.key

@@ -75,7 +75,7 @@ class Scheduler:
         self._clock.add_job(_guarded, "interval", [task], id=name, executor=executor, replace_existing=True, **when)
 
     def stop(self) -> None:
-        """Work in progress has `shutdown_seconds` to finish and be sent. After that it is released for another start."""
+        """Work in progress has `shutdown_seconds` to finish and be sent. After that it is released."""
         self._stopping.set()
         deadline = Timer(self._project.settings.service.shutdown_seconds, self._interrupt)
         deadline.start()

@@ -78,5 +78,5 @@ def _known_value(dimension: str, typed: str, values: set[str | None]) -> str | N
     if typed in values:
         return typed
     if typed.casefold() not in spellings:
-        raise InputError(f"There is no {dimension} '{typed[:60]}' here. {suggest(typed, spellings)}")
+        raise InputError(f"There is no {dimension} '{typed[:60]}' here. {suggest(typed, filter(None, values))}")
     return spellings[typed.casefold()]

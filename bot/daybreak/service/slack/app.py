@@ -34,17 +34,12 @@ class SlackApp:
         self._limiter = RateLimiter()
         self._connection = ExitStack()
         self._changing = threading.Lock()
-        self._team: str | None = None
-        self._closed = False
-
-    @property
-    def is_connected(self) -> bool:
-        return self._team is not None
+        self._connected = self._closed = False
 
     def keep_ready(self) -> None:
         """Called at intervals, so that a Slack outage at the start delays no report. Later the SDK reconnects."""
         with self._changing:
-            if not self.is_connected and not self._closed:
+            if not self._connected and not self._closed:
                 self._connect()
         self._responder.warm()
 
@@ -84,7 +79,7 @@ class SlackApp:
                 connection.callback(
                     Endpoint(host, settings.port, "POST", "/slack/events", partial(_dispatch, app)).close
                 )
-            self._connection, self._team = connection.pop_all(), team
+            self._connection, self._connected = connection.pop_all(), True
         log.info("Taking Slack commands")
 
     def _on_command(self, ack: Ack, body: dict[str, Any], team: str) -> None:

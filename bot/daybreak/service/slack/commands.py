@@ -66,25 +66,22 @@ def _help(q: Question) -> SlackMessage:
 
 
 def _incidents(q: Question) -> SlackMessage:
+    """One entry for each cause, harmful ones first, as many as fit."""
     q.arguments.finish()
-    mutes = [m for m in active_mutes(q.project) if m.metric in q.access.scopes and q.access.sees(m.metric, m.segment)]
-    found = [
-        i for i in list_incidents(q.project) if i.metric in q.access.scopes and i.scope in q.access.widest(i.metric)
-    ]
-    count = f"{q.say.count(len(found), 'incident')} open." if found else "No incident is open."
+    groups: dict[str, list[Incident]] = {}
+    for incident in sorted(list_incidents(q.project), key=lambda i: (not i.harmful, i.id != i.group)):
+        if incident.metric in q.access.scopes and incident.scope in q.access.widest(incident.metric):
+            groups.setdefault(incident.group, []).append(incident)
+    mutes = [mute for mute in active_mutes(q.project) if q.access.sees(mute.metric, mute.segment)]
+    count = f"{q.say.count(len(groups), 'incident')} open." if groups else "No incident is open."
     frame = q.reply(count, "\n".join(map(q.say.mute, mutes)))
     shown: list[Block] = []
-    for incident in sorted(found, key=lambda incident: not incident.harmful):
-        more = [section(escape(q.say.incident(_without_hidden_metrics(incident, q.access)))), buttons(incident.id)]
-        if fits([*frame.blocks, *shown, *more]):
+    for lead, *others in groups.values():
+        explanation = lead.explanation and lead.explanation.limited_to(q.access.metrics_in(lead.scope))
+        text = f"{q.say.incident(replace(lead, explanation=explanation))} {q.say.companions(others)}"
+        if fits([*frame.blocks, *shown, *(more := [section(escape(text.strip())), buttons(lead.id)])]):
             shown += more
     return frame.model_copy(update={"blocks": (frame.blocks[0], *shown, *frame.blocks[1:])})
-
-
-def _without_hidden_metrics(incident: Incident, access: Access) -> Incident:
-    if not incident.explanation:
-        return incident
-    return replace(incident, explanation=incident.explanation.limited_to(access.metrics_in(incident.scope)))
 
 
 def _status(q: Question) -> SlackMessage:

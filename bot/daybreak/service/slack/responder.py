@@ -12,7 +12,8 @@ from daybreak.delivery.slack import Blocks, send_with_chart, web_client
 from daybreak.delivery.webhook import post_to_url
 from daybreak.pipeline.isolation import Interrupted, Worker
 from daybreak.pipeline.project import Project
-from daybreak.render.slack import slack_text
+from daybreak.render.blocks import escape, section
+from daybreak.render.messages import SlackMessage
 from daybreak.service.logs import log_as_json
 from daybreak.service.slack.request import Answer, Request
 from daybreak.state.runs import last_activity
@@ -36,7 +37,7 @@ class Responder:
         self._threads.submit(self._respond, request, response_url)
 
     def refuse(self, reason: str, response_url: str) -> None:
-        self._threads.submit(self._post, Answer(slack_text(reason)), response_url)
+        self._threads.submit(self._post, _notice(reason), response_url)
 
     def warm(self) -> None:
         """After each run the worker loads the new data, so that the first person to ask does not wait for it."""
@@ -58,11 +59,11 @@ class Responder:
             answer = self._worker.call(_ANSWER_SECONDS, _answer, self._current(), request)
             log.info("Answered", extra=about)
         except Interrupted:
-            answer = Answer(slack_text("Daybreak is restarting. Ask again in a minute."))
+            answer = _notice("Daybreak is restarting. Ask again in a minute.")
         except DaybreakError as error:
             # The cause may name data that this person cannot see.
             log.error("Could not answer. %s", error, extra=about)
-            answer = Answer(slack_text("Daybreak could not answer that. The reason is in its log."))
+            answer = _notice("Daybreak could not answer that. The reason is in its log.")
         self._post(answer, response_url)
 
     def _post(self, answer: Answer, response_url: str) -> None:
@@ -84,6 +85,10 @@ class Responder:
             send_with_chart(web_client(settings), answer.message, send)
         except Exception as error:
             log.warning("An answer was not delivered. %s", error, exc_info=not isinstance(error, Undelivered))
+
+
+def _notice(text: str) -> Answer:
+    return Answer(SlackMessage(text=escape(text), blocks=(section(escape(text)),)))
 
 
 def _answer(project: Project, request: Request) -> Answer:

@@ -1,0 +1,151 @@
+from datetime import UTC, date, datetime, timedelta
+from itertools import islice
+from zoneinfo import ZoneInfo
+
+import pytest
+import time_machine
+from hypothesis import given
+from hypothesis import strategies as st
+
+from daybreak.core.errors import DaybreakError
+from daybreak.pipeline.due import overdue, run_due
+from daybreak.pipeline.order import Built
+from daybreak.pipeline.schedule import Schedule, next_runs, periods_due, schedules
+from daybreak.pipeline.status import status
+from daybreak.service.health import beat, health_reply
+from daybreak.service.scheduler import CronTrigger
+from tests.support.projects import write_project
+from tests.support.shops import DAY, METRIC, morning_after, open_shop
+
+
+class Recorder:
+    """Stands in for the worker, since these tests are about which work is asked for."""
+
+    def __init__(self, error=None):
+        self.orders, self.error = [], error
+
+    def call(self, seconds, function, project, *order):
+        self.orders += order or [function.__name__]
+        if self.error:
+            raise self.error
+        return Built()
+
+
+def utc(*parts):
+    return datetime(*parts, tzinfo=UTC)
+
+
+def days_of(cron, count):
+    return [time.date() for time in islice(Schedule("daily", cron, "UTC", "day").times_after(utc(2027, 1, 4)), count)]
+
+
+def poll(project, worker, moment):
+    with time_machine.travel(moment):
+        for schedule in schedules(project):
+            run_due(project, schedule, worker)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    project = open_shop(tmp_path, daily='schedule = "0 8 * * *"')
+    poll(project, None, morning_after(DAY, hour=7))
+    return project
+
+
+@pytest.mark.parametrize(
+    ("weekdays", "names"),
+    [("0", "Sun Sun"), ("7", "Sun Sun"), ("1-5", "Mon Tue Wed Thu Fri Mon"), ("*/2", "Tue Thu Sat Sun")],
+)
+def test_weekdays_mean_what_they_do_in_cron(weekdays, names):
+    assert [f"{day:%a}" for day in days_of(f"0 8 * * {weekdays}", len(names.split()))] == names.split()
+
+
+def test_a_day_of_the_month_or_a_weekday_is_enough():
+    assert days_of("0 9 13 * fri", 3) == [date(2027, 1, 8), date(2027, 1, 13), date(2027, 1, 15)]
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/Berlin", "Australia/Lord_Howe"])
+@pytest.mark.parametrize("cron", ["30 1 * * *", "30 2 * * *", "0 8 * * *"])
+def test_the_trigger_fires_once_on_every_day_of_a_year_with_both_clock_changes(zone, cron):
+    trigger, start = CronTrigger(Schedule("daily", cron, zone, "day")), datetime(2027, 1, 1, tzinfo=ZoneInfo(zone))
+    time, days = None, []
+    for _ in range(365):
+        time = trigger.get_next_fire_time(time, start)
+        days.append(time.astimezone(ZoneInfo(zone)).date())
+    assert days == [start.date() + timedelta(days=n) for n in range(365)]
+
+
+@given(st.integers(0, 240))
+def test_a_restart_within_the_repeated_hour_does_not_fire_again(minutes):
+    fired = utc(2027, 11, 7, 5, 30)
+    times = Schedule("daily", "30 1 * * *", "America/New_York", "day").times_after(fired + timedelta(minutes=minutes))
+    assert next(times) == utc(2027, 11, 8, 6, 30)
+
+
+def test_a_reports_own_zone_moves_its_schedule_and_not_its_days(tmp_path):
+    config = f'timezone = "America/New_York"\n{METRIC}'
+    project = write_project(tmp_path, config, tokyo='schedule = "0 8 * * *"\ntimezone = "Asia/Tokyo"')
+    ((period, due_at),) = periods_due(project, schedules(project)[0], utc(2027, 1, 5), utc(2027, 1, 6)).items()
+    assert (period.key, due_at) == ("2027-01-04", utc(2027, 1, 5, 23))
+    with time_machine.travel(utc(2027, 1, 5)):
+        assert f"{next_runs(project)['tokyo'][0]:%d %H:%M %Z}" == "06 08:00 JST"
+
+
+def test_a_new_install_owes_nothing_from_before_it_started(tmp_path):
+    project, worker = open_shop(tmp_path, daily='schedule = "0 8 * * *"'), Recorder()
+    for hour in (9, 10):
+        poll(project, worker, morning_after(DAY, hour))
+    assert not worker.orders
+
+
+def test_a_period_runs_once_however_often_the_schedule_fires(tmp_path):
+    project, worker = open_shop(tmp_path, daily='schedule = "0 8-20 * * *"'), Recorder()
+    for hour in (7, 8, 8, 9, 10):
+        poll(project, worker, morning_after(DAY, hour))
+    assert [(order.period.first_day, order.late) for order in worker.orders] == [(DAY, False)]
+
+
+def test_after_downtime_the_latest_period_runs_late_and_the_others_are_skipped(shop):
+    worker = Recorder()
+    poll(shop, worker, morning_after(DAY))
+    for minute in (0, 1):
+        poll(shop, worker, morning_after(DAY + timedelta(days=3), 11, minute))
+    assert [order.late for order in worker.orders] == [False, True]
+    runs = sorted(status(shop, runs=9).runs, key=lambda run: run.period)
+    assert [run.status for run in runs] == ["written", "skipped", "skipped", "written"]
+
+
+def test_a_failed_attempt_waits_out_its_pause(tmp_path):
+    project = write_project(tmp_path, METRIC, daily='schedule = "0 8 * * *"')
+    worker = Recorder(DaybreakError("The warehouse is down."))
+    for seconds in (-1, 0, 10, 20, 40, 60):
+        poll(project, worker, morning_after(DAY) + timedelta(seconds=seconds))
+    assert len(worker.orders) == 3
+
+
+def test_health_fails_and_the_heartbeat_stops_while_a_report_is_overdue(tmp_path, slack):
+    project = open_shop(tmp_path, service=f'heartbeat_url = "{slack.url}/heartbeat/x"', daily='schedule = "0 8 * * *"')
+
+    def look(hour):
+        with time_machine.travel(morning_after(DAY, hour)):
+            beat(project)
+            return health_reply(project)[0], len(slack.heartbeats)
+
+    poll(project, None, morning_after(DAY, 7))
+    assert [look(9), look(10)] == [(200, 1), (503, 1)]
+    poll(project, Recorder(), morning_after(DAY, 11))
+    assert look(12) == (200, 2)
+
+
+def test_a_report_that_failed_for_good_is_overdue_at_once(shop):
+    for minute in range(5):
+        poll(shop, Recorder(DaybreakError("The warehouse is down.")), morning_after(DAY, 8, minute))
+    with time_machine.travel(morning_after(DAY, 8, 6)):
+        assert overdue(shop) == [f"daily for {DAY} was due at 2026-03-11 08:00 UTC."]
+
+
+def test_the_repeat_model_retrains_on_its_own_schedule(tmp_path):
+    project, worker = open_shop(tmp_path, '[repeat]\nfile = "orders.csv"\nschedule = "0 3 * * 0"'), Recorder()
+    for day in range(4, 19):
+        poll(project, worker, utc(2027, 1, day, 4))
+    assert worker.orders == ["_retrain"] * 2

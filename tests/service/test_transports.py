@@ -1,0 +1,110 @@
+"""Socket Mode and signed HTTP, through Bolt and the SDK. What the answers say is tested without a connection."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from urllib.parse import urlencode
+
+import pytest
+
+from daybreak.core.errors import DaybreakError
+from daybreak.pipeline.isolation import Worker
+from daybreak.service.manifest import slack_manifest
+from daybreak.service.slack.app import SlackApp
+from tests.support.network import eventually
+from tests.support.shops import open_shop
+from tests.support.slack import CHANNEL, SCOPES, TEAM
+from tests.support.slack_limits import words
+from tests.support.slack_users import USER, SignedHttp, SocketMode
+
+BUTTON = {"action_id": "real", "value": "0badcafe"}
+both = pytest.mark.parametrize("transport", [SocketMode, SignedHttp])
+
+
+@pytest.fixture(autouse=True)
+def without_a_child(monkeypatch):
+    """Starting the worker takes seconds, and the tests of `serve` do so."""
+    lock = threading.Lock()
+
+    def call(_, seconds, function, *arguments):
+        with lock:
+            return function(*arguments)
+
+    monkeypatch.setattr(Worker, "call", call)
+    return lock
+
+
+@pytest.fixture
+def connected(tmp_path, slack):
+    @contextmanager
+    def connect(transport, settings=""):
+        with transport(slack) as people:
+            project = open_shop(tmp_path, slack.config + people.config + settings, daily=f'slack = ["{CHANNEL}"]')
+            with closing(SlackApp(lambda: project)) as app:
+                app.keep_ready()
+                eventually(people.is_ready)
+                yield people
+
+    return connect
+
+
+@both
+def test_answers_are_private_unless_shared_and_clicks_are_answered(connected, transport):
+    with connected(transport) as people:
+        assert [people.ask(text)["response_type"] for text in ("help", "help share")] == ["ephemeral", "in_channel"]
+        _, answers = people.click(BUTTON)
+        (answer,) = eventually(lambda: answers)
+        assert "no incident '0badcafe'" in words(answer) and answer["replace_original"] is False
+
+
+@both
+def test_a_burst_is_acknowledged_while_no_answer_can_be_made(connected, transport, without_a_child):
+    with connected(transport) as people:
+        with without_a_child, ThreadPoolExecutor(50) as pool:
+            sent = list(pool.map(lambda n: people.command("help", user=f"U{n:010}"), range(50)))
+            assert sent == [("", [])] * 50
+        eventually(lambda: all(answers for _, answers in sent))
+
+
+@both
+def test_other_workspaces_and_floods_are_refused(connected, transport):
+    with connected(transport, "commands_per_minute = 2") as people:
+        assert "only the workspace" in people.command("help", team="T0000000002")[0]
+        _, answers = people.click(BUTTON, user_team="T0000000002")
+        assert "only the workspace" in words(eventually(lambda: answers)[0])
+        assert ["Try again" in people.command("help")[0] for _ in range(3)] == [False, False, True]
+        assert people.command("help", user="U0000000002")[0] == ""
+
+
+def test_bad_and_stale_signatures_and_junk_are_refused(connected, slack):
+    fields = {"command": "/daybreak", "text": "help", "user_id": USER, "channel_id": CHANNEL, "team_id": TEAM}
+    body = urlencode(fields | {"response_url": f"{slack.url}/response/x"})
+    with connected(SignedHttp) as people:
+        assert people.post(body, secret="another-secret")[0] == people.post(body, age=400)[0] == 401
+        assert people.post("payload={")[0] == 400
+    assert not slack.responses["x"]
+
+
+def test_socket_mode_reconnects_when_slack_asks(connected):
+    with connected(SocketMode) as people:
+        people.ask_to_reconnect()
+        eventually(lambda: len(people.connections) == 2)
+        assert "forecast" in words(people.ask("help"))
+
+
+def test_an_outage_at_the_start_is_got_over(tmp_path, slack):
+    slack.fail("auth.test", "500")
+    with SignedHttp(slack) as people:
+        project = open_shop(tmp_path, slack.config + people.config)
+        with closing(SlackApp(lambda: project)) as app:
+            with pytest.raises(DaybreakError, match="HTTP 500"):
+                app.keep_ready()
+            app.keep_ready()
+            assert people.is_ready()
+
+
+def test_the_manifest_asks_for_the_scopes_that_the_fake_enforces_and_no_url_in_socket_mode():
+    manifest = slack_manifest("A name that is far too long for any Slack app")
+    assert manifest["oauth_config"]["scopes"]["bot"] == list(SCOPES) and "url" not in str(manifest)
+    assert len(manifest["display_information"]["name"]) == 35
+    assert not slack_manifest(url="https://example.com/slack/events")["settings"]["socket_mode_enabled"]
