@@ -74,16 +74,22 @@ def new_database(server, kind="database"):
     return f"{server.rpartition('/')[0]}/{name}"
 
 
-@pytest.fixture(scope="session")
-def postgres_server():
-    initdb, postgres, port = program("initdb", "postgresql"), program("postgres", "postgresql"), free_port()
+@contextmanager
+def postgres():
+    initdb, server, port = program("initdb", "postgresql"), program("postgres", "postgresql"), free_port()
     with server_folder() as folder:
         create = [initdb, "-D", "data", "-U", "daybreak", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run(create, cwd=folder, user=ACCOUNT, check=True, capture_output=True)
         # The server's own zone is an odd one, to show that nothing depends on it.
-        start = [postgres, "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F", "--timezone=Asia/Tehran"]
+        start = [server, "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F", "--timezone=Asia/Tehran"]
         with running(start, folder, f"postgresql://daybreak@127.0.0.1:{port}/postgres", signal.SIGINT) as url:
             yield url
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with postgres() as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -69,7 +69,7 @@ class Tally:
         assert set(self.visitors) <= {TOTAL, *dau.segments.segments, *dau.leaves.segments}
         for part in ("total", "segments", "leaves"):
             for segment in getattr(dau, part).segments:
-                self._check_metrics({name: getattr(o, part) for name, o in snapshot.metrics.items()}, segment)
+                self.check_metrics({name: getattr(o, part) for name, o in snapshot.metrics.items()}, segment)
         self.check_periods(dau, week_start)
         for segment, cohorts in snapshot.activity.cohorts.items():
             self._check_cohorts(cohorts, segment)
@@ -85,7 +85,7 @@ class Tally:
                 for segment in panel.segments:
                     assert_array_equal(panel.series(segment), [len(self.active(segment, *span)) for span in spans])
 
-    def _check_metrics(self, panels, segment):
+    def check_metrics(self, panels, segment):
         days, cohorts = panels["dau"].dates, self.cohorts(segment)
         visits = [self.visitors[segment][day] for day in pd.date_range(days[0] - 29 * DAY, days[-1])]
         expected = {

@@ -137,7 +137,8 @@ class ActivitySettings(LogSource):
 
 
 class Limits(Section):
-    max_rows: int = Field(100_000_000, gt=0, description="Rows in a metric's query result or file.")
+    max_rows: int = Field(100_000_000, gt=0, description="Rows in a metric's file, or in a result from DuckDB.")
+    max_query_rows: int = Field(5_000_000, gt=0, description="Rows in a result from any other warehouse.")
     max_series: int = Field(200_000, gt=0, description="Series in one metric or file.")
     max_cells: int = Field(200_000_000, gt=0, description="Series times dates in one metric or file.")
     max_values: int = Field(500, gt=1, description="Values kept per dimension. The smallest fold into `(other)`.")

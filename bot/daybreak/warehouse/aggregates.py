@@ -38,7 +38,7 @@ def read_aggregate(
 ) -> Table:
     """`role` is `new_users`, `retention`, `old_users` or `plan`."""
     day, numbers, optional = _COLUMNS[role]
-    name = str(rows) if isinstance(rows, Path) else f"The {role} table"
+    name = str(rows) if isinstance(rows, Path) else f"the {role} table"
     if reserved := {day, *numbers} & set(by):
         raise InputError(f"{name} cannot be segmented by its own column '{reserved.pop()}'.")
     try:

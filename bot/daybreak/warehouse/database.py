@@ -22,6 +22,9 @@ def placeholder(index: int) -> str:
 
 
 class Database(ABC):
+    row_limit = "max_query_rows"
+    """The setting that bounds a result."""
+
     def __init__(self, dialect: Dialect, settings: Settings, sent: list[str]) -> None:
         self.dialect = dialect
         self.settings = settings
@@ -33,10 +36,10 @@ class Database(ABC):
         return self.query_as_named(sql, values).rename(columns=str.lower)
 
     def query_as_named(self, sql: str, values: Sequence[str] = ()) -> pd.DataFrame:
-        most = self.settings.limits.max_rows
+        most = getattr(self.settings.limits, self.row_limit)
         table = self._fetch(sql, self._prepare(sql, values), most + 1)
         if len(table) > most:
-            raise InputError(f"The query returns over {most:,} rows, which is limits.max_rows. Aggregate it further.")
+            raise InputError(f"The query returns over {most:,} rows, which is limits.{self.row_limit}. Aggregate more.")
         return table
 
     def share(self, steps: Mapping[str, str], values: Sequence[str]) -> str:

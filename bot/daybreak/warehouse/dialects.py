@@ -131,6 +131,7 @@ DIALECTS = {
         name="Redshift",
         extra="redshift",
         session=("SET TRANSACTION READ ONLY", "SET statement_timeout = {ms}", "SET timezone = '{zone}'"),
+        quotient="CAST(FLOOR({} / {}) AS BIGINT)",
         as_text="CAST({} AS VARCHAR(MAX))",
         backslash_escapes=True,
     ),

@@ -20,6 +20,8 @@ _LOCK_WAIT_SECONDS = 30
 
 
 class Embedded(Database):
+    row_limit = "max_rows"  # its results arrive as columns, at far less cost than a driver's rows
+
     def __init__(self, settings: Settings, sent: list[str], file: str = "") -> None:
         super().__init__(DIALECTS["duckdb"], settings, sent)
         warehouse = settings.warehouse

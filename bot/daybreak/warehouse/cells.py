@@ -1,0 +1,129 @@
+"""Tidy rows added into a cell for each leaf segment and date."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from daybreak.config.sources import Limits
+from daybreak.core.arrays import Flags, Floats
+from daybreak.core.errors import InputError
+from daybreak.core.metric import Metric
+from daybreak.core.panel import FREQUENCIES
+from daybreak.core.segment import OTHER, TOTAL
+from daybreak.warehouse import grid
+
+_STEPS = {"hour": pd.Timedelta(hours=1), "day": pd.Timedelta(days=1)}
+_TIMETABLE_DATES = 5
+
+
+@dataclass(frozen=True)
+class Cells:
+    dates: pd.DatetimeIndex
+    leaves: pd.DataFrame
+    measures: list[Floats]
+    """(leaves, dates) values and, for a ratio, denominators."""
+    absent: Flags
+    """(leaves, dates) cells with no row."""
+    empty_is_zero: Flags
+    """(dates,) true in a log of single events, except for an hour that the clocks skipped."""
+
+    @classmethod
+    def of(
+        cls,
+        rows: pd.DataFrame,
+        metric: Metric,
+        limits: Limits,
+        end: datetime | None = None,
+        *,
+        add_duplicates: bool = False,
+        fold: bool = False,
+    ) -> Self:
+        texts = {name: grid.as_text(rows[name]) for name in metric.dimensions}
+        rows = rows.assign(date=pd.to_datetime(rows["date"], cache=False), **texts)
+        zone = rows["date"].dt.tz
+        rows, is_log = _whole_dates(rows, metric, add_duplicates=add_duplicates)
+        dates = _dates(rows, metric, end)
+        rows = rows[rows["date"].between(dates[0], dates[-1])]
+        if fold:
+            rows = _folded(rows, metric.dimensions, limits.max_values)
+        leaf_of_row, leaves = grid.group(rows, metric.dimensions)
+        grid.check_size(metric.name, len(leaves), len(dates), limits)
+        date_of_row, shape = dates.searchsorted(rows["date"], side="right") - 1, (len(leaves), len(dates))
+        measures = [
+            grid.spread(leaf_of_row, date_of_row, rows[name].to_numpy(float), shape) for name in _measures(rows)
+        ]
+        absent = np.ones(shape, bool)
+        absent[leaf_of_row, date_of_row] = False
+        skipped = dates.tz_localize(zone, ambiguous=True, nonexistent="NaT").isna() & (metric.grain == "hour")
+        return cls(dates, leaves, measures, absent, is_log & ~skipped)
+
+
+def _measures(rows: pd.DataFrame) -> list[str]:
+    return [name for name in ("value", "per") if name in rows]
+
+
+def _refuse_duplicates(rows: pd.DataFrame, metric: Metric) -> None:
+    repeated = rows.duplicated(["date", *metric.dimensions])
+    if repeated.any():
+        row = rows[repeated].iloc[:1]
+        segment = grid.segments_of(row[sorted(metric.dimensions)])[0]
+        when = f"{row['date'].iloc[0]:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+        raise InputError(
+            f"{metric.name} has duplicate dates: {when} comes more than once{f' for {segment}' * (segment != TOTAL)}. "
+            "Keep one row for each date and segment, or segment by the column that tells them apart."
+        )
+
+
+def _whole_dates(rows: pd.DataFrame, metric: Metric, *, add_duplicates: bool) -> tuple[pd.DataFrame, bool]:
+    """Date each row by the start of its hour or day. Also says whether the rows are single events."""
+    times = rows["date"].dt.tz_localize(None)
+    starts = times.dt.floor(_STEPS.get(metric.grain, _STEPS["day"]))
+    # A daily row stamped at noon has one time of day, or two across clock changes.
+    is_finer = (times - starts).nunique() > 2
+    if not is_finer and not add_duplicates:
+        _refuse_duplicates(rows, metric)
+    rows = rows.assign(date=starts)
+    if metric.kind == "distinct":
+        _refuse_duplicates(rows, metric)
+    if metric.kind == "level":
+        in_order = rows.iloc[times.to_numpy().argsort(kind="stable")]
+        return in_order.drop_duplicates(["date", *metric.dimensions], keep="last"), False
+    if not is_finer:
+        return rows, False
+    # Rows on a timetable, such as hourly totals, end each date at one time. A last date that stops short is not whole.
+    latest = (times - starts).groupby(starts).max()
+    usual = latest.iloc[-_TIMETABLE_DATES - 1 : -1]
+    if len(usual) < _TIMETABLE_DATES or usual.nunique() > 1:
+        return rows.dropna(subset=_measures(rows)), True
+    return rows[starts < latest.index[-1]] if latest.iloc[-1] < usual.iloc[0] else rows, False
+
+
+def _dates(rows: pd.DataFrame, metric: Metric, end: datetime | None) -> pd.DatetimeIndex:
+    loaded = pd.DatetimeIndex(rows["date"][rows["value"].notna()].unique()).sort_values()
+    if loaded.empty:
+        raise InputError(f"{metric.name} has no values: every one is empty.")
+    last = loaded[-1]
+    if end is not None:
+        step = _STEPS[metric.grain]
+        complete = pd.Timestamp(end).floor(step) - pd.Timedelta(days=metric.lag_days)
+        last = grid.loaded_until(loaded, step, complete) - step
+    if last < loaded[0]:
+        raise InputError(
+            f"{metric.name} has no complete value before {end:%Y-%m-%d}. Its first is {loaded[0]:%Y-%m-%d}."
+        )
+    return pd.date_range(loaded[0], last, freq=FREQUENCIES[metric.grain], unit="us")
+
+
+def _folded(rows: pd.DataFrame, dimensions: Sequence[str], most: int) -> pd.DataFrame:
+    """Keep each dimension's largest values, and name the rest `(other)`. Null is never folded."""
+    for name in dimensions:
+        if len(rows[name].cat.categories) > most:
+            sizes = rows[_measures(rows)[-1]].abs().groupby(rows[name], observed=True).sum()
+            kept = sorted({*sizes.nlargest(most).index, OTHER})
+            folded = rows[name].cat.set_categories(kept)
+            rows = rows.assign(**{name: folded.mask(folded.isna() & rows[name].notna(), OTHER)})
+    return rows

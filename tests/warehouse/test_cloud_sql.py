@@ -1,0 +1,56 @@
+"""SQL for warehouses that cannot run here: sqlglot parses it as their dialect, and DuckDB runs its translation.
+
+This shows that the text is well formed and that the arithmetic is right as sqlglot understands each function. It does
+not show that the real service accepts it.
+"""
+
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+import sqlglot
+from sqlglot import exp
+
+from daybreak.config.settings import Settings
+from daybreak.config.sources import ActivitySettings
+from daybreak.core.segment import Segment
+from daybreak.warehouse import activity
+from daybreak.warehouse.database import Database
+from daybreak.warehouse.dialects import DIALECTS
+from daybreak.warehouse.embedded import Embedded
+from tests.support.logs import Tally, simulated_log
+
+
+class Translated(Database):
+    def __init__(self, name, settings, events):
+        super().__init__(DIALECTS[name], settings, [])
+        self.name, self.duckdb = name, Embedded(Settings(), [])
+        self.duckdb.connection.register("events", events)
+
+    def _fetch(self, sql, parameters, most):
+        tree = sqlglot.parse_one(sql, read=self.name)
+        assert not [function.name for function in tree.find_all(exp.Anonymous)], "unknown to this dialect"
+        tree = exp.replace_placeholders(tree, **parameters)
+        return self.duckdb.query_as_named(tree.sql("duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE))
+
+    def close(self):
+        self.duckdb.close()
+
+
+@pytest.mark.parametrize("name", ["snowflake", "bigquery", "redshift", "databricks"])
+@pytest.mark.parametrize("times", ["wall", "zoned", "epoch"])
+def test_the_translated_sql_gives_the_pandas_count(name, times, monkeypatch):
+    log = simulated_log(users=20, days=75, start="2024-02-20")
+    stored = {
+        "wall": log["ts"],
+        "zoned": log["ts"].dt.tz_localize("UTC"),
+        "epoch": log["ts"].dt.as_unit("ms").astype(int),
+    }
+    settings = Settings(timezone="America/New_York")
+    database = Translated(name, settings, log.assign(ts=stored[times]))
+    monkeypatch.setattr("daybreak.warehouse.log.connect", lambda *_, **__: closing(database))
+    source = ActivitySettings(table="events", by=["country"])
+
+    snapshot = activity.read_activity(source, settings, now=datetime.now(UTC), segments=[Segment.of({"country": "US"})])
+
+    Tally(log, ["country"], "America/New_York").check(snapshot)
