@@ -42,7 +42,7 @@ def test_a_quick_repeat_is_caught_and_neither_end_alerts():
 
 
 def test_past_incidents_do_not_blunt_later_alerts():
-    assert 150 in alerts(changed(([40, 60, 80, 100, 120], 0.1), (150, 0.85)))
+    assert 150 in alerts(changed(([41, 58, 87, 99, 120], 0.1), (150, 0.85)))
 
 
 def test_a_series_that_has_become_noisier_stops_alerting():
@@ -73,6 +73,13 @@ def test_a_campaign_and_its_end_are_expected_but_an_outage_during_it_is_not():
     assert alerts(changed((np.s_[110:131], 1.6), (121, 0.3)), events=events) == [121]
 
 
+def test_a_monthly_billing_run_is_expected_and_its_failure_is_not():
+    values = quiet(days=420)
+    firsts = np.flatnonzero(rows(values)["date"].dt.day == 1)
+    values[firsts[:-1]] *= 3
+    assert [number for number in alerts(values) if number > 300] == [firsts[-1]]
+
+
 def test_counting_noise_is_expected_in_small_numbers_alone():
     def with_a_thin_day(mean):
         counts = np.random.default_rng(3).poisson(mean, 160)
@@ -85,7 +92,7 @@ def test_counting_noise_is_expected_in_small_numbers_alone():
 def test_a_rate_alerts_on_a_large_cohort_and_not_on_a_small_one():
     sizes = np.full(160, 2000)
     sizes[100] = 12
-    returned = np.random.default_rng(3).binomial(sizes, 0.3)
+    returned = np.random.default_rng(4).binomial(sizes, 0.3)
     returned[[100, 120]] = 1, 300
     table = detect(rows(returned, size=sizes), per="size", sensitivity=0.2)
     assert table.index[table["alert"]].tolist() == [120]

@@ -37,10 +37,8 @@ class Mornings:
 
     def __init__(self, folder, tables, settings="", extra="", **reports):
         self.tables = tables
-        sections = (
-            f"[metrics.{name}]\nfile = '{name}.csv'\nby = {[c for c in table if c not in ('date', 'value')]}\n{settings}\n"
-            for name, table in tables.items()
-        )
+        by = {name: list(table.columns.difference(["date", "value"])) for name, table in tables.items()}
+        sections = (f"[metrics.{name}]\nfile = '{name}.csv'\nby = {by[name]}\n{settings}\n" for name in tables)
         self.project = write_project(folder, extra + "\n" + "".join(sections), **reports)
 
     def after(self, number):

@@ -37,22 +37,26 @@ class Counting:
         dispersion = plain_size((counts - due) ** 2, MEMORY) / plain_size(chance, MEMORY)
         is_sparse = (plain_size(np.where(np.isnan(values), np.nan, values == 0), MEMORY) >= SPARSE) & (trials is None)
         variance = np.where(is_count, np.fmin(4 * dispersion, 1).clip(min=0.05), np.nan)
-        return cls(variance, np.where(is_sparse & _so_far(values >= 0, values), dispersion / 2, np.nan))
+        return cls(variance, np.where(is_sparse, dispersion / 2, np.nan))
 
-    def cap(self, cells: Any, actual: Floats, due: Floats, trials: Floats | None) -> Floats:
+    def cap(self, cells: Any, actual: Floats, due: Floats, trials: Floats | None, span: Any) -> Floats:
         """The largest score that these sums deserve, or NaN for no limit. `cells` indexes this object's arrays.
 
-        Each is the root of a deviance: Poisson, binomial, or for lumps Tweedie's with power 1.5.
+        A steady count strays further from a forecast that is `span` dates old. Each cap is the root of a deviance: Poisson, binomial, or for lumps Tweedie's with power 1.5.
         """
         deviance = _deviance(actual, due) + (0 if trials is None else _deviance(trials - actual, trials - due))
-        lumpy = 2 * (np.sqrt(actual) - np.sqrt(due)) ** 2 / self.lump[cells]
-        cap: Floats = np.sqrt(np.fmin(deviance / self.variance[cells], lumpy))
+        lumpy = 2 * (_root(actual) - _root(due)) ** 2 / self.lump[cells]
+        cap: Floats = np.sqrt(np.fmin(deviance / np.minimum(span * self.variance[cells], 1), lumpy))
         return cap
 
 
 def _deviance(actual: Floats, due: Floats) -> Floats:
     due = np.maximum(due, RAREST)
     return np.maximum(2 * (actual * np.log(np.maximum(actual, 1e-9) / due) - actual + due), 0)
+
+
+def _root(values: Floats) -> Floats:
+    return np.copysign(np.sqrt(np.abs(values)), values)
 
 
 def _so_far(holds: Flags, values: Floats) -> Flags:

@@ -30,7 +30,7 @@ def follow(lookout: Lookout, incident: Incident, t: int) -> tuple[Incident, Chan
     threshold = lookout.threshold_passed(t, incident.sign) if row == lookout.rows[0] else None
     rows = {row, scores.panel.row_of.get(incident.focus, row)} if incident.trigger != "threshold" else set()
     strength = max(
-        (incident.sign * scores.score(r, origin, t) / lookout.limit(r, incident.sign) for r in rows), default=0
+        (incident.sign * scores.score(r, origin, t) / lookout.limit(r, incident.sign, t) for r in rows), default=0
     )
     if threshold is not None or strength >= STILL:
         incident = replace(incident, abnormal=(*incident.abnormal, date))

@@ -20,6 +20,8 @@ TO_DEVIATION = 1.25
 SHRUGGED_OFF = 1.5
 """What an outlier counts as in the long run, so that one incident does not hide the next."""
 CUSHION = 3.0
+REFUNDS = 0.01
+"""A series is signed when more than this share of its size is below zero."""
 SLACK = 1.5
 SMALLEST = 0.002
 PHASE = 0.6
@@ -33,20 +35,20 @@ class Ruler:
 
     cushions: Floats
     is_signed: Flags
-    """A series that has been negative has no log. Its misses are measured in cushions."""
+    """A series that is often negative has no log. Its misses are measured in cushions."""
 
     @classmethod
     def learn(cls, values: Floats, expected: Floats, memory: int) -> Self:
         error = TO_DEVIATION * usual_size(values - expected, memory, OUTLIER)
         level = plain_size(values, memory)
-        is_signed = count_before(values < 0) > 0
+        is_signed = plain_size(np.minimum(values, 0), memory) > REFUNDS * level
         # For a sum of random things, variance over mean is the size of one thing.
         size = np.maximum(level + error, 1e-12)
         return cls(np.where(is_signed, size, CUSHION * error**2 / size + 1e-3 * size), is_signed)
 
     def miss(self, cells: Any, actual: Floats, expected: Floats) -> Floats:
         cushions: Floats = self.cushions[cells]
-        # A first negative value is at least as far off as a zero.
+        # The odd negative value is at least as far off as a zero.
         ratios = (np.maximum(actual, 0) + cushions) / (np.maximum(expected, 0) + cushions)
         misses: Floats = np.where(self.is_signed[cells], (actual - expected) / cushions, np.log(ratios))
         return misses

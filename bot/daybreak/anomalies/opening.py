@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from daybreak.anomalies.excuses import is_excused
 from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.signals import AFTERMATH, Lookout, Signal
 from daybreak.core.segment import Segment
@@ -21,7 +22,7 @@ def overlap(one: Segment, other: Segment) -> bool:
 def open_incidents(lookout: Lookout, incidents: Sequence[Incident], t: int) -> list[Incident]:
     """The incidents that date t opens, given the open and the recent ones."""
     signals = [*lookout.signals.get(t, ()), *_repeats(lookout, incidents, t)]
-    news = [s for s in signals if lookout.is_worth_telling(s) and not any(_explains(lookout, i, s) for i in incidents)]
+    news = [s for s in signals if not (any(_explains(lookout, i, s) for i in incidents) or is_excused(lookout, s))]
     opened: list[Incident] = []
     while news:
         lead = min(news, key=lambda s: (len(lookout.segment(s.row)), -abs(s.score)))
@@ -42,7 +43,7 @@ def _repeats(lookout: Lookout, incidents: Sequence[Incident], t: int) -> Iterato
         is_recent = incident.state == "recovered" and timedelta(0) < scores.dates[t] - incident.latest.date <= REPEAT
         if is_recent and len(incident.abnormal) > 1 and row is not None and origin is not None:
             score = scores.score(row, origin, t)
-            if incident.sign * score >= lookout.limit(row, incident.sign):
+            if incident.sign * score >= lookout.limit(row, incident.sign, t):
                 yield Signal(row, t, t, origin, score)
 
 
@@ -54,7 +55,7 @@ def _explains(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
         return False
     if incident.closed and scores.dates[signal.t] - incident.closed > AFTERMATH:
         return False
-    limit, start = lookout.limit(signal.row, signal.sign), scores.dates[signal.start]
+    limit, start = lookout.limit(signal.row, signal.sign, signal.t), scores.dates[signal.start]
     if signal.sign != incident.sign:  # A return to the old forecast is no news.
         return start > incident.start and not signal.sign * scores.score(signal.row, origin, signal.t) >= limit
     if incident.state == "recovered":

@@ -23,7 +23,6 @@ SPANS = np.array([1, 2, 4, 7, 14])
 COUNTED = np.array([1, 2, 2, 3, 7])
 """...and adds up the newest this many dates against it. The first finds jumps and the others drifts."""
 LASTING = 0.75
-MOVED = 0.5
 BANDS = np.array([-1.96, 1.96, -1.28, 1.28])[:, None]
 EVERY_CELL = np.s_[:, :]
 
@@ -83,6 +82,11 @@ class Scores:
     def score(self, row: int, origin: int, t: int) -> float:
         return self._path(row, origin, t).scores[t - origin]
 
+    def change(self, row: int, earlier: int, t: int) -> float:
+        """How far date t is from an earlier date's value, on the same scale. NaN if either is missing."""
+        values = self.panel.values[row]
+        return float(self._ruler.miss((row, t), values[t], values[earlier])) if earlier >= 0 else math.nan
+
     def spread(self, row: int, t: int) -> float:
         """The standard deviation of a next-date miss."""
         return float(np.fmax(self._spreads[0, :, row, t].mean(), noise.SMALLEST))
@@ -113,16 +117,12 @@ class Scores:
         spread = factors * np.where(misses < 0, delayed(below, span - 1), delayed(above, span - 1))
         spread[:, -1] = np.hypot(spread[:, -1], self.shortfall.spread / counted)
         scores = _capped(
-            misses, spread, self._counting.cap(EVERY_CELL, actual, due, None if trials is None else weight)
+            misses, spread, self._counting.cap(EVERY_CELL, actual, due, None if trials is None else weight, span)
         )
 
         is_warm = delayed(self._checked, 2 * (span - 1)) >= noise.WARM_UP[self.panel.grain]
         # A drift must still be there on its last date, or it is only a blip that has passed.
         is_lasting = self._ruler.miss(EVERY_CELL, values, forecasts[0]) / misses >= LASTING
-        if span > 1:
-            cycle = noise.CYCLE.get(self.panel.grain, 1)
-            earlier = delayed(actual / weight, -(-span // cycle) * cycle)
-            is_lasting &= ~(self._ruler.miss(EVERY_CELL, actual / weight, earlier) / misses < MOVED)
         is_known = trailing_sum(self.replay.unlearnt[None].astype(float), counted) == 0
         return spreads, np.where(is_warm & is_lasting & is_known, scores, np.nan)
 
@@ -150,7 +150,9 @@ class Scores:
         leads = np.arange(1, len(expected) + 1)
         below, above = (np.interp(leads, SPANS, side) * self._factors[cells] for side in singles.T)
         weight = 1 if trials is None else trials[cells]
-        cap = self._counting.cap(start, values * weight, expected * weight, None if trials is None else trials[cells])
+        cap = self._counting.cap(
+            start, values * weight, expected * weight, None if trials is None else trials[cells], leads
+        )
         scores = _capped(misses, np.where(misses < 0, below, above), cap)
         bands = self._ruler.moved(start, expected, BANDS * np.fmax(np.where(BANDS < 0, below, above), noise.SMALLEST))
         return Path(expected.tolist(), misses.tolist(), scores.tolist(), bands.T.tolist())

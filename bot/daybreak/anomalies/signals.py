@@ -9,16 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from daybreak.anomalies import budget
-from daybreak.anomalies.noise import WARM_UP
 from daybreak.anomalies.scores import SPANS, Scores
+from daybreak.core.arrays import Floats
 from daybreak.core.metric import Metric
-from daybreak.core.period import Period, midnight
 from daybreak.core.segment import Segment
 
 AFTERMATH = timedelta(days=14)
 """How long after an incident or an event the forecast may still be bent by it."""
-EVENT_MOVE = 2.0
-"""The score from which a declared event is taken to have moved a series the harmful way."""
 
 
 @dataclass(frozen=True)
@@ -59,18 +56,22 @@ class Lookout:
     def is_welcome(self, sign: int) -> bool:
         return self.is_harmful(-sign)
 
-    def limit(self, row: int, sign: int) -> float:
-        """The score at which a series alerts. The total gets half of the budget and its segments share the rest."""
-        segments = len(self.rows) - 1
-        share = 1 if not segments else 0.5 if row == self.rows[0] else 0.5 / segments
-        side = (
-            budget.HARMFUL_SHARE
-            if self.is_harmful(sign)
-            else 1 - budget.HARMFUL_SHARE
-            if self.is_welcome(sign)
-            else 0.5
-        )
-        return budget.limit_for(self.budget * share * side, self.scores.panel.grain)
+    def limit(self, row: int, sign: int, t: int) -> float:
+        """The score at which a series alerts on that side."""
+        return float(self._limits[sign][int(row != self.rows[0]), t])
+
+    @cached_property
+    def _limits(self) -> dict[int, Floats]:
+        """For each side, (2, dates): the total's limit and each segment's. The total gets half of the budget."""
+        grain, segments, limits = self.scores.panel.grain, list(self.rows[1:]), {}
+        for sign in (-1, 1):
+            side = 0.5 + (budget.HARMFUL_SHARE - 0.5) * (self.is_harmful(sign) - self.is_welcome(sign))
+            share = self.budget * side / (2 if segments else 1)
+            limits[sign] = np.full((2, len(self.scores.dates)), budget.limit_for(share, grain))
+            if segments:
+                record = budget.limit_from_record(np.fmax.reduce(sign * self.scores.by_span[0, segments]), share, grain)
+                limits[sign][1] = np.fmax(record, budget.limit_for(share / len(segments), grain))
+        return limits
 
     @cached_property
     def signals(self) -> dict[int, list[Signal]]:
@@ -78,27 +79,15 @@ class Lookout:
         by_span = self.scores.by_span[:, self.rows]
         found = defaultdict(list)
         for sign in (-1, 1):
-            limits = np.full((len(SPANS), len(self.rows), 1), self.limit(self.rows[-1], sign), np.float32)
-            limits[:, 0] = self.limit(self.rows[0], sign)
-            limits[1:] *= budget.WELCOME_DRIFT if self.is_welcome(sign) else 1
-            passed = sign * by_span >= limits
+            limits = self._limits[sign][np.arange(len(self.rows)).clip(max=1)]
+            passed = sign * by_span >= limits * (budget.WELCOME_DRIFT if self.is_welcome(sign) else 1)
+            passed[0] = sign * by_span[0] >= limits
             for index, t in np.argwhere(passed.any(axis=0)).tolist():
                 sizes = np.where(passed[:, index, t], sign * by_span[:, index, t], 0)
                 test = 0 if sizes[0] else int(sizes.argmax())
                 start = t + 1 - int(SPANS[test])
                 found[t].append(Signal(self.rows[index], t, start, start, sign * float(sizes[test])))
         return dict(found)
-
-    def is_worth_telling(self, signal: Signal) -> bool:
-        """Whether it is large enough, in a series that is past its first days, and no declared event's doing."""
-        values = self.scores.panel.values[signal.row]
-        expected = self.scores.expected(signal.row, signal.origin, signal.t)
-        if abs(values[signal.t] - expected) < self.metric.min_change * abs(expected):
-            return False
-        is_young = np.count_nonzero(np.abs(values[: signal.start]) > 0) < WARM_UP[self.scores.panel.grain]
-        if is_young and signal.row != self.rows[0]:
-            return False
-        return not any(self._is_due_to(event, signal) for event in self._events)
 
     def threshold_passed(self, t: int, sign: int) -> float | None:
         """The plain threshold that the total is beyond on that side, if any."""
@@ -111,25 +100,3 @@ class Lookout:
         panel = self.scores.panel
         weight = 1.0 if panel.denominators is None else panel.denominators[row, t]
         return float(weight * (panel.values[row, t] - self.scores.expected(row, origin, t)))
-
-    @cached_property
-    def _events(self) -> list[range]:
-        """The columns of each declared event."""
-        dates = self.scores.panel.dates
-        ends = [
-            (midnight(event.first_day), Period.containing(midnight(event.last_day), "day").end)
-            for event in self.scores.replay.calendar.events
-        ]
-        return [range(dates.searchsorted(start), dates.searchsorted(end)) for start, end in ends]
-
-    def _is_due_to(self, event: range, signal: Signal) -> bool:
-        """An event may do anything on its first day, and go on that way. A fall back to the old level is its end."""
-        scores, row, sign, t = self.scores, signal.row, signal.sign, signal.t
-        if not event or t < event.start or scores.dates[signal.start] > scores.dates[event[-1]] + AFTERMATH:
-            return False
-        day_one = [c for c in event[:24] if c <= t and scores.dates[c].date() == scores.dates[event.start].date()]
-        began_so = any(sign * scores.score(row, event.start, c) >= EVENT_MOVE for c in day_one)
-        if signal.start <= event[-1] and (t in day_one or began_so or self.is_welcome(sign)):
-            return True
-        has_moved = any(-sign * scores.score(row, event.start, c) >= EVENT_MOVE for c in event if c < t)
-        return has_moved and not sign * scores.score(row, event.start, t) >= EVENT_MOVE

@@ -1,0 +1,75 @@
+"""Reasons why a series can be past its limit and still be no news."""
+
+import math
+from datetime import timedelta
+from statistics import median
+
+import numpy as np
+import pandas as pd
+
+from daybreak.anomalies.noise import WARM_UP
+from daybreak.anomalies.scores import Scores
+from daybreak.anomalies.signals import AFTERMATH, Lookout, Signal
+from daybreak.core.calendar import Event
+from daybreak.core.period import Grain
+
+DATES_A_WEEK: dict[Grain, int] = {"hour": 168, "day": 7}
+OWN_MOVE = 0.4
+"""How much of a miss must show in the series itself, and not just in its forecast."""
+EVENT_MOVE = 2.0
+"""The score from which a declared event is taken to have moved a series."""
+
+
+def is_excused(lookout: Lookout, signal: Signal) -> bool:
+    scores = lookout.scores
+    values, expected = scores.panel.values[signal.row], scores.expected(signal.row, signal.origin, signal.t)
+    is_small = abs(values[signal.t] - expected) < lookout.metric.min_change * abs(expected)
+    is_new = np.count_nonzero(np.abs(values[: signal.start]) > 0) < WARM_UP[scores.panel.grain]
+    return (
+        bool(is_small)
+        or (is_new and signal.row != lookout.rows[0])
+        or any(_is_due_to(lookout, event, signal) for event in scores.replay.calendar.events)
+        or _only_the_forecast_moved(scores, signal)
+    )
+
+
+def _only_the_forecast_moved(scores: Scores, signal: Signal) -> bool:
+    """Whether the series went as it did over the same weekdays in the last three weeks, and in the last two months."""
+    row, t, before = signal.row, signal.t, signal.start - 1
+    miss = scores.miss(row, signal.origin, t)
+
+    def moves(lags: list[int]) -> list[float]:
+        found = (scores.change(row, t - lag, t) - scores.change(row, before - lag, before) for lag in lags)
+        return [move / miss for move in found if not math.isnan(move)]
+
+    week = DATES_A_WEEK.get(scores.panel.grain, 1)
+    nearest = math.ceil((t - before) / week)
+    weekly = moves([week * back for back in range(nearest, nearest + 3)]) if miss else []
+    if not weekly or median(weekly) >= OWN_MOVE:
+        return False
+    # A monthly billing run that fails looks like any other weekday.
+    date = scores.panel.dates[t]
+    month = pd.offsets.MonthEnd() if date.is_month_end else pd.DateOffset(months=1)
+    monthly = moves([t - scores.column_of.get(date - month * back, -1) for back in (1, 2)])
+    return len(monthly) < 2 or min(monthly) < 1 - OWN_MOVE
+
+
+def _is_due_to(lookout: Lookout, event: Event, signal: Signal) -> bool:
+    """An event may do anything on its first day and go on that way, or bring good news. Then it may wear off."""
+    scores, row, sign, t = lookout.scores, signal.row, signal.sign, signal.t
+    began, day = scores.dates[signal.start].date(), scores.dates[t].date()
+    if day < event.first_day or began > event.last_day + AFTERMATH:
+        return False
+    edges = (event.first_day, event.first_day + timedelta(days=1), event.last_day + timedelta(days=1))
+    first, second_day, end = scores.panel.dates.searchsorted(pd.DatetimeIndex(edges)).tolist()
+
+    def has_moved(way: int, columns: range) -> bool:
+        return any(
+            way * scores.miss(row, first, c) >= EVENT_MOVE * scores.spread(row, first) for c in columns if c <= t
+        )
+
+    if began <= event.last_day and (t < second_day or has_moved(sign, range(first, second_day))):
+        return True
+    if began <= event.last_day and lookout.is_welcome(sign):
+        return True
+    return has_moved(-sign, range(first, end)) and not sign * scores.score(row, first, t) >= EVENT_MOVE
