@@ -51,7 +51,7 @@ def forecast_drivers(
         """The steady forecast knows no holidays or events, so it takes on the effect that they had on the engine's."""
         engine = row_of(dated, row, history.segment, steps)
         factors = divide(steady, plain.expected[row])
-        expected = np.where(np.isnan(factors), engine.expected[0] + steady, engine.expected[0] * factors)
+        expected = np.where(np.isnan(factors), np.nan_to_num(engine.expected[0]) + steady, engine.expected[0] * factors)
         return banded(engine, expected, deviations_of(engine) * np.nan_to_num(factors, nan=1), engine.models[0])
 
     usual_intake, pull = _level(sizes, _SLOW, steps), _INTAKE_PULL * _reversion(sizes, steps)

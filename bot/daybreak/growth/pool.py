@@ -6,24 +6,24 @@ from daybreak.core.arrays import Floats
 from daybreak.core.cohorts import Cohorts
 from daybreak.growth.triangle import recency
 
-_CHURN_RATES = np.concatenate([[0], np.geomspace(1e-4, 0.05, 24)])
+_CHURN_RATES = np.concatenate([[0], np.geomspace(1e-4, 0.05, 24)])[:, None]
 _HALF_LIFE = 90
 
 
 def project_pool(cohorts: Cohorts, inflow: Floats) -> Floats:
     """The pool's active users on an ordinary day, for the cohorts' days and the later days of `inflow`.
 
-    `inflow` is the daily active users that each day's arrivals bring. The stock at the start and the churn rate are
-    those that fit the past best, with recent days counting most.
+    `inflow` is the daily active users that each day's arrivals bring. The churn rate is the one that fits the past
+    best, with recent days counting most, as is the number of users who came from no cohort.
     """
-    active, days = cohorts.old_active, len(cohorts.days)
-    left = (1 - _CHURN_RATES[:, None]) ** np.arange(len(inflow))
-    arrived = left * np.cumsum(inflow / left, axis=1)
-    weights = recency(days, _HALF_LIFE)
-    seen = left[:, :days]
-    starts = np.maximum((seen * (active - arrived[:, :days])) @ weights / (seen**2 @ weights), 0) * (
-        cohorts.old_sizes[0] > 0
-    )
-    stocks = starts[:, None] * left + arrived
+    active, (days, ages) = cohorts.old_active, cohorts.active.shape
+    left, weights = (1 - _CHURN_RATES) ** np.arange(len(inflow)), recency(days, _HALF_LIFE)
+    stocks = left * np.cumsum(inflow / left, axis=1)
+    if active[:ages].any():
+        # They were there at the start, or they keep coming, as a segment's visitors from other segments do.
+        others = left if cohorts.old_sizes[0] > 0 else np.cumsum(left, axis=1)
+        seen = others[:, :days]
+        amounts = (seen * (active - stocks[:, :days])) @ weights / (seen**2 @ weights)
+        stocks += amounts.clip(min=0)[:, None] * others
     best: Floats = stocks[np.argmin((stocks[:, :days] - active) ** 2 @ weights)]
     return best

@@ -16,7 +16,8 @@ from daybreak.core.cohorts import Cohorts
 from daybreak.growth.curve import extend_curve, smooth_curve
 from daybreak.growth.triangle import by_day, calendar_days, delayed, recency
 
-_ROUNDS = 3
+_ROUNDS = 4
+_NO_NOISE = 1e-12  # the first round shrinks nothing, and what it leaves unexplained is the noise
 _HALF_LIFE = 90  # days, for the weight of a cell in the curve
 _USUAL_DAYS = 120
 _SURGE_SPREAD = 0.3  # prior standard deviations
@@ -68,7 +69,7 @@ def fit_retention(cohorts: Cohorts) -> Retention:
     surges = _surges(cohorts.sizes, usual)
     daily_returns = returns_by_day(returns)
 
-    qualities, effects, mix, noise = np.ones(days), np.ones(days), np.ones_like(returns), 1.0
+    qualities, effects, mix, noise = np.ones(days), np.ones(days), np.ones_like(returns), _NO_NOISE
     for _ in range(_ROUNDS):
         exposure = users * effects[day_of]
         scaled = exposure * qualities[:, None]
@@ -128,4 +129,4 @@ def _qualities(returns: Floats, expected: Floats, noise: float) -> Floats:
 
 
 def _noise(returns: Floats, expected: Floats) -> float:
-    return max(float(((returns - expected) ** 2).sum() / max(expected.sum(), 1e-9)), 1e-9)
+    return max(float(((returns - expected) ** 2).sum() / max(expected.sum(), 1e-9)), _NO_NOISE)

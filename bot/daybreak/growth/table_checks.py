@@ -57,7 +57,7 @@ def check_retention(table: Table, new_users: Table, by: Sequence[str]) -> None:
     sizes = kept.rows.merge(new_users.rows, "left", left_on=[*by, "cohort"], right_on=[*by, "date"])["new_users"]
     sizes, values = sizes.set_axis(kept.rows.index), kept.rows[table.measure]
     is_due = kept.rows["cohort"] <= new_users.rows["date"].max()
-    kept.refuse(is_due & sizes.isna() & (values > 0), "cohort", f"{new_users.name} has no row for that day. Add it.")
+    kept.refuse(is_due & sizes.isna() & (values > 0), "cohort", f"Add that day to {new_users.name}.")
     if table.measure == "rate":
         _check_rates(kept)
     else:

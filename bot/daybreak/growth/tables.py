@@ -77,9 +77,7 @@ def _shared_days(tables: Tables, last_day: pd.Timestamp) -> tuple[pd.DatetimeInd
         ends[tables.old_users.name] = tables.old_users.rows["date"].max()
     last, notes = min(*ends.values(), last_day), []
     if last < min(max(ends.values()), last_day):
-        notes.append(
-            f"{min(ends, key=ends.__getitem__)} ends on {last:%Y-%m-%d}, so later rows of the others are left out."
-        )
+        notes.append(f"Days after {last:%Y-%m-%d} are left out, since {min(ends, key=ends.__getitem__)} ends there.")
     unfollowed = new_users["new_users"][new_users["date"] < retention["cohort"].min()].sum()
     first = retention["cohort"].min() if unfollowed >= _UNLIKELY_ZERO else new_users["date"].min()
     if last < first:
