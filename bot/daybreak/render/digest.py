@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from daybreak.brief.figures import Reading
+from daybreak.brief.model import Story
 from daybreak.render.report import Report
 
 ICONS = {
@@ -48,25 +49,32 @@ def digest_entries(report: Report) -> list[Entry]:
             *(Entry("metric", say.effect(effect, terse=True)) for effect in report.told_effects),
             *([Entry("quiet", say.stay(campaign.stay))] if campaign.stay else []),
         ]
-    targets = [Entry("target", say.target(status), ICONS["target"]) for status in brief.targets]
-    return [*_stories(report), *notices, *_metrics(report), *targets]
+    # One closed incident is news. Several share a line, so that they do not crowd out what is still open.
+    closed = [story for story in brief.stories if report.mood_of(story) == "closed"]
+    folded = closed if len(closed) > 1 else []
+    stories = [story for story in brief.stories if not folded or report.mood_of(story) != "closed"]
+    return [
+        *(_story(report, story) for story in stories),
+        *notices,
+        *([Entry("notice", say.closed_stories(folded), ICONS["closed"])] if folded else []),
+        *_metrics(report, stories),
+        *(Entry("target", say.target(status), ICONS["target"]) for status in brief.targets),
+    ]
 
 
-def _stories(report: Report) -> list[Entry]:
-    entries = []
-    for story in report.brief.stories:
-        mood, incident = report.mood_of(story), story.incidents[0]
-        still_open = next((one.id for one in story.incidents if one.state == "open"), None)
-        lead = report.say.incident_lead(incident, report.brief)
-        entries.append(Entry("story", report.say.story_detail(story), ICONS[mood], lead, still_open))
-    return entries
+def _story(report: Report, story: Story) -> Entry:
+    lead = report.say.incident_lead(story.incidents[0], report.brief)
+    still_open = next((incident.id for incident in story.incidents if incident.state == "open"), None)
+    return Entry("story", report.say.story_detail(story), ICONS[report.mood_of(story)], lead, still_open)
 
 
-def _metrics(report: Report) -> list[Entry]:
+def _metrics(report: Report, stories: list[Story]) -> list[Entry]:
+    """A figure that an incident's own line has given is not repeated."""
     brief, say = report.brief, report.say
     if "metrics" not in brief.sections:
         return []
-    readings = [reading for reading in report.worst_first if not _is_told(report, reading)]
+    told = {(i.metric, i.segment, i.headline.value) for story in stories for i in story.incidents[:_NAMED_INCIDENTS]}
+    readings = [r for r in report.worst_first if (r.metric, brief.segment, r.actual) not in told]
     flagged = [reading for reading in readings if reading.status in ("alert", "unusual")]
     expected = [reading for reading in readings if reading.status == "expected"]
     unjudged = [reading for reading in readings if reading.status in ("late", "unjudged") and reading.period]
@@ -80,15 +88,6 @@ def _metrics(report: Report) -> list[Entry]:
         *(Entry("quiet", say.as_expected(line)) for line in _lines(report, expected)),
         *(Entry("quiet", " · ".join(line)) for line in _lines(report, unjudged)),
     ]
-
-
-def _is_told(report: Report, reading: Reading) -> bool:
-    """Whether an incident's own line already gives this very figure."""
-    named = (incident for story in report.brief.stories for incident in story.incidents[:_NAMED_INCIDENTS])
-    return any(
-        (one.metric, one.segment, one.headline.value) == (reading.metric, report.brief.segment, reading.actual)
-        for one in named
-    )
 
 
 def _lines(report: Report, readings: list[Reading]) -> list[list[str]]:

@@ -8,7 +8,7 @@ from typing import TypeGuard
 
 from babel import Locale
 from babel.dates import format_interval, format_skeleton, format_time
-from babel.numbers import format_compact_currency, format_compact_decimal, format_scientific
+from babel.numbers import format_compact_currency, format_compact_decimal, format_scientific, get_currency_precision
 
 from daybreak.core.metric import Metric
 from daybreak.core.period import Period
@@ -53,8 +53,8 @@ class Formatter:
             return self.short(x, metric, digits=4)
         shown = x * 100 if metric.unit == "percent" else x
         places = max(_decimals(shown, 3), 0)
-        if metric.unit == "currency" and 0 < abs(x) < 100:
-            places = max(places, 2) if abs(x) < 0.1 else 2
+        if metric.unit == "currency" and 0.1 <= abs(x) < 100:
+            places = get_currency_precision(metric.currency)
         return _signed(self._fixed(abs(x), metric, places, trim=metric.unit == "number"), x)
 
     def short(self, x: float | None, metric: Metric = NUMBER, digits: int = 3) -> str:

@@ -21,7 +21,7 @@ Shape = Literal["dot", "ring", "diamond"]
 def text_width(text: str, size: float = TEXT_SIZE) -> float:
     """An estimate that is wide enough for DejaVu Sans, the widest of the fonts that may be used."""
     return size * sum(
-        1 if is_wide(c) or c in "MWmw%@…" else 0.34 if c in " .,:;'ijlftrI" else 0.72 if c.isupper() else 0.64
+        1 if is_wide(c) or c in "MWmw%@…−+<>" else 0.34 if c in " .,:;'ijlftrI" else 0.72 if c.isupper() else 0.64
         for c in text
     )
 

@@ -1,0 +1,83 @@
+import io
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from PIL import Image
+from pypdf import PdfReader
+
+from daybreak.config.style import StyleSettings
+from daybreak.render.fonts import font_problem, missing_glyphs
+from daybreak.render.pages import report_pdf
+from daybreak.render.pdf import pdf_of
+from tests.support import briefs
+from tests.support.browser import pdf_pages
+
+
+@pytest.fixture(scope="module")
+def weekly():
+    return report_pdf(briefs.weekly(), StyleSettings())
+
+
+def test_charts_are_vectors_with_selectable_text(weekly):
+    assert not any(page.images for page in PdfReader(io.BytesIO(weekly)).pages)
+    assert "Days since first seen" in " ".join(pdf_pages(weekly))
+
+
+def test_pages_are_numbered_and_sections_bookmarked(weekly):
+    pages = pdf_pages(weekly)
+    assert all(f"{number} / {len(pages)}" in text for number, text in enumerate(pages, 1))
+    titles = [entry.title for entry in PdfReader(io.BytesIO(weekly)).outline if not isinstance(entry, list)]
+    assert titles[1:4] == ["Metrics", "Incidents", "Targets"]
+
+
+def test_a_table_moves_to_the_next_page_whole():
+    pages = pdf_pages(report_pdf(briefs.crowded(40, alerts=2), StyleSettings()))
+    page_of = [max(i for i, text in enumerate(pages) if f"no. {number:03}" in text) for number in range(40)]
+    assert len(set(page_of[:24])) == len(set(page_of[24:])) == 1
+    assert page_of[0] != page_of[-1]
+
+
+@pytest.mark.parametrize(("paper", "size"), [("A4", (595, 842)), ("Letter", (612, 792))])
+def test_the_paper_is_a_setting(paper, size):
+    box = PdfReader(io.BytesIO(report_pdf(briefs.quiet(), StyleSettings(paper=paper)))).pages[0].mediabox
+    assert (round(box.width), round(box.height)) == size
+
+
+def test_no_file_or_address_is_fetched(tmp_path):
+    asked = []
+
+    class Recorder(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+    (tmp_path / "private.txt").write_text("private")
+    Image.new("RGB", (4, 4)).save(tmp_path / "private.png")
+    with HTTPServer(("127.0.0.1", 0), Recorder) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        pdf = pdf_of(
+            f'<link rel="attachment" href="{tmp_path.as_uri()}/private.txt"><link rel="stylesheet" href="{address}/a">'
+            f'<img src="{tmp_path.as_uri()}/private.png"><img src="{address}/b"><svg><image href="{address}/c"/></svg>'
+        )
+        server.shutdown()
+    document = PdfReader(io.BytesIO(pdf))
+    assert (asked, dict(document.attachments), len(document.pages[0].images)) == ([], {}, 0)
+
+
+def test_chinese_korean_and_accented_names_are_drawn(caplog):
+    name = "北京 서울 Café"
+    if missing_glyphs([name]):
+        pytest.skip("No CJK font is installed. It comes with fonts-noto-cjk.")
+    text = "".join(pdf_pages(report_pdf(briefs.named(name), StyleSettings()))).replace(" ", "")
+    assert "北京서울Café" in text
+    assert "glyph" not in caplog.text
+
+
+def test_a_missing_font_is_named_with_its_fix(tmp_path, monkeypatch):
+    assert font_problem(["Café"]) is None
+    (tmp_path / "fonts.conf").write_text(f"<fontconfig><dir>{tmp_path}</dir></fontconfig>")
+    monkeypatch.setenv("FONTCONFIG_FILE", str(tmp_path / "fonts.conf"))
+    assert missing_glyphs(["北京"]) == "京北"
+    assert "fonts-noto-cjk" in font_problem(["北京"])
