@@ -36,7 +36,7 @@ class Watching(Section):
 
     label: str = Field("", description="The name that readers see.")
     good: Direction = Field("up", description="Which direction is good news.")
-    alerts: bool = Field(True, description="Whether the metric can open incidents.")
+    alerts: bool = Field(True, description="Whether it can open incidents. Off for WAU, MAU and stickiness unless set.")
     min_change: float = Field(0, ge=0, le=1, description="The smallest gap worth an alert: 0.05 is 5% of expected.")
     alert_below: float | None = Field(None, description="Always alert when the total is below this.")
     alert_above: float | None = Field(None, description="Always alert when the total is above this.")

@@ -22,6 +22,7 @@ _ACTIVITY: dict[str, tuple[str, Kind, Unit, int]] = {
     "mau": ("MAU", "distinct", "number", 0),
     "stickiness": ("Stickiness", "ratio", "percent", 0),
 }
+_FOLLOW_DAU = {"wau", "mau", "stickiness"}  # their alerts would only repeat DAU's, days later
 _DECIDES_NO_VALUE = {*Watching.model_fields, "by", "unit", "factors", "metrics", "lag_days", "partition"}
 
 
@@ -38,6 +39,9 @@ def metrics_of(settings: Settings) -> dict[str, Metric]:
 def activity_metric(name: str, source: ActivitySettings | CohortSettings, settings: Settings) -> Metric:
     label, kind, unit, lag_days = _ACTIVITY[name]
     watching = source.metrics.get(name, Watching())
+    # A threshold asks for alerts as plainly as the switch does.
+    alerts = name not in _FOLLOW_DAU or bool({"alert_below", "alert_above"} & watching.model_fields_set)
+    defaults = Watching(label=label, alerts=alerts).model_dump()
     return Metric(
         name,
         kind=kind,
@@ -45,7 +49,7 @@ def activity_metric(name: str, source: ActivitySettings | CohortSettings, settin
         dimensions=source.by,
         lag_days=lag_days,
         definition=definition_of(source, settings),
-        **watching.model_dump() | {"label": watching.label or label},
+        **defaults | watching.model_dump(exclude_unset=True),
     )
 
 

@@ -42,8 +42,8 @@ def values_sql(log: Log, dimension: str, start: date | None, end: date, most: in
 
 
 def has_dimensions(signups: Log, log: Log) -> bool:
-    """Whether the table of sign-ups itself says which segment each user joined in."""
-    return all(name.lower() in signups.columns for name in log.source.by)
+    """Whether the table of sign-ups itself says which segment each user joined in. The log has to."""
+    return signups is log or all(name.lower() in signups.columns for name in log.source.by)
 
 
 @dataclass(frozen=True)
