@@ -43,13 +43,11 @@ def _on_all_cores(function: Callable[[Task], Result], tasks: Iterator[Task]) -> 
     from joblib import cpu_count
     from joblib.externals.loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(cpu_count(), env=_ONE_THREAD_EACH)
     try:
-        yield from _in_order(lambda task: pool.submit(function, task), tasks, cpu_count())
+        with ProcessPoolExecutor(cpu_count(), env=_ONE_THREAD_EACH) as pool:
+            yield from _in_order(lambda task: pool.submit(function, task), tasks, cpu_count())
     except BrokenExecutor:
         raise DaybreakError("A worker process died, most likely for lack of memory. Try fewer series.") from None
-    finally:
-        pool.shutdown(kill_workers=True)
 
 
 def _on_cluster(function: Callable[[Task], Result], tasks: Iterator[Task], scheduler: str) -> Iterator[Result]:

@@ -53,4 +53,4 @@ def calendar_categories(problem: Problem) -> pd.DataFrame:
     if problem.grain in ("week", "month"):
         return pd.DataFrame({"month": dates.month})
     finer = {"hour": dates.hour} if problem.grain == "hour" else {"day of month": dates.day}
-    return pd.DataFrame({"weekday": dates.weekday, **finer})
+    return pd.DataFrame({"weekday": dates.day_of_week, **finer})

@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Unpack
+from typing import Unpack, get_args
 
 import numpy as np
 import pandas as pd
 
-from daybreak.core.errors import InputError, TooLittleHistory
+from daybreak.core.errors import InputError, TooLittleHistory, suggest
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import Panel, long_table
 from daybreak.core.progress import Progress, no_progress
@@ -55,7 +55,8 @@ def forecast(
     `plot` names a PNG, SVG or PDF file for a chart of the first six series.
     """
     source = open_source(data, **reading)
-    return pd.concat(forecast_tables(source, horizon, model, total, sum_over, plot, progress), ignore_index=True)
+    tables = forecast_tables(source, horizon, model, total, sum_over, plot, progress)
+    return pd.concat(tables, ignore_index=True).infer_objects()
 
 
 def coefficients(
@@ -86,6 +87,8 @@ def forecast_tables(
     check_model(name)
     if sum_over and (name, source.metric.kind, source.metric.grain) != (DEFAULT, "sum", "day"):
         raise InputError("--sum-over needs the default model and daily values that add up. Try --grain instead.")
+    if sum_over not in (None, *get_args(Over)):
+        raise InputError(f"sum_over cannot be {sum_over!r}. {suggest(str(sum_over), get_args(Over))}")
     steps += extra_days(sum_over) if sum_over else 0
     outcomes = _noted(_outcomes(source, steps, name, total, progress, as_reported=not (model or sum_over)), name)
     usable = _first_usable(source, outcomes)

@@ -5,6 +5,7 @@ from typing import Unpack
 
 import pandas as pd
 
+from daybreak.core.errors import InputError
 from daybreak.forecast import diagnostics
 from daybreak.pipeline.source import Data, Reading, open_source
 from daybreak.render.diagnosis import findings, save_diagnosis
@@ -18,6 +19,8 @@ def diagnose(data: Data, *, out: Path | str | None = None, **reading: Unpack[Rea
     which adds rolling statistics, the decomposition, and the ACF and PACF.
     """
     source = open_source(data, **reading)
+    if source.by and not reading.get("by"):
+        raise InputError("The data has a column for each of several series. Choose one with --value.")
     found = diagnostics.diagnose(source.observed().total, source.calendar)
     if out:
         save_diagnosis(found, source.metric, source.settings.name, Path(out), source.settings.style)

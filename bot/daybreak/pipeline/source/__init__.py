@@ -1,7 +1,8 @@
 """What an analysis command works on: a configured metric's name, a file with no config, or a DataFrame."""
 
-from typing import Unpack
+from typing import Literal, Unpack, get_args, get_origin, get_type_hints
 
+from daybreak.core.errors import InputError, suggest
 from daybreak.pipeline.source.base import Data, Reading, Source, is_file, settings_for
 from daybreak.pipeline.source.configured import ConfiguredSource
 from daybreak.pipeline.source.tabular import TableSource
@@ -10,6 +11,15 @@ __all__ = ["ConfiguredSource", "Data", "Reading", "Source", "is_file", "open_sou
 
 
 def open_source(data: Data, **reading: Unpack[Reading]) -> Source:
-    if unknown := sorted(reading.keys() - Reading.__annotations__.keys()):
-        raise TypeError(f"unexpected keyword argument '{unknown[0]}'")
+    _check(reading)
     return TableSource(data, reading) if is_file(data) else ConfiguredSource(str(data), reading)
+
+
+def _check(reading: Reading) -> None:
+    """The command line has checked its options. A call from Python has not."""
+    kinds = get_type_hints(Reading)
+    for name, value in reading.items():
+        if name not in kinds:
+            raise InputError(f"There is no option '{name}'. {suggest(name, kinds)}")
+        if get_origin(kinds[name]) is Literal and value not in (None, *get_args(kinds[name])):
+            raise InputError(f"{name} cannot be {value!r}. {suggest(str(value), get_args(kinds[name]))}")

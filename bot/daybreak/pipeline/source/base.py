@@ -15,14 +15,14 @@ from pydantic import ValidationError
 from daybreak.config.project import load_config
 from daybreak.config.settings import Settings
 from daybreak.core.calendar import Calendar, Event
-from daybreak.core.errors import InputError
+from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.metric import Kind, Metric
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.panel import Panel
 from daybreak.core.period import Grain, midnight
 from daybreak.core.rollup import roll_up
 from daybreak.pipeline.project import Project
-from daybreak.warehouse.files import Spelling, read_table
+from daybreak.warehouse.files import Spelling, Table, read_table
 
 Data: TypeAlias = str | Path | pd.DataFrame | pd.Series
 """A metric's name, a file's path, or the rows themselves."""
@@ -67,6 +67,22 @@ def overridden(settings: Settings, overrides: dict[str, Any]) -> Settings:
     return settings.model_copy(update={name: getattr(checked, name) for name in given})
 
 
+def file_settings(reading: Reading) -> Settings:
+    return settings_for(reading.get("config"), country=reading.get("country"), timezone=reading.get("timezone"))
+
+
+def as_table(data: Data) -> Table:
+    if isinstance(data, str | Path):
+        return Path(data).expanduser()
+    if not isinstance(data, pd.DataFrame | pd.Series):
+        raise InputError(f"Give a DataFrame, a Series, a file or a metric's name, not {type(data).__name__}.")
+    return data.to_frame("value") if isinstance(data, pd.Series) else data
+
+
+def spelling_of(reading: Reading) -> Spelling:
+    return Spelling(reading.get("date_order"), reading.get("decimal"), reading.get("sheet"))
+
+
 def names_in(listed: str | Sequence[str] | None) -> tuple[str, ...]:
     """The distinct names in a list, or in text with commas between them."""
     names = listed.split(",") if isinstance(listed, str) else listed or ()
@@ -88,11 +104,13 @@ class Source(ABC):
     snapshot: Snapshot | None = None
     """Set, as `project` is, when the data was a metric's name."""
     metric: Metric
+    count: int
+    """How many series `independent` yields."""
 
     def __init__(self, reading: Reading, settings: Settings) -> None:
         self.reading, self.settings = reading, settings
         self.by, self.end = names_in(reading.get("by")), end_of(reading.get("as_of"))
-        self.spelling = Spelling(reading.get("date_order"), reading.get("decimal"), reading.get("sheet"))
+        self.spelling = spelling_of(reading)
 
     @abstractmethod
     def observed(self) -> Observed:
@@ -102,11 +120,6 @@ class Source(ABC):
     def independent(self) -> Iterator[Panel]:
         """Each combination of `by` as a series of its own, in panels whose series all end on the last date."""
 
-    @property
-    @abstractmethod
-    def count(self) -> int:
-        """How many series `independent` yields."""
-
     @cached_property
     def calendar(self) -> Calendar:
         calendar = self.settings.calendar.for_metric(self.metric.name)
@@ -115,13 +128,16 @@ class Source(ABC):
         return replace(calendar, events=calendar.events + read_events(events, replace(self.spelling, sheet=None)))
 
     def rolled_up(self, observed: Observed) -> Observed:
-        return roll_up(observed, self.reading.get("grain") or observed.total.grain, self.settings.calendar.week_start)
+        grain = self.reading.get("grain") or observed.total.grain
+        rolled = roll_up(observed, grain, self.settings.calendar.week_start)
+        if rolled.total.dates.empty:
+            raise TooLittleHistory(f"{observed.metric.name} has a series with no complete {grain}. Change --grain.")
+        return rolled
 
 
 def read_events(data: Path | str | pd.DataFrame, spelling: Spelling) -> tuple[Event, ...]:
     """The user's events, from rows of `name`, `start` and an optional `end`."""
-    table = data if isinstance(data, pd.DataFrame) else Path(data)
-    rows = read_table(table, dates=["start", "end"], texts=["name"], optional=["end"], spelling=spelling)
+    rows = read_table(as_table(data), dates=["start", "end"], texts=["name"], optional=["end"], spelling=spelling)
     ends = rows.get("end", rows["start"]).fillna(rows["start"])
     if len(wrong := rows.index[rows["name"].isna() | (ends < rows["start"])]):
         raise InputError(f"The events, row {wrong[0]}: an event needs a name, and must not end before it starts.")

@@ -38,6 +38,7 @@ class ConfiguredSource(Source):
             raise QueryError(self.snapshot.failures[name])
         self._observed = self.rolled_up(self.snapshot.metrics[name])
         self.metric = self._observed.metric
+        self.count = len(next(self.independent()).segments)
 
     def observed(self) -> Observed:
         whole, chosen = self._observed, set(self.by)
@@ -51,7 +52,3 @@ class ConfiguredSource(Source):
 
     def independent(self) -> Iterator[Panel]:
         yield self.observed().leaves if self.by else self._observed.total
-
-    @property
-    def count(self) -> int:
-        return len(next(self.independent()).segments)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from pathlib import Path
 
 import pandas as pd
 
@@ -11,33 +10,32 @@ from daybreak.core.errors import InputError
 from daybreak.core.observed import Observed
 from daybreak.core.panel import Panel
 from daybreak.pipeline.project import now
-from daybreak.pipeline.source.base import Data, Reading, Source, is_file, settings_for
-from daybreak.warehouse.files import Spelling, column_names
-from daybreak.warehouse.files.layout import key
+from daybreak.pipeline.source.base import Data, Reading, Source, as_table, file_settings, is_file, spelling_of
+from daybreak.warehouse.files import column_names, key
 
 _COLUMNS = ("ts", "user_id")
 
 
 def is_log(data: Data, reading: Reading) -> bool:
-    if not is_file(data) or isinstance(data, pd.Series) or reading.get("value") or reading.get("date"):
+    if not is_file(data) or reading.get("value") or reading.get("date"):
         return False
-    table = data if isinstance(data, pd.DataFrame) else Path(data)
-    return set(map(key, _COLUMNS)) <= set(map(key, column_names(table, _COLUMNS, Spelling(sheet=reading.get("sheet")))))
+    return set(map(key, _COLUMNS)) <= set(map(key, column_names(as_table(data), _COLUMNS, spelling_of(reading))))
 
 
 class DauOfLog(Source):
+    count = 1
+
     def __init__(self, data: Data, reading: Reading) -> None:
         from daybreak.warehouse.activity import read_activity
 
-        settings = settings_for(reading.get("config"), country=reading.get("country"), timezone=reading.get("timezone"))
-        super().__init__(reading, settings)
+        super().__init__(reading, file_settings(reading))
         if self.by:
             raise InputError("A log file is tested on its total DAU. Leave out --by, or name the log in a config.")
         frame = data if isinstance(data, pd.DataFrame) else None
         origin = {"file": data} if frame is None else {"table": "log"}
         log = ActivitySettings.model_validate(origin | vars(self.spelling))
         as_of = self.end.date() - timedelta(days=1) if self.end else None
-        self.snapshot = read_activity(log, settings, now=now(), as_of=as_of, frame=frame)
+        self.snapshot = read_activity(log, self.settings, now=now(), as_of=as_of, frame=frame)
         self._observed = self.rolled_up(self.snapshot.metrics["dau"])
         self.metric = self._observed.metric
 
@@ -46,7 +44,3 @@ class DauOfLog(Source):
 
     def independent(self) -> Iterator[Panel]:
         yield self._observed.total
-
-    @property
-    def count(self) -> int:
-        return 1

@@ -1,8 +1,20 @@
 """Reads CSV, XLSX and Parquet files as people save them."""
 
 from daybreak.warehouse.files.cells import Spelling
-from daybreak.warehouse.files.layout import SUFFIXES
+from daybreak.warehouse.files.layout import key
 from daybreak.warehouse.files.log import select_log
+from daybreak.warehouse.files.parts import is_large, read_in_parts
+from daybreak.warehouse.files.sheet import Table, describe
 from daybreak.warehouse.files.table import column_names, read_table
 
-__all__ = ["SUFFIXES", "Spelling", "column_names", "read_table", "select_log"]
+__all__ = [
+    "Spelling",
+    "Table",
+    "column_names",
+    "describe",
+    "is_large",
+    "key",
+    "read_in_parts",
+    "read_table",
+    "select_log",
+]

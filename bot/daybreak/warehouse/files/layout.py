@@ -9,13 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from daybreak.core.errors import InputError, suggest
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet
+
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *WORKBOOKS, *PARQUET)
 _HEADER_WITHIN = 50
 
 
@@ -96,14 +98,28 @@ def _read_sheets(path: Path, sheet: str | None) -> dict[str, list[Sequence[objec
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
-        with reading(path), path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with (
+            reading(path),
+            path.open("rb") as file,
+            CalamineWorkbook.from_filelike(file, load_merged_cells=True) as book,
+        ):
             if sheet and sheet not in book.sheet_names:
                 raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}")
             shown = [found.name for found in book.sheets_metadata if found.visible == SheetVisibleEnum.Visible]
             names = [sheet] if sheet else shown
-            return {name: list(book.get_sheet_by_name(name).to_python(skip_empty_area=False)) for name in names}
+            return {name: _unmerged(book.get_sheet_by_name(name)) for name in names}
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again as XLSX or CSV.") from None
+
+
+def _unmerged(sheet: "CalamineSheet") -> list[Sequence[object]]:
+    """A label or date that is merged down several rows belongs to each of them."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            if left < len(row) and not isinstance(rows[top][left], float):
+                row[left] = rows[top][left]
+    return list(rows)
 
 
 def _sheet_header(rows: list[Sequence[object]], wanted: Sequence[str], path: Path) -> Header:

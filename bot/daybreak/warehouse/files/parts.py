@@ -60,7 +60,7 @@ def read_in_parts(
 
     def parts() -> Iterator[pd.DataFrame]:
         with scratch, connection:
-            batches = connection.execute(f"SELECT * FROM {rows} ORDER BY {keys}").to_arrow_reader(PART_ROWS)
+            batches = connection.sql(f"SELECT * FROM {rows} ORDER BY {keys}").to_arrow_reader(PART_ROWS)
             for part in _whole_series((batch.to_pandas(date_as_object=False) for batch in batches), list(by)):
                 times = to_dates(part[dates[0]], spelling.date_order)
                 yield part.assign(**{dates[0]: times}, **{name: to_labels(part[name]) for name in by})

@@ -1,6 +1,7 @@
 """The cells of a file or DataFrame, before they are given types."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -95,30 +96,41 @@ def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Shee
 
 def _from_csv(path: Path, wanted: Sequence[str], limits: Limits) -> Sheet:
     header = layout.csv_header(path, wanted)
-    width, chunks = len(header.names), []
+    try:
+        cells = pd.concat(_csv_chunks(path, header, limits)).iloc[1:]
+    except pd.errors.ParserError as error:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            raise _too_many_cells(path, header, int(found[1])) from None
+        raise
+    if len(spilled := cells.index[cells.pop(len(header.names)).str.strip().fillna("") != ""]):
+        raise _too_many_cells(path, header, spilled[0] + 1)
+    return _numbered(path, header, cells)
+
+
+def _csv_chunks(path: Path, header: Header, limits: Limits) -> Iterator[pd.DataFrame]:
+    """The header is read as a row, and a spare column catches a separator at the end of a row or inside a value."""
     with layout.open_text(path) as text:
         for _ in range(header.rows_above):
             text.readline()
-        # The header is read as a row, and one spare column catches a separator at the end of a row or inside a value.
         for chunk in pd.read_csv(
             text,
             sep=header.separator,
-            names=range(width + 1),
+            names=range(len(header.names) + 1),
             dtype=str,
             na_filter=False,
             skipinitialspace=True,
             skip_blank_lines=False,
             chunksize=_CHUNK_ROWS,
         ):
-            chunks.append(chunk)
             check_rows(str(path), chunk.index[-1], limits)
-    cells = pd.concat(chunks).iloc[1:]
-    if len(spilled := cells.index[cells.pop(width).str.strip().fillna("") != ""]):
-        raise InputError(
-            f"{path}, row {spilled[0] + header.rows_above + 1}: there are more cells than column names. "
-            f"Put quotes around values that contain {header.separator!r}."
-        )
-    return _numbered(path, header, cells)
+            yield chunk
+
+
+def _too_many_cells(path: Path, header: Header, line: int) -> InputError:
+    return InputError(
+        f"{path}, row {line + header.rows_above}: there are more cells than column names. "
+        f"Put quotes around values that contain {header.separator!r}."
+    )
 
 
 def _numbered(path: Path, header: Header, cells: pd.DataFrame) -> Sheet:
