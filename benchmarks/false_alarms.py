@@ -1,7 +1,8 @@
 """Counts the incidents that simulated quiet years raise, beside the number that the sensitivity promises.
 
-Each seed is one metric of 2,000 segments and their total, with half a year of history and then a year that counts.
-Segments range from a sale every few days to thousands a day. Seeds take turns among four kinds of noise.
+Each seed is one metric by 44 regions and 44 products: a total and 2,024 segments, with half a year of history and then
+a year that counts. Segments range from a sale every few days to thousands a day.
+Seeds take turns among four kinds of noise.
 """
 
 import argparse
@@ -14,12 +15,13 @@ from scipy.stats import poisson
 from daybreak.config.alerts import AlertSettings
 from daybreak.pipeline.detect import detect
 
-HISTORY, YEAR = 182, 365
+HISTORY, YEAR, SIDE = 182, 365, 44
 KINDS = ("counts", "overdispersed counts", "revenue", "conversion")
 
 
-def quiet_rows(seed: int, segments: int) -> pd.DataFrame:
+def quiet_rows(seed: int, side: int) -> pd.DataFrame:
     random, days = np.random.default_rng(seed), np.arange(HISTORY + YEAR)
+    segments = side * side
     shape, kind = (segments, len(days)), KINDS[seed % len(KINDS)]
     weekly = 1 + random.uniform(0, 0.3, (segments, 1)) * np.sin(days * 2 * np.pi / 7)
     growth = np.exp(random.normal(0, 0.2, (segments, 1)) * days / YEAR + random.normal(0, 0.01, len(days)))
@@ -27,7 +29,8 @@ def quiet_rows(seed: int, segments: int) -> pd.DataFrame:
     counts = random.poisson(means * (random.gamma(50, 1 / 50, shape) if kind == "overdispersed counts" else 1))
     rows = pd.DataFrame(
         {
-            "segment": np.repeat(np.arange(segments), len(days)).astype(str),
+            "region": np.repeat(np.arange(segments) // side, len(days)),
+            "product": np.repeat(np.arange(segments) % side, len(days)),
             "date": np.tile(pd.date_range("2025-01-01", periods=len(days)), segments),
             "value": counts.ravel(),
         }
@@ -39,10 +42,10 @@ def quiet_rows(seed: int, segments: int) -> pd.DataFrame:
     return rows
 
 
-def count_false_alarms(seed: int, segments: int, sensitivity: float) -> int:
-    rows = quiet_rows(seed, segments)
+def count_false_alarms(seed: int, side: int, sensitivity: float) -> int:
+    rows = quiet_rows(seed, side)
     ratio = {"per": "visits"} if "visits" in rows else {}
-    verdicts = detect(rows, by="segment", total=True, sensitivity=sensitivity, config=None, **ratio)
+    verdicts = detect(rows, by="region,product", total=True, sensitivity=sensitivity, **ratio)
     opened = verdicts.groupby("incident")["date"].min()
     return int((opened >= rows["date"][HISTORY]).sum())
 
@@ -55,12 +58,11 @@ def poisson_bound(promised: float) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--segments", type=int, default=2000)
     parser.add_argument("--sensitivity", type=float, default=AlertSettings().sensitivity)
     options = parser.parse_args()
     started, counts = time.perf_counter(), []
     for seed in range(options.seeds):
-        counts.append(count_false_alarms(seed, options.segments, options.sensitivity))
+        counts.append(count_false_alarms(seed, SIDE, options.sensitivity))
         print(f"seed {seed:2}  {KINDS[seed % len(KINDS)]:22}{counts[-1]:3}", flush=True)
     promised = options.sensitivity * options.seeds
     print(

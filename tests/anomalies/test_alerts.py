@@ -143,5 +143,5 @@ def test_no_verdict_changes_when_later_rows_are_added(seed, cut):
 
 
 def test_quiet_segments_keep_to_the_budget():
-    found = [count_false_alarms(seed, segments=150, sensitivity=2) for seed in range(6)]
+    found = [count_false_alarms(seed, side=10, sensitivity=2) for seed in range(6)]
     assert sum(found) <= poisson_bound(2 * len(found))

@@ -42,7 +42,8 @@ class Counting:
     def cap(self, cells: Any, actual: Floats, due: Floats, trials: Floats | None, span: Any) -> Floats:
         """The largest score that these sums deserve, or NaN for no limit. `cells` indexes this object's arrays.
 
-        A steady count strays further from a forecast that is `span` dates old. Each cap is the root of a deviance: Poisson, binomial, or for lumps Tweedie's with power 1.5.
+        A steady count strays further from a forecast that is `span` dates old.
+        Each cap is the root of a deviance: Poisson, binomial, or for lumps Tweedie's with power 1.5.
         """
         deviance = _deviance(actual, due) + (0 if trials is None else _deviance(trials - actual, trials - due))
         lumpy = 2 * (_root(actual) - _root(due)) ** 2 / self.lump[cells]

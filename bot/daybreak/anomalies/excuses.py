@@ -51,7 +51,7 @@ def _only_the_forecast_moved(scores: Scores, signal: Signal) -> bool:
     date = scores.panel.dates[t]
     month = pd.offsets.MonthEnd() if date.is_month_end else pd.DateOffset(months=1)
     monthly = moves([t - scores.column_of.get(date - month * back, -1) for back in (1, 2)])
-    return len(monthly) < 2 or min(monthly) < 1 - OWN_MOVE
+    return len(monthly) < 2 or min(monthly) < OWN_MOVE
 
 
 def _is_due_to(lookout: Lookout, event: Event, signal: Signal) -> bool:

@@ -20,13 +20,19 @@ TO_DEVIATION = 1.25
 SHRUGGED_OFF = 1.5
 """What an outlier counts as in the long run, so that one incident does not hide the next."""
 CUSHION = 3.0
+"""How many of the things that a series adds up are added to it before its log is taken."""
 REFUNDS = 0.01
 """A series is signed when more than this share of its size is below zero."""
 SLACK = 1.5
+"""Recent noise within this factor of the long run is chance. From its square on it is believed in full."""
 SMALLEST = 0.002
+"""The least spread, on the log scale: a constant series must move by about 1% to alert."""
 PHASE = 0.6
+"""How far the noise of a weekday or hour of its own is believed, as a power."""
 FAST = 0.25
+"""The same for the noise of the last seven dates."""
 DOUBT = 6
+"""A spread from n dates is widened by this over n, much as Student's t is at a score of four or five."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +85,8 @@ def volatility(misses: Floats, grain: Grain) -> Floats:
     """How much noisier than in the long run a series is now: for good, or for a few dates after a shock."""
     long_run = usual_size(misses, MEMORY[grain], SHRUGGED_OFF)
     lately = usual_size(misses, MEMORY[grain] // 8, OUTLIER) / long_run
-    lasting: Floats = np.nan_to_num(lately / lately.clip(1 / SLACK, SLACK), nan=1, posinf=1)
+    belief = (np.abs(np.log(lately)) / np.log(SLACK) - 1).clip(0, 1)
+    lasting: Floats = np.where(np.isfinite(lately) & (lately > 0), lately**belief, 1.0)
     return lasting * _at_least_one(usual_size(misses, 7, SHRUGGED_OFF) / (long_run * lasting)) ** FAST
 
 

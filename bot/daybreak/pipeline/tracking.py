@@ -27,6 +27,8 @@ from daybreak.warehouse.metrics import metrics_of
 
 RECENT = timedelta(days=100)
 """How long closed incidents are shown."""
+EXPLAINED = timedelta(days=40)
+"""How far back a replay explains them: enough for a monthly report."""
 CORRECTABLE = timedelta(days=35)
 """How long reported verdicts are kept."""
 
@@ -137,10 +139,11 @@ class Tracker:
 
     def _explained(self, incident: Incident) -> Incident:
         key, watched = _explained_part(incident), self.metrics.get(incident.metric)
-        if watched and key not in self._explanations:
+        is_shown = incident.closed is None or incident.closed >= self.snapshot.end - EXPLAINED
+        if watched and is_shown and key not in self._explanations:
             found = with_explanation(incident, watched.panel, self.snapshot.metrics, self.calendar)
             self._explanations[key] = found.explanation
-        return replace(incident, explanation=self._explanations[key])
+        return replace(incident, explanation=self._explanations.get(key))
 
     def _is_muted(self, incident: Incident) -> bool:
         return any(mute.covers(incident.metric, incident.scope) for mute in self.mutes)
