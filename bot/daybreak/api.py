@@ -1,5 +1,6 @@
 """Daybreak's functions for Python. They are the ones that the command line calls."""
 
+from daybreak.pipeline.detect import detect
 from daybreak.pipeline.forecast.ahead import coefficients, forecast
 from daybreak.pipeline.forecast.backtest import backtest
 from daybreak.pipeline.forecast.diagnose import diagnose
@@ -8,6 +9,7 @@ from daybreak.pipeline.growth.command import growth, growth_accounting, retentio
 __all__ = [
     "backtest",
     "coefficients",
+    "detect",
     "diagnose",
     "forecast",
     "growth",

@@ -51,7 +51,8 @@ def test_batches_do_not_change_the_verdicts(monkeypatch):
 
 def test_the_plot_counts_the_incidents(file, tmp_path):
     daybreak("detect", file, "--by", "country", "--sensitivity", 0.2, "--plot", tmp_path / "alerts.svg")
-    assert "country=DE: 0 incidents" in (tmp_path / "alerts.svg").read_text()
+    drawing = (tmp_path / "alerts.svg").read_text()
+    assert "country=US: 1 incident" in drawing and "country=DE: 0 incidents" in drawing
 
 
 @pytest.mark.parametrize(

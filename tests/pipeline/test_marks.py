@@ -37,6 +37,12 @@ def test_a_further_drop_after_an_accepted_one_alerts(tmp_path):
     assert mornings.told([124]) == [("opened", 124)]
 
 
+def test_accepting_one_bad_day_does_not_excuse_the_next_one(tmp_path):
+    mornings = outage(tmp_path, [120, 124])
+    mark(mornings.project, mornings.watch(120).incidents[0].id, "expected", by="U1")
+    assert mornings.told([124]) == [("opened", 124)]
+
+
 def test_an_outage_marked_real_stays_out_of_the_outlook(tmp_path):
     mornings = outage(tmp_path, np.s_[120:])
     unmarked = mornings.watch(131)

@@ -22,11 +22,14 @@ EVENT_MOVE = 2.0
 
 def is_excused(lookout: Lookout, signal: Signal) -> bool:
     scores = lookout.scores
-    values, expected = scores.panel.values[signal.row], scores.expected(signal.row, signal.origin, signal.t)
-    is_small = abs(values[signal.t] - expected) < lookout.metric.min_change * abs(expected)
+    values, reading = scores.panel.values[signal.row], scores.reading(signal.row, signal.origin, signal.t)
+    if reading.expected is None or reading.lo_95 is None or reading.hi_95 is None:
+        return True
+    is_in_band = reading.lo_95 <= values[signal.t] <= reading.hi_95
+    is_small = abs(values[signal.t] - reading.expected) < lookout.metric.min_change * abs(reading.expected)
     is_new = np.count_nonzero(np.abs(values[: signal.start]) > 0) < WARM_UP[scores.panel.grain]
     return (
-        bool(is_small)
+        bool(is_in_band or is_small)
         or (is_new and signal.row != lookout.rows[0])
         or any(_is_due_to(lookout, event, signal) for event in scores.replay.calendar.events)
         or _only_the_forecast_moved(scores, signal)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from daybreak.anomalies.excuses import is_excused
+from daybreak.anomalies.following import GONE
 from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.signals import AFTERMATH, Lookout, Signal
 from daybreak.core.segment import Segment
@@ -58,18 +59,34 @@ def _explains(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
     limit, start = lookout.limit(signal.row, signal.sign, signal.t), scores.dates[signal.start]
     if signal.sign != incident.sign:  # A return to the old forecast is no news.
         return start > incident.start and not signal.sign * scores.score(signal.row, origin, signal.t) >= limit
-    if incident.state == "recovered":
-        return start <= incident.last_abnormal
-    if incident.closed:  # It became the new level, so only a further move is news.
-        last = scores.column_of[incident.latest.date]
-        further = scores.miss(signal.row, origin, signal.t) - scores.miss(signal.row, origin, last)
-        return not signal.sign * further >= limit * scores.spread(signal.row, origin)
+    if incident.closed:
+        return (
+            start <= incident.last_abnormal
+            if _had_ended(lookout, incident, signal)
+            else _is_no_worse(lookout, incident, signal)
+        )
     if segment.is_within(incident.focus) or segment == incident.segment:
         return True
     if start <= incident.opened and segment.is_within(incident.segment):
         return True
     gap = lookout.gap_in_total(signal.row, signal.origin, signal.t)
     return overlap(segment, incident.focus) and abs(gap) <= 2 * abs(lookout.gap_in_total(focus, origin, signal.t))
+
+
+def _had_ended(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
+    """Whether a closed incident's series came back before this signal, as it may even after being accepted."""
+    scores = lookout.scores
+    origin, last = scores.column_of[incident.origin], scores.column_of[incident.latest.date]
+    misses = [incident.sign * scores.miss(signal.row, origin, t) for t in range(last, signal.t)]
+    return incident.state == "recovered" or any(miss <= GONE * misses[0] for miss in misses[1:])
+
+
+def _is_no_worse(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
+    """The incident became the new level, so only a further move is news."""
+    scores, row = lookout.scores, signal.row
+    origin, last = scores.column_of[incident.origin], scores.column_of[incident.latest.date]
+    further = signal.sign * (scores.miss(row, origin, signal.t) - scores.miss(row, origin, last))
+    return not further >= lookout.limit(row, signal.sign, signal.t) * scores.spread(row, origin)
 
 
 def _threshold_incidents(lookout: Lookout, incidents: Sequence[Incident], t: int) -> Iterator[Incident]:

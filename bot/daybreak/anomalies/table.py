@@ -12,11 +12,11 @@ from daybreak.core.panel import long_table
 
 
 def verdict_table(scores: Scores, incidents: Iterable[Incident]) -> pd.DataFrame:
-    """A row per series and date, from the series' first value on. `incidents` come oldest first."""
+    """A row per series and date, from the series' first value on, indexed by the series' row in the panel."""
     panel, past = scores.panel, scores.replay.past
     forecasts = np.stack([past.expected, past.lo_95, past.hi_95])
     alert, names = np.zeros(panel.values.shape, bool), np.full(panel.values.shape, None)
-    for incident in incidents:
+    for incident in sorted(incidents, key=lambda incident: incident.opened):
         first, origin = scores.column_of[incident.opened], scores.column_of[incident.origin]
         last = scores.column_of.get(baseline_ends(incident), len(scores.dates) - 1)
         for row in {panel.row_of[incident.segment], panel.row_of[incident.focus]}:
@@ -30,4 +30,5 @@ def verdict_table(scores: Scores, incidents: Iterable[Incident]) -> pd.DataFrame
     columns = {"expected": expected, "lo_95": lo_95, "hi_95": hi_95, "alert": alert, "unusual": unusual}
     table = long_table(panel.segments, panel.dates, value=panel.values, **columns, incident=names)
     has_begun = np.logical_or.accumulate(~np.isnan(panel.values), axis=1)
-    return table[has_begun.ravel()].reset_index(drop=True).astype({"incident": "str"})
+    table.index //= len(panel.dates)
+    return table[has_begun.ravel()].astype({"incident": "str"})

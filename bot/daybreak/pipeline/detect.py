@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import Unpack, get_args
+from typing import TYPE_CHECKING, Unpack, get_args
 
-import numpy as np
 import pandas as pd
 
 from daybreak.anomalies.budget import LONE_SENSITIVITY
@@ -16,7 +15,6 @@ from daybreak.anomalies.scores import LEADS, Scores, history_needed
 from daybreak.anomalies.signals import Lookout
 from daybreak.anomalies.step import advance
 from daybreak.anomalies.table import verdict_table
-from daybreak.config.style import StyleSettings
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError, TooLittleHistory, suggest
 from daybreak.core.metric import Direction, Metric
@@ -25,6 +23,9 @@ from daybreak.core.segment import TOTAL
 from daybreak.forecast.engine import replay
 from daybreak.pipeline.lookouts import budget_of, watched_panel
 from daybreak.pipeline.source import Data, Reading, Source, open_source
+
+if TYPE_CHECKING:
+    from daybreak.render.charts.plot import Plot
 
 VALUES_PER_BATCH = 300_000
 PLOTTED = 6
@@ -101,13 +102,17 @@ def detections(source: Source, rules: Rules, total: bool, plot: Path | str | Non
         calendar = replace(calendar, events=calendar.events + noted_events(source.project)).for_metric(metric.name)
     is_shared = total or source.project is not None
     panels = [watched_panel(source.observed())] if is_shared else _batches(source)
-    for number, panel in enumerate(_with_enough_history(panels, metric)):
+    charts: list[Plot] = []
+    for panel in _with_enough_history(panels, metric):
         scores, rows = Scores(replay(panel, calendar, leads=LEADS)), range(len(panel.segments))
         lookouts = (Lookout(metric, scores, family, budget) for family in ([rows] if is_shared else zip(rows)))
         incidents = [i for lookout in lookouts for i in advance(lookout, [], range(len(panel.dates)))[0]]
         detection = Detection(verdict_table(scores, incidents), panel, incidents)
-        if plot and number == 0:
-            _plot(detection, metric, calendar, source.settings.style, Path(plot))
+        if plot and len(charts) < PLOTTED:  # Saved at once, so that a bad file name is refused before any output.
+            from daybreak.render.charts.files import save_chart
+
+            charts += islice(_charts(detection, metric, calendar), PLOTTED - len(charts))
+            save_chart(charts, Path(plot), source.settings.style)
         yield detection
 
 
@@ -129,19 +134,14 @@ def _with_enough_history(panels: Iterable[Panel], metric: Metric) -> Iterator[Pa
     raise TooLittleHistory(f"{metric.name} has too little history: {longest} {metric.grain}s. Alerts need {needed}.")
 
 
-def _plot(detection: Detection, metric: Metric, calendar: Calendar, style: StyleSettings, file: Path) -> None:
-    from daybreak.render.charts.files import save_chart
+def _charts(detection: Detection, metric: Metric, calendar: Calendar) -> Iterator["Plot"]:
+    """The total's, and then those of the series with the most incidents."""
     from daybreak.render.charts.series import series_chart
 
-    panel, counts = detection.panel, Counter(incident.segment for incident in detection.incidents)
-    ends = (~np.isnan(panel.values)).any(axis=1) * (len(panel.dates) - np.isnan(panel.values).argmin(axis=1))
-    charts = []
-    for row in sorted(np.flatnonzero(ends), key=lambda r: (panel.segments[r] != TOTAL, -counts[panel.segments[r]]))[
-        :PLOTTED
-    ]:
-        segment, stop = panel.segments[row], ends[: row + 1].sum()
-        table = detection.table.iloc[stop - ends[row] : stop].set_index("date").rename(columns={"expected": "forecast"})
+    segments, counts = detection.panel.segments, Counter(incident.segment for incident in detection.incidents)
+    for row in sorted(detection.table.index.unique(), key=lambda r: (segments[r] != TOTAL, -counts[segments[r]])):
+        table = detection.table.loc[[row]].set_index("date").rename(columns={"expected": "forecast"})
+        count = counts[segments[row]]
+        title = f"{segments[row] or metric.title}: {count} incident{'s' * (count != 1)}"
         marked = table.assign(mark=table["alert"].map({True: "alert"}))
-        title = f"{segment or metric.title}: {counts[segment]} incident{'s' * (counts[segment] != 1)}"
-        charts.append(series_chart(metric, marked, events=calendar.events, title=title))
-    save_chart(charts, file, style)
+        yield series_chart(metric, marked, events=calendar.events, title=title)

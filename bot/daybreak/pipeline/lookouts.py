@@ -67,10 +67,10 @@ def lookout_for(metric: Metric, scores: Scores, scope: Segment, budget: float) -
 
 
 def _mask(panel: Panel, incidents: Sequence[Incident]) -> Flags:
-    """The dates of incidents marked real. One that expired or was accepted is the new level, and is learnt."""
+    """The dates of marked incidents. One that expired or was accepted is the new level, and is learnt."""
     mask = np.zeros(panel.values.shape, bool)
     for incident in incidents:
-        if incident.mark and incident.mark.kind == "real" and incident.state in ("open", "recovered"):
+        if incident.mark and incident.state in ("open", "recovered"):
             last = incident.last_abnormal if incident.closed else panel.dates[-1]
             rows = [overlap(segment, incident.focus) for segment in panel.segments]
             mask |= np.outer(rows, (panel.dates >= incident.start) & (panel.dates <= last))

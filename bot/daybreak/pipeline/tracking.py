@@ -143,10 +143,10 @@ class Tracker:
         if watched and is_shown and key not in self._explanations:
             found = with_explanation(incident, watched.panel, self.snapshot.metrics, self.calendar)
             self._explanations[key] = found.explanation
-        return replace(incident, explanation=self._explanations.get(key))
+        return replace(incident, explanation=self._explanations.get(key, incident.explanation))
 
     def _is_muted(self, incident: Incident) -> bool:
-        return any(mute.covers(incident.metric, incident.scope) for mute in self.mutes)
+        return any(mute.covers(incident.metric, incident.segment) for mute in self.mutes)
 
     def _write(self, incidents: set[Incident], changes: list[Change]) -> list[Change]:
         if not self.live:

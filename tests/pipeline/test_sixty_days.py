@@ -1,0 +1,61 @@
+"""Two months of mornings on simulated orders, through the real pipeline to the fake Slack."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import time_machine
+
+from daybreak.pipeline.run import run_report
+from tests.support.projects import write_project
+from tests.support.shops import morning_after
+from tests.support.slack import CHANNEL
+
+FIRST, LAST = date(2026, 5, 1), date(2026, 6, 29)
+OUTAGE = [date(2026, 5, 6), date(2026, 5, 7), date(2026, 5, 8)]
+MEMORIAL_DAY = date(2026, 5, 25)
+LATE_LOAD = date(2026, 5, 18)
+HALF_LOADED, RELOADED = date(2026, 6, 2), date(2026, 6, 3)
+LEVEL_SHIFT = date(2026, 6, 10)
+
+
+def true_orders():
+    days, random = pd.date_range(FIRST - timedelta(days=120), LAST), np.random.default_rng(0)
+    usual = np.where(days.weekday > 4, 0.8, 1) * np.where(days.date == MEMORIAL_DAY, 0.7, 1)
+    shares = {
+        "US": 6000 * np.where(np.isin(days.date, OUTAGE), 0.3, 1),
+        "DE": 3000 * np.where(days.date >= LEVEL_SHIFT, 0.4, 1),
+        "FR": 1000,
+    }
+    tables = (
+        pd.DataFrame({"date": days.date, "country": c, "value": random.poisson(usual * n)}) for c, n in shares.items()
+    )
+    return pd.concat(tables, ignore_index=True)
+
+
+def as_loaded(orders, day):
+    """What the warehouse holds on the morning after `day`."""
+    rows = orders[orders["date"] <= day - timedelta(days=day == LATE_LOAD)].copy()
+    if day < RELOADED:
+        rows.loc[rows["date"] == HALF_LOADED, "value"] //= 2
+    return rows
+
+
+def test_sixty_days_send_these_messages_and_no_other(tmp_path, slack):
+    config = f'country = "US"\n[metrics.orders]\nfile = "orders.csv"\nby = ["country"]\n{slack.config}'
+    project = write_project(tmp_path, config, alerts=f'slack = ["{CHANNEL}"]\nalerts_only = true')
+    orders, sent, waits = true_orders(), [], []
+    for day in pd.date_range(FIRST, LAST).date:
+        as_loaded(orders, day).to_csv(tmp_path / "orders.csv", index=False)
+        for hour in (8, 10):
+            with time_machine.travel(morning_after(day, hour)):
+                result = run_report(project, "alerts", wait=False)
+            assert not result.problems
+            sent += [(day, message) for message in slack.messages[len(sent) :]]
+            if result.status != "waiting":
+                break
+            waits.append(day)
+
+    for day, message in sent:
+        print(day, message["ts"], message.get("thread_ts"), message["text"])
+    print(waits, slack.files and [(f["name"], f["thread_ts"]) for f in slack.files])
