@@ -101,21 +101,22 @@ def _read_sheets(path: Path, sheet: str | None) -> dict[str, list[Sequence[objec
         with (
             reading(path),
             path.open("rb") as file,
-            CalamineWorkbook.from_filelike(file, load_merged_cells=True) as book,
+            CalamineWorkbook.from_filelike(file) as book,
         ):
             if sheet and sheet not in book.sheet_names:
                 raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}")
             shown = [found.name for found in book.sheets_metadata if found.visible == SheetVisibleEnum.Visible]
             names = [sheet] if sheet else shown
-            return {name: _unmerged(book.get_sheet_by_name(name)) for name in names}
+            merges = path.suffix.lower() != ".ods"  # the library cannot list an ODS file's merged cells
+            return {name: _rows(book.get_sheet_by_name(name, load_merged_cells=merges), merges) for name in names}
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again as XLSX or CSV.") from None
 
 
-def _unmerged(sheet: "CalamineSheet") -> list[Sequence[object]]:
+def _rows(sheet: "CalamineSheet", merges: bool) -> list[Sequence[object]]:
     """A label or date that is merged down several rows belongs to each of them."""
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in (sheet.merged_cell_ranges or ()) if merges else ():
         for row in rows[top + 1 : bottom + 1]:
             if left < len(row) and not isinstance(rows[top][left], float):
                 row[left] = rows[top][left]
