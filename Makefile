@@ -2,7 +2,7 @@
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo test test-install test-trino lint references
+.PHONY: demo test test-install test-trino test-clickhouse lint references
 
 demo: $(UV)
 	@scripts/system-packages.sh run
@@ -17,6 +17,9 @@ test-install: $(UV)
 
 test-trino: $(UV)
 	$(RUN) scripts/test-trino.sh
+
+test-clickhouse: $(UV)
+	$(RUN) --group chdb pytest -q -m clickhouse tests/warehouse
 
 lint: $(UV)
 	$(RUN) ruff check

@@ -83,7 +83,8 @@ def _source_findings(project: Project, inspection: Inspection) -> Iterator[Findi
     for name, observed in snapshot.metrics.items():
         lateness = f" It is late: a run now would need {late[name].due:%Y-%m-%d}." if name in late else ""
         yield Finding("note" if lateness else "ok", name, _extent(observed) + lateness)
-    yield from (Finding("failed", name, reason) for name, reason in snapshot.failures.items())
+    for name, reason in snapshot.failures.items():
+        yield Finding("note" if name in snapshot.too_young else "failed", name, reason)
     yield from (Finding("note", inspection.name, note) for note in inspection.notes)
 
 

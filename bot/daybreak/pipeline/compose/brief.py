@@ -12,7 +12,7 @@ from daybreak.core.errors import InputError, suggest
 from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period
 from daybreak.growth.quality import cohort_stay
-from daybreak.pipeline.compose.readings import reading
+from daybreak.pipeline.compose.readings import readings
 from daybreak.pipeline.compose.sections import SECTIONS, Fields
 from daybreak.pipeline.compose.stories import stories
 from daybreak.pipeline.compose.view import LONG_HORIZON, View
@@ -54,7 +54,7 @@ def compose(
         simulated=settings.simulated,
         sent_late=sent_late,
         metrics={metric: metrics[metric] for metric in view.names},
-        readings=tuple(reading(view, metric) for metric in view.watched),
+        readings=readings(view),
         failures=_failures(view),
         late=tuple(late for metric, late in watch.late.items() if metric in view.names),
         mutes=tuple(m for m in watch.mutes if m.metric in view.names and m.covers(m.metric, view.segment)),
@@ -89,6 +89,8 @@ def _review(view: View, name: str) -> Fields:
 def _failures(view: View) -> tuple[Failure, ...]:
     failures = []
     for name in view.names:
+        if name in view.snapshot.too_young:
+            continue
         reason = view.snapshot.failures.get(name)
         if name in view.watch.metrics and name not in view.watched:
             reason = f"{name} has no values for {view.segment}."

@@ -19,7 +19,16 @@ from daybreak.pipeline.watch import Watched
 _CHART_LENGTH: dict[Grain, int] = {"hour": 72, "day": 35, "week": 13, "month": 13}
 
 
-def reading(view: View, name: str) -> Reading:
+def readings(view: View) -> tuple[Reading, ...]:
+    """A metric that a young log cannot have yet, such as day-30 retention, is unjudged and no failure."""
+    return tuple(
+        _reading(view, name) if name in view.watched else Reading(metric=name, status="unjudged", period=None)
+        for name in view.names
+        if name in view.watched or name in view.snapshot.too_young
+    )
+
+
+def _reading(view: View, name: str) -> Reading:
     watched, spans = view.watched[name], view.spans(name)
     grain = max(view.period.grain, watched.metric.grain, key=get_args(Grain).index)
     due_end = min(view.period.end, view.snapshot.end - timedelta(days=watched.metric.lag_days))
@@ -76,7 +85,8 @@ def _several(view: View, name: str, spans: Spans, period: Period) -> dict[str, A
     status: Status = "unjudged"
     if actual is not None and expected is not None:
         off: Status = "alert" if any(verdict.status == "alert" for verdict in verdicts) else "unusual"
-        status = "expected" if expected.lo_95 <= actual <= expected.hi_95 else off
+        ends_in_incident = verdicts[-1].status == "alert"
+        status = "expected" if expected.lo_95 <= actual <= expected.hi_95 and not ends_in_incident else off
 
     mark = status if status == "alert" or status == "unusual" else None
     history, earlier = [Point(at=period.start, value=actual, band=expected, mark=mark)], period.previous()
