@@ -5,8 +5,12 @@ from daybreak.pipeline.forecast.ahead import coefficients, forecast
 from daybreak.pipeline.forecast.backtest import backtest
 from daybreak.pipeline.forecast.diagnose import diagnose
 from daybreak.pipeline.growth.command import growth, growth_accounting, retention_by_cohort, targets
+from daybreak.pipeline.project import Project
+from daybreak.pipeline.run import run_report
+from daybreak.pipeline.status import status
 
 __all__ = [
+    "Project",
     "backtest",
     "coefficients",
     "detect",
@@ -15,5 +19,7 @@ __all__ = [
     "growth",
     "growth_accounting",
     "retention_by_cohort",
+    "run_report",
+    "status",
     "targets",
 ]

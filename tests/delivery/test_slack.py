@@ -132,7 +132,11 @@ def test_a_refused_layout_goes_out_as_plain_sections(outbox, slack):
 
 def test_a_recipient_taken_out_of_the_report_gets_nothing_that_was_queued(outbox, slack):
     slack.members.add("C0000000003")
-    assert "no longer receives" in outbox.send(post("digest", "C0000000003"))[0].detail
+    outbox.add(post("digest", "C0000000003"))
+    outbox.try_once()
+    assert outbox.records()[0].status == "pending", "a replica with newer settings may yet send it"
+    with time_machine.travel(datetime.now(UTC) + timedelta(hours=1)):
+        assert "no longer receives" in outbox.send()[0].detail
     assert not slack.posts("C0000000003")
 
 

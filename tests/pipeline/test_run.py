@@ -62,6 +62,14 @@ def test_a_report_reaches_every_recipient_once_until_it_is_forced(tmp_path, slac
     assert len(slack.posts()) == len({mail["Message-ID"] for mail in smtp.messages}) == 2
 
 
+def test_a_forced_run_replaces_what_had_failed(shop, slack):
+    slack.members.remove(CHANNEL)
+    assert run_report(shop, "daily").problems
+    slack.members.add(CHANNEL)
+    assert not run_report(shop, "daily", force=True).problems
+    assert resend(shop, None).messages == 0 and len(slack.posts()) == 1
+
+
 def test_a_preview_claims_and_changes_nothing(shop, slack, tmp_path):
     write_orders(tmp_path, outages=[DAY])
     result = run_report(shop, "daily", send=False, out=tmp_path / "out")

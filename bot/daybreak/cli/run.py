@@ -62,7 +62,7 @@ def run(
         print(f"Wrote {path}", file=sys.stderr)
     if result.problems:
         raise DaybreakError("\n".join(result.problems))
-    repeat = f"{report} for {result.period.key} has already run. Add --force to send it again."
+    repeat = f"{report} for {result.period.key} has already run. --force sends it again, and --no-send only writes it."
     print(_OUTCOMES.get(result.status, repeat), file=sys.stderr)
 
 

@@ -1,13 +1,14 @@
 """Hands one stored message to its provider."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
 from slack_sdk import WebClient
 
 from daybreak.config.project import Config
 from daybreak.delivery import slack
-from daybreak.delivery.failure import Permanent, Unverifiable
+from daybreak.delivery.failure import Permanent, Temporary, Unverifiable
 from daybreak.delivery.mail import Mailer
 from daybreak.delivery.notices import NOTICE
 from daybreak.delivery.recipients import named_recipients, webhook_name
@@ -15,6 +16,8 @@ from daybreak.delivery.slack_errors import MissingScope
 from daybreak.delivery.webhook import post_to_url
 from daybreak.render.messages import Email, SlackMessage
 from daybreak.state.outbox import Message
+
+_ROLLOUT = timedelta(minutes=15)
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,9 @@ class Channels:
         settings = self.config.settings
         recipients = settings.owner if message.job == NOTICE else self.config.reports.get(message.job)
         if not recipients or message.recipient not in named_recipients(recipients):
-            raise Permanent(f"{message.recipient} no longer receives {message.job}.")
+            # A process with newer settings may have queued it, and can still send it.
+            failure = Temporary if datetime.now(UTC) - message.created_at < _ROLLOUT else Permanent
+            raise failure(f"{message.recipient} no longer receives {message.job}.")
         match message.kind:
             case "slack":
                 return self._post(message, SlackMessage.model_validate_json(content), thread)

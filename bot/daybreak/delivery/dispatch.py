@@ -32,15 +32,15 @@ class Dispatcher:
     stopping: Event = field(default_factory=Event)
 
     def deliver(self) -> None:
-        """Try each message that is due."""
+        """Try each message that is due, and then the notices of any that failed for good."""
         with ThreadPoolExecutor(len(LANES)) as pool:
-            for _ in range(2):  # the second round takes the notices of what failed in the first
-                list(pool.map(self.deliver_lane, LANES))
+            list(pool.map(self.deliver_lane, LANES))
+            list(pool.map(lambda kinds: self.deliver_lane(kinds, NOTICE), LANES))
 
-    def deliver_lane(self, kinds: Collection[Kind]) -> None:
+    def deliver_lane(self, kinds: Collection[Kind], job: str | None = None) -> None:
         with self.engine.connect() as connection:
             pending = pending_messages(connection)
-        recipients = {message.recipient: None for message in _due(pending) if message.kind in kinds}
+        recipients = {m.recipient: None for m in _due(pending) if m.kind in kinds and job in (None, m.job)}
         channels = Channels(self.config)
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
             list(pool.map(lambda recipient: self._drain(channels, recipient), recipients))
@@ -68,7 +68,7 @@ class Dispatcher:
             receipt = channels.send(message, content, attachment, thread or None)
         except Exception as error:
             failure = error if isinstance(error, Undelivered) else Permanent(describe(error), in_doubt=True)
-            log.warning("Not delivered. %s", failure, extra=about, exc_info=failure is not error)
+            log.warning("Not delivered. %s", redact(str(failure)), extra=about, exc_info=failure is not error)
             with lease.transaction() as connection:
                 self._record_failure(connection, message, failure)
         else:

@@ -1,5 +1,6 @@
 """Sends e-mail over SMTP, to one recipient at a time."""
 
+import logging
 import smtplib
 import ssl
 from collections.abc import Iterator
@@ -13,6 +14,8 @@ from daybreak.delivery.failure import TIMEOUT_SECONDS, Permanent, Temporary, Und
 from daybreak.delivery.oauth import access_token
 from daybreak.render.messages import Email
 from daybreak.state.outbox import Message
+
+log = logging.getLogger(__name__)
 
 _MAX_ATTACHMENT_BYTES = 15_000_000  # about 20 MB once encoded; Gmail refuses 25
 
@@ -86,7 +89,9 @@ class Mailer:
             for picture in email.pictures:
                 cid = f"<{picture.name}>"
                 html.add_related(picture.png, "image", "png", cid=cid, filename=picture.name, disposition="inline")
-        if pdf and len(pdf) <= _MAX_ATTACHMENT_BYTES:
+        if pdf and len(pdf) > _MAX_ATTACHMENT_BYTES:
+            log.warning("%s is too large to attach, so the mail goes without it.", message.pdf_name)
+        elif pdf:
             mime.add_attachment(pdf, "application", "pdf", filename=message.pdf_name)
         return mime
 

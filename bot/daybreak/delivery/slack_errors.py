@@ -17,7 +17,7 @@ _MAYBE_POSTED = {"internal_error", "fatal_error"}
 _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}
 _FIXES = {
     "invalid_auth not_authed token_revoked token_expired account_inactive not_allowed_token_type": (
-        "Set slack.bot_token to the app's current xoxb- token."
+        "Copy the app's current tokens into [slack]: xoxb- for bot_token, xapp- for app_token."
     ),
     "missing_scope no_permission": "Give the app the scope {needed}, then install it again.",
     "not_in_channel": "Invite the bot to {channel} with /invite.",

@@ -83,11 +83,13 @@ class Worker:
             _kill(child[0])
 
     def _exchange(self, seconds: float, request: Any) -> Any:
+        if self._closed:
+            raise Interrupted
         if self._child and not self._child[0].is_alive():
             self._discard()
         process, pipe = self._child = self._child or self._start()
         try:
-            if self._closed:
+            if self._closed:  # while the child was starting
                 raise Interrupted
             pipe.send(request)
             if not pipe.poll(seconds):

@@ -21,7 +21,7 @@ from daybreak.pipeline.project import Project, now
 from daybreak.pipeline.pruning import prune
 from daybreak.pipeline.sending import flush_outbox, undelivered
 from daybreak.state.announcements import move_cursor, record_announcements
-from daybreak.state.outbox import enqueue
+from daybreak.state.outbox import discard_failed, enqueue
 from daybreak.state.runs import COMPLETE, UNFINISHED, Run, Status
 
 if TYPE_CHECKING:
@@ -158,6 +158,7 @@ class ReportJob:
 
     def _store(self, connection: Connection) -> None:
         settings, name, built = self.project.settings, self.order.report, self.built
+        discard_failed(connection, name, self.order.period.key)  # a forced run replaces them, so no resend may follow
         enqueue(connection, name, self.order.period.key, built.drafts, settings.service.message_lifetime)
         record_announcements(connection, built.announcements)
         # A report that nobody receives has told nobody, so its first real run still announces what is open.

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -10,6 +11,7 @@ from signal import SIGINT, SIGTERM
 from sqlalchemy.exc import DBAPIError
 
 from daybreak.core.errors import ConfigError, describe
+from daybreak.delivery.failure import Permanent
 from daybreak.delivery.notices import tell_owner
 from daybreak.pipeline.project import Project
 from daybreak.pipeline.schedule import next_runs
@@ -19,6 +21,8 @@ from daybreak.service.scheduler import Scheduler
 from daybreak.service.slack.app import SlackApp
 
 log = logging.getLogger(__name__)
+
+_SETTLING_SECONDS = 0.5
 
 
 def serve(file: Path) -> None:
@@ -48,19 +52,24 @@ class Service:
             if settings.slack and settings.slack.takes_commands:
                 slack = SlackApp(lambda: self.project)
                 parts.callback(slack.close)
-                self._scheduler.every(settings.service.poll_seconds, "commands", slack.keep_ready)
+                self._scheduler.every(settings.service.poll_seconds, "commands", lambda: self._keep_ready(slack))
             self._parts = parts.pop_all()
         self._log_schedule("Serving")
 
     def reload_if_changed(self) -> None:
-        files, self._files = self._files, _files(self.project)
+        files = _files(self.project)
         if files == self._files:
             return
+        time.sleep(_SETTLING_SECONDS)  # a report's file that is still empty would be valid, and have no recipients
+        if files != _files(self.project):
+            return
+        self._files = files
         try:
             project = Project.open(self.project.config.file)
             _refuse_new_connections(self.project, project)
         except Exception as error:
-            self._report(describe(error))
+            advice = "The service carries on with the settings that it had."
+            self._tell_owner("the changed config was refused", describe(error), advice)
             return
         self.project = project
         self._scheduler.follow(project)
@@ -71,10 +80,15 @@ class Service:
         self._parts.close()
         log.info("Stopped")
 
-    def _report(self, cause: str) -> None:
+    def _keep_ready(self, slack: SlackApp) -> None:
+        try:
+            slack.keep_ready()
+        except (Permanent, ConfigError) as error:
+            self._tell_owner("Slack commands cannot be taken", str(error), "Scheduled reports still run.")
+
+    def _tell_owner(self, headline: str, cause: str, advice: str) -> None:
         with suppress(DBAPIError), self.project.state.begin() as connection:
-            advice = "The service carries on with the settings that it had."
-            tell_owner(connection, self.project.settings, "the changed config was refused", cause, advice)
+            tell_owner(connection, self.project.settings, headline, cause, advice)
 
     def _log_schedule(self, what: str) -> None:
         coming = [f"{job} at {times[0]:%Y-%m-%d %H:%M %Z}" for job, times in next_runs(self.project).items()]

@@ -30,6 +30,10 @@ metadata = MetaData()
 VERSION_TABLE = "daybreak_version"
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _MIGRATION_LOCK = 0xDA7B4EA6
+_TIME_LIMITS: dict[str, dict[str, Any]] = {
+    "sqlite": {"timeout": 60},
+    "postgresql": {"connect_timeout": 10, "keepalives_idle": 30, "tcp_user_timeout": 60_000},
+}
 
 
 class Moment(TypeDecorator[datetime]):
@@ -64,12 +68,11 @@ def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.I
 
 
 def _create_engine(url: str) -> Engine:
-    waits: dict[str, dict[str, Any]] = {"sqlite": {"timeout": 60}, "postgresql": {"connect_timeout": 10}}
     try:
         backend = make_url(url).get_backend_name()
-        if backend not in waits:
+        if backend not in _TIME_LIMITS:
             raise ConfigError(f"state.url: state is kept in SQLite or PostgreSQL, not in {backend}.")
-        return create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args=waits[backend])
+        return create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args=_TIME_LIMITS[backend])
     except (ArgumentError, ValueError):
         raise ConfigError("state.url: use a URL such as postgresql://user:password@host/database.") from None
     except ImportError:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Column, ColumnElement, Connection, Engine, Table, Text, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Engine, Table, Text, func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from daybreak.core.errors import DaybreakError
@@ -40,6 +40,8 @@ class Lease:
     def transaction(self) -> Iterator[Connection]:
         """Renews the lease and locks its row, so that what is written inside comes from the one true holder."""
         with self.engine.begin() as connection:
+            if connection.dialect.name == "postgresql":  # or a host that vanished here would keep the row locked
+                connection.execute(text("set local idle_in_transaction_session_timeout = '60s'"))
             expiry = _clock(connection) + timedelta(seconds=self.seconds)
             if not connection.execute(leases.update().where(self._is_mine).values(expires_at=expiry)).rowcount:
                 raise LeaseLost(f"Another process has taken over {self.name}.")

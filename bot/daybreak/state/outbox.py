@@ -112,6 +112,12 @@ def revive_failed(connection: Connection, jobs: Collection[str], since: datetime
     connection.execute(revival)
 
 
+def discard_failed(connection: Connection, job: str, period: str) -> None:
+    connection.execute(
+        outbox.delete().where(outbox.c.job == job, outbox.c.period == period, outbox.c.status == "failed")
+    )
+
+
 def _pending(now: datetime, lifetime: timedelta) -> dict[str, Any]:
     return {"status": "pending", "attempts": 0, "retry_at": now, "expires_at": now + lifetime, "detail": ""}
 

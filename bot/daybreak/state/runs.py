@@ -102,6 +102,6 @@ def prune_runs(connection: Connection, before: datetime) -> None:
 
 
 def last_activity(connection: Connection) -> datetime | None:
-    """Changes whenever a run does, so it tells a reader when stored data may be new."""
-    moment: datetime | None = connection.scalar(select(func.max(runs.c.updated_at)))
+    """When an attempt last ended, which tells a reader that stored data may be new."""
+    moment: datetime | None = connection.scalar(select(func.max(runs.c.updated_at)).where(runs.c.status != "running"))
     return moment

@@ -20,6 +20,7 @@ from daybreak.pipeline.explain import why as explain
 from daybreak.pipeline.growth import cohort_outlook
 from daybreak.pipeline.outlook import dau_outlook, metric_outlook
 from daybreak.pipeline.targets import judge_targets
+from daybreak.pipeline.watch import Watch
 from daybreak.render.blocks import context, escape
 from daybreak.render.charts.cohorts import HeatMap
 from daybreak.render.charts.plot import Plot
@@ -44,19 +45,26 @@ def digest(q: Question) -> SlackMessage:
     }
     if not ranks:
         raise InputError("This project has no reports yet.")
-    return _brief(q, min(ranks, key=ranks.__getitem__))
+    return digest_of(q, min(ranks, key=ranks.__getitem__))
 
 
 def report(q: Question) -> SlackMessage:
     name = q.arguments.choice("report", q.access.reports)
     q.arguments.finish()
-    return _brief(q, name)
+    return digest_of(q, name)
 
 
-def _brief(q: Question, name: str) -> SlackMessage:
+def digest_of(q: Question, name: str) -> SlackMessage:
+    judged = q.stored.judged()
+    if name not in judged.digests:
+        judged.digests[name] = _draw_digest(q, name, judged.watch)
+    return judged.digests[name]
+
+
+def _draw_digest(q: Question, name: str, watch: Watch) -> SlackMessage:
     snapshot, style = q.stored.as_read, q.project.settings.style
-    period = Period.last_complete(snapshot.end, q.access.reports[name].period, q.calendar.week_start)
-    brief = compose(q.project, name, period, snapshot, q.stored.judged(), changes=())
+    period = Period.last_complete(snapshot.end, q.project.config.reports[name].period, q.calendar.week_start)
+    brief = compose(q.project, name, period, snapshot, watch, changes=())
     message, *rest = slack_digest(brief, style)
     # An answer has no thread, so a long one points to the full report as a webhook's digest does.
     *body, small_print = (slack_digest(brief, style, webhook=True)[0] if rest else message).blocks

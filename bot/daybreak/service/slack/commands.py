@@ -43,11 +43,11 @@ def answer(project: Project, request: Request) -> Answer:
         return Answer(slack_text(str(error), footer="" if request.button else example))
 
 
-def warm(project: Project) -> None:
-    """Load the data and draw one answer, which compiles and caches nearly all that the others need."""
-    everything = Access(project.config.reports, {}, is_full=True, may_edit=False)
+def warm(project: Project, report: str) -> None:
+    """Draw a report's digest before anybody asks. That also loads nearly all that the other answers need."""
+    nobody = Access({}, {}, is_full=False, may_edit=False)
     with suppress(InputError):
-        answers.digest(Question(project, Request("", "", "", ""), everything, Arguments(""), stored(project)))
+        answers.digest_of(Question(project, Request("", "", "", ""), nobody, Arguments(""), stored(project)), report)
 
 
 def _run(command: Command, q: Question) -> SlackMessage:

@@ -1,6 +1,6 @@
 """One request, with all that its answer may draw on. Nothing here reaches the warehouse."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 
@@ -25,13 +25,20 @@ from daybreak.state.runs import last_activity
 from daybreak.warehouse.metrics import metrics_of
 
 
+@dataclass(frozen=True)
+class Judged:
+    watch: Watch
+    digests: dict[str, SlackMessage] = field(default_factory=dict)
+    """Those drawn so far, by report."""
+
+
 @dataclass
 class Stored:
     """The last run's data, and what has been worked out from it."""
 
     project: Project
     activity: datetime | None
-    _judged: tuple[object, Watch] | None = None
+    _judged: tuple[object, Judged] | None = None
 
     @cached_property
     def as_read(self) -> Snapshot:
@@ -47,11 +54,11 @@ class Stored:
     def say(self) -> Words:
         return Words(self.project.settings.style, metrics_of(self.project.settings))
 
-    def judged(self) -> Watch:
+    def judged(self) -> Judged:
         """Slow, so it is kept until somebody marks, mutes or notes something."""
         edits = (list_incidents(self.project), active_mutes(self.project), project_calendar(self.project))
         if not self._judged or self._judged[0] != edits:
-            self._judged = edits, watch(self.project, self.as_read, live=False)
+            self._judged = edits, Judged(watch(self.project, self.as_read, live=False))
         return self._judged[1]
 
 

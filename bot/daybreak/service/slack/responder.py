@@ -46,7 +46,8 @@ class Responder:
             state = (project, last_activity(connection))
         if state != self._warmed_for:
             self._warmed_for = state
-            self._worker.call(_ANSWER_SECONDS, _warm, project)
+            for report in project.config.reports:  # one call each, so that a command can get in between
+                self._worker.call(_ANSWER_SECONDS, _warm, project, report)
             log.info("Ready to answer from the stored data")
 
     def close(self) -> None:
@@ -98,7 +99,7 @@ def _answer(project: Project, request: Request) -> Answer:
     return answer(project, request)
 
 
-def _warm(project: Project) -> None:
+def _warm(project: Project, report: str) -> None:
     from daybreak.service.slack.commands import warm
 
-    warm(project)
+    warm(project, report)
