@@ -13,21 +13,19 @@ from daybreak.forecast.engine.timeline import Queries
 TO_DEVIATION = 1.26
 # The share of outcomes beyond lo_80, hi_80, lo_95 and hi_95, and the side that each is on.
 TAILS, SIDES = (0.1, 0.1, 0.025, 0.025), (-1, 1, -1, 1)
-Q80 = 1.35
-Q95 = 2.5
-LONG = 150.0
-SHORT = 10.0
-RECENT = 0.6
-RECENT_FADE = 0.15
-SLOT_MEMORY = 30.0
-SLOT_PRIOR = 10.0
-GROWTH = 0.25
-TRUST_LEAD = 2.0
-SMALL_SAMPLE = 3.0
-Q_RATE = 0.4
-Q_START = 150.0
-Q_MEMORY = 500.0
-OCC_VAR = 1.5
+# Edges start at these many deviations, between normal tails and those of real metrics.
+FIRST_EDGES = (1.35, 1.35, 2.45, 2.45)
+# Each date moves an edge by about EDGE_RATE over its count of dates, which is kept within these limits.
+EDGE_RATE, FEWEST_DATES, MOST_DATES = 0.22, 150, 500
+# The usual error has a long memory, in dates. Volatility compares two shorter ones with it, each to a power.
+MEMORY = 400
+SHORT_MEMORY, SHORT_POWER = 6, 0.55
+MEDIUM_MEMORY, MEDIUM_POWER = 40, 0.25
+VOLATILITY_FADE = 0.15
+SLOT_MEMORY = 45
+# Until a lead has errors of its own, from about LEAD_SPANS separate spans, they are taken to grow with this power.
+GROWTH, LEAD_SPANS = 0.35, 3
+OCCASION_SHARE = 0.6
 SIZE, COUNT = range(2)
 
 
@@ -54,19 +52,19 @@ def track_bands(values: Floats, expected: Floats, noise: Noise, period: int, que
     """
     anchors = queries.anchors
     out, shape = np.full((5, len(expected)), np.nan), np.ones(len(expected))
-    usual, slots, slot_counts = np.zeros((2, len(anchors))), np.ones(period), np.zeros(period)
+    usual, slots = np.zeros((2, len(anchors))), np.ones(period)
     edges, deviations = np.empty((len(anchors), 4)), np.empty(len(anchors))
     for j in range(len(anchors)):
-        edges[j, 0], edges[j, 1], edges[j, 2], edges[j, 3] = Q80, Q80, Q95, Q95
-    recent, counting, gap, seen = 0.0, 0.0, 0, 0
+        edges[j, 0], edges[j, 1], edges[j, 2], edges[j, 3] = FIRST_EDGES
+    recent, lately, counting, gap, seen = 0.0, 0.0, 0.0, 0, 0
     for t in range(len(values) + 1):
-        _deviations(usual, recent, anchors, deviations)
+        _deviations(usual, recent, lately, anchors, deviations)
         # Counting explains at most all of the one-step variance. That part follows the size of each target's count.
         counted = min(deviations[0] ** 2 / counting, 1.0) if counting > 0 else 0.0
         for q in range(queries.starts[t], queries.starts[t + 1]):
             plain = _at_lead(deviations, anchors, queries.targets[q] - t + 1 + gap)
             variance = max(plain**2 + counted * (noise.counting[q] - counting), plain**2 / 9)
-            variance = variance * slots[queries.targets[q] % period] ** 2 + OCC_VAR * noise.occasion[q]
+            variance = variance * slots[queries.targets[q] % period] ** 2 + OCCASION_SHARE * noise.occasion[q]
             shape[q] = np.sqrt(variance) / plain if plain > 0 else 1.0
             out[0, q] = max(np.sqrt(variance), noise.least[q])
             j = int(queries.places[q] + 0.5)
@@ -84,26 +82,32 @@ def track_bands(values: Floats, expected: Floats, noise: Noise, period: int, que
             # Errors from before the season was known say little about later ones.
             usual[COUNT, j] = min(usual[COUNT, j], 3) + 1 if seen <= period + anchors[j] else usual[COUNT, j] + 1
             if j == 0:
-                recent = track_size(recent, error / shape[q], usual[COUNT, 0], SHORT)
-                counting += (noise.counting[q] - counting) / min(usual[COUNT, 0], LONG)
+                recent = track_size(recent, error / shape[q], usual[COUNT, 0], SHORT_MEMORY)
+                lately = track_size(lately, error / shape[q], usual[COUNT, 0], MEDIUM_MEMORY)
+                counting += (noise.counting[q] - counting) / min(usual[COUNT, 0], MEMORY)
             if j == 0 and seen > 2 * period and noise.occasion[q] == 0:
-                _learn_slot(slots, slot_counts, t % period, TO_DEVIATION * error / out[0, q])
-            usual[SIZE, j] = track_size(usual[SIZE, j], error / shape[q], usual[COUNT, j], LONG)
+                _learn_slot(slots, t % period, TO_DEVIATION * error / out[0, q])
+            usual[SIZE, j] = track_size(usual[SIZE, j], error / shape[q], usual[COUNT, j], MEMORY)
             _move_edges(edges[j], out[1:, q], error, noise.tolerance[q], usual[COUNT, j] / np.sqrt(anchors[j]))
     return out
 
 
 @helper
-def _deviations(usual: Floats, recent: float, anchors: Integers, out: Floats) -> None:
+def _deviations(usual: Floats, recent: float, lately: float, anchors: Integers, out: Floats) -> None:
     """Each anchor's deviation. One with few errors of its own leans on the anchor before it."""
     size = usual[SIZE, 0]
-    volatility = np.log(max(recent / size, 0.1)) if size > 0 else 0.0
-    widening = TO_DEVIATION * (1 + SMALL_SAMPLE / max(usual[COUNT, 0], 1))
+    volatility = (
+        SHORT_POWER * np.log(max(recent / size, 0.1)) + MEDIUM_POWER * np.log(max(lately / size, 0.01))
+        if size > 0
+        else 0.0
+    )
+    # A deviation from few errors is itself unsure, as in Student's t.
+    widening = TO_DEVIATION * (1 + 1.5 / max(usual[COUNT, 0], 1))
     for j in range(len(anchors)):
         if j > 0:
-            trust = usual[COUNT, j] / (usual[COUNT, j] + TRUST_LEAD * anchors[j])
+            trust = usual[COUNT, j] / (usual[COUNT, j] + LEAD_SPANS * anchors[j])
             size = max(size, trust * usual[SIZE, j] + (1 - trust) * size * (anchors[j] / anchors[j - 1]) ** GROWTH)
-        out[j] = widening * size * np.exp(volatility * RECENT / (1 + RECENT_FADE * j))
+        out[j] = widening * size * np.exp(volatility / (1 + VOLATILITY_FADE * j))
 
 
 @helper
@@ -117,10 +121,9 @@ def _at_lead(deviations: Floats, anchors: Integers, lead: int) -> float:
 
 
 @helper
-def _learn_slot(slots: Floats, counts: Floats, slot: int, relative_error: float) -> None:
+def _learn_slot(slots: Floats, slot: int, relative_error: float) -> None:
     """Move a slot's share of the noise towards its latest error, and keep the slots' mean at 1."""
-    counts[slot] += 1
-    slots[slot] *= 1 + (min(abs(relative_error), 3.0) - 1) / min(counts[slot] + SLOT_PRIOR, SLOT_MEMORY)
+    slots[slot] *= 1 + (min(abs(relative_error), 3.0) - 1) / SLOT_MEMORY
     mean = 0.0
     for other in range(len(slots)):
         mean += slots[other] / len(slots)
@@ -130,7 +133,7 @@ def _learn_slot(slots: Floats, counts: Floats, slot: int, relative_error: float)
 
 @helper
 def _move_edges(edges: Floats, issued: Floats, error: float, tolerance: float, evidence: float) -> None:
-    rate = Q_RATE / min(evidence + Q_START, Q_MEMORY)
+    rate = EDGE_RATE / min(evidence + FEWEST_DATES, MOST_DATES)
     for edge in range(4):
         missed = SIDES[edge] * (error - issued[edge]) > tolerance
         edges[edge] = max(

@@ -9,13 +9,7 @@ import numpy as np
 
 from daybreak.core.arrays import Floats
 
-AMIN = 0.035
-RHO1 = 0.3
-RHO2 = 0.94
-K1 = 0.2
-K2 = 0.8
-BETA2 = 0.01
-TREND_PRIOR = 0.5
+TREND_HANDICAP = 0.5
 
 
 class Setting(NamedTuple):
@@ -41,21 +35,28 @@ class Bank(NamedTuple):
 def build_bank(settings: Sequence[Setting], steps: int) -> Bank:
     alpha, beta, phi, kappa, rho = np.array(settings, float).T.copy()
     leads = np.arange(1, steps + 1)[:, None]
-    return Bank(alpha, beta, kappa, TREND_PRIOR * (beta > 0), np.cumsum(phi**leads, axis=0), rho**leads)
+    return Bank(alpha, beta, kappa, TREND_HANDICAP * (beta > 0), np.cumsum(phi**leads, axis=0), rho**leads)
 
 
 @lru_cache(maxsize=8)
 def usual_bank(steps: int) -> Bank:
-    """Slow to fast levels, with no swing or a brief or a long one, with and without a lasting trend; and fast trends."""
-    swings = ((0, 0), *product((K1, K2), (RHO1, RHO2)))
-    levels = product(np.geomspace(AMIN, 0.8, 7), (0, BETA2), swings)
-    trends = product((0.1, 0.25, 0.5, 0.9), ((0.1, 0.85), (0.05, 0.97)))
-    settings = [Setting(alpha, alpha * slope, 0.995, share * (1 - alpha), rho) for alpha, slope, (share, rho) in levels]
-    settings += [Setting(alpha, alpha * slope, phi) for alpha, (slope, phi) in trends]
-    return build_bank([*settings, Setting(0.9, 0.2, 0.995), Setting(0.3, 0.05, 0.995)], steps)
+    """Slow to fast levels, each with no swing or a brief or a long one; and some trends. More filters gain little."""
+    swings = ((0, 0), (0.3, 0.5), (0.7, 0.4), (0.2, 0.94), (0.5, 0.94), (1, 0.88))
+    levels = [Setting(a, kappa=share * (1 - a), rho=rho) for a, (share, rho) in product((0.03, 0.08, 0.2, 0.5), swings)]
+    trends = [
+        Setting(0.05, 0.0005, 0.995),
+        Setting(0.05, 0.0005, 0.995, 0.3, 0.8),
+        Setting(0.12, 0.002, 0.995, 0.5, 0.5),
+        Setting(0.3, 0.005, 0.995),
+        Setting(0.7, 0.007, 0.995),
+        Setting(0.3, 0.03, 0.9),
+        Setting(0.9, 0.1, 0.85),
+        Setting(0.5, 0.1, 0.99),
+    ]
+    return build_bank(levels + trends, steps)
 
 
 @lru_cache(maxsize=8)
 def sparse_bank(steps: int) -> Bank:
-    """Only slow levels. Absolute errors would favour fast ones, which forecast zero on most dates and so miss the mean."""
+    """Only slow levels. Absolute errors would favour fast ones, which are mostly near zero and so miss the mean."""
     return build_bank([Setting(alpha) for alpha in (0.015, 0.03, 0.06)], steps)

@@ -1,7 +1,5 @@
 """Dates on which a series is plainly zero: a shop's closed Sundays and holidays, or a series that has stopped."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from daybreak.core.arrays import Flags, Floats, Integers
@@ -11,25 +9,19 @@ from daybreak.forecast.engine.timeline import Queries
 RELIABLE = 0.8
 
 
-class Closures(NamedTuple):
-    closed: Flags
-    """(queries,): the target falls on a weekday or a holiday that is closed."""
-    stopped: Floats
-    """(origins,): the length of the run of zeros, where it is too long to be chance; else 0."""
-    sparse: Flags
-    """(origins,): zeros come often, and on no schedule."""
-
-
 @kernel
-def find_closures(values: Floats, week: int, holiday: Integers, holidays: int, queries: Queries) -> Closures:
-    """A slot of the week is closed if most of its last three values were zero, and a holiday if its last one was.
+def find_closures(
+    values: Floats, week: int, holiday: Integers, holidays: int, queries: Queries
+) -> tuple[Flags, Floats, Flags]:
+    """A slot of the week is closed if three of its last four values were zero, and a holiday if its last one was.
 
     The rule is only used while it proves reliable both ways, which it does not on small counts.
+    Returns `closed`, `stopped` and `sparse`, which `Survey` describes.
     """
     closed, stopped = np.zeros(len(queries.targets), np.bool_), np.zeros(len(values) + 1)
     sparse = np.zeros(len(values) + 1, np.bool_)
     # Votes are +1 for a zero and -1 for any other value. The last row pools all holidays, for those not yet seen.
-    votes = np.zeros((week + holidays + 1, 3))
+    votes = np.zeros((week + holidays + 1, 4))
     keep, shortest_stop = 1 - 1 / max(14 * week, 50), 3 * max(week // 7, 1)
     open_dates, open_zeros, shut_dates, shut_zeros = 0.0, 0.0, 0.0, 0.0
     run, chance, started = 0, 0.5, False
@@ -57,7 +49,7 @@ def find_closures(values: Floats, week: int, holiday: Integers, holidays: int, q
             _vote(votes, len(votes) - 1, zero)
         elif week:
             _vote(votes, t % week, zero)
-    return Closures(closed, stopped, sparse)
+    return closed, stopped, sparse
 
 
 @helper
@@ -67,14 +59,18 @@ def _voted_shut(votes: Floats, week: int, d: int, holiday: Integers) -> bool:
     if holiday[d] < 0:
         return False
     last = votes[week + holiday[d], 0]
-    return bool(last > 0 if last else votes[-1, 0] + votes[-1, 1] + votes[-1, 2] >= 2)
+    return bool(last > 0 if last else votes[-1, 1] > 0 and _most(votes, len(votes) - 1))
 
 
 @helper
 def _most(votes: Floats, row: int) -> bool:
-    return bool(votes[row, 0] + votes[row, 1] + votes[row, 2] > 0)
+    """Three of the last four votes say zero, or all of them while there are fewer."""
+    total = votes[row, 0] + votes[row, 1] + votes[row, 2] + votes[row, 3]
+    return bool(total >= 2 or (total == 1 and votes[row, 1] == 0))
 
 
 @helper
 def _vote(votes: Floats, row: int, zero: bool) -> None:
-    votes[row, 2], votes[row, 1], votes[row, 0] = votes[row, 1], votes[row, 0], 1 if zero else -1
+    for age in range(3, 0, -1):
+        votes[row, age] = votes[row, age - 1]
+    votes[row, 0] = 1 if zero else -1

@@ -12,7 +12,7 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"
 
 
 def kernel(function: Function) -> Function:
-    """A loop that Python calls. Numba's cache watches only its file: after editing `robust.py`, clear `__pycache__`."""
+    """A loop that Python calls. Numba's cache watches only its file: after editing a helper elsewhere, clear the cache."""
     try:
         return cast(Function, njit(cache=True, **OPTIONS)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
@@ -21,4 +21,7 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """A step that only kernels call. It may create no array, which spares it Numba's costly reference counting."""
-    return cast(Function, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **OPTIONS)(function))
+    return cast(
+        Function,
+        njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=False, **OPTIONS)(function),
+    )

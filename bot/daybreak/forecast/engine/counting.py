@@ -5,27 +5,32 @@ import numpy as np
 from daybreak.core.arrays import Floats
 from daybreak.forecast.engine.bands import Noise
 from daybreak.forecast.engine.echoes import trailing_median
-from daybreak.forecast.engine.scale import Survey, restore, slope
+from daybreak.forecast.engine.scale import POWERS, SPARSE, restore, slope
+from daybreak.forecast.engine.survey import Survey
 from daybreak.forecast.engine.timeline import Timeline
 
 
 def known_noise(
-    expected: Floats, occasion: Floats, power: float, facts: Survey, denominators: Floats | None, timeline: Timeline
+    expected: Floats, occasion: Floats, scale: int, facts: Survey, cases: Floats, timeline: Timeline
 ) -> Noise:
-    """Poisson variance μ for a count, binomial μ(1 − μ)/n for a rate, and μ²/n for any other ratio."""
-    origins = timeline.queries.origins
-    mean = np.abs(restore(expected, power))
-    if denominators is None:
-        unit = facts.whole[origins] * 1.0
+    """The variance is μ for a count, μ(1 − μ)/n for a rate of n `cases`, and μ²/n for any other ratio.
+
+    A sparse series is taken as a count of lumps of its typical size.
+    """
+    origins, power = timeline.queries.origins, POWERS[scale]
+    mean, is_rate = np.abs(restore(expected, power)), (facts.highest == 1)[origins]
+    if len(cases):
+        each = 1 / _cases(cases, timeline)
+        unit, tolerance = is_rate * each, is_rate * each / 100
         mean = np.maximum(mean, unit / 2)
-        variance, tolerance = unit * mean, unit / 2
+        variance = each * mean * np.where(is_rate, np.maximum(1 - mean, unit / 2), mean)
     else:
-        is_rate, each = facts.highest[origins] == 1, 1 / _cases(denominators, timeline)
-        unit = is_rate * each
-        mean = np.maximum(mean, unit / 2)
-        variance, tolerance = each * mean * np.where(is_rate, np.maximum(1 - mean, unit / 2), mean), unit / 100
-    # A handful of values that happen to agree do not make a series certain.
-    least = np.maximum(0.4 * unit, mean * np.maximum(0.5 / np.maximum(facts.opened[origins], 1) ** 2, 1e-6))
+        unit, tolerance = np.maximum(facts.whole, facts.size * (scale == SPARSE))[origins], facts.whole[origins] / 2
+        mean = np.maximum(mean, tolerance)
+        variance = unit * mean
+    # A handful of values that happen to agree do not make a series certain, and nothing is ever known exactly.
+    share = np.maximum(0.5 / np.maximum(facts.opened, 1) ** 2, 3e-4)[origins]
+    least = np.maximum(0.4 * unit, share * np.where(is_rate, mean * abs(1 - mean) + 1e-3 * mean, mean))
     stretch = slope(np.maximum(mean, 1e-100), power)
     return Noise(variance * stretch**2, occasion, np.maximum(least, 1e-100) * stretch, tolerance * stretch)
 

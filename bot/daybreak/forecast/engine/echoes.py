@@ -7,10 +7,12 @@ from daybreak.forecast.engine.compiled import helper, kernel
 from daybreak.forecast.engine.robust import clip, track_size
 from daybreak.forecast.engine.timeline import LONGEST_CYCLE, SHORTEST_CYCLE, Queries
 
-ECHO_PRIOR = 30.0
-ECHO_MEMORY = 440.0
-CYCLE_MEMORY = 200.0
-CYCLE_SIGMAS = 3.0
+# The cap on a shape that has come only once, in mean absolute values of the shape.
+ONCE = 2
+# The trust in an echo starts as if from PRIOR_DATES dates, and may go a little past 1 because medians shrink.
+PRIOR_DATES, TRUST_MEMORY, MOST_TRUST = 30, 450, 1.3
+# A cycle is found when its autocorrelation stands this many standard errors above chance.
+CYCLE_SIGMAS, CYCLE_MEMORY = 3, 200
 
 
 @kernel
@@ -43,21 +45,25 @@ def echo(
     """For each query, the median of its target's earlier repeats in `shape`, times how well that has worked.
 
     `shape[d]` is known `delay` dates after d. `earlier[choice[t], d]` is the repeat before d, as origin t sees it.
+    `prior` is the trust before any evidence.
     """
     out, ordered = np.zeros(len(queries.targets)), np.empty(repeats + 1)
     memo_key, memo = np.full(earlier.shape[1], -1), np.zeros(earlier.shape[1])
-    agreed, claimed, noise, seen = prior * ECHO_PRIOR, ECHO_PRIOR * 1.0, 0.0, 0
+    memo_lone = np.zeros(earlier.shape[1], np.bool_)
+    agreed, claimed, noise, seen = prior * PRIOR_DATES, PRIOR_DATES * 1.0, 0.0, 0
     for t in range(len(shape) + 1):
         known, back = t - delay, earlier[max(choice[t], 0)]
         if known > 0 and not np.isnan(shape[known - 1]):
             actual, seen = shape[known - 1], seen + 1
             noise = track_size(noise, actual, seen, 100)
             if choice[t] >= 0 and back[known - 1] >= 0 and noise > 0:
-                guess = _typical(shape, back, back[known - 1], ordered)
+                guess, lone = _typical(shape, back, back[known - 1], ordered)
+                guess = clip(guess, ONCE * noise) if lone else guess
+                # Least squares, reweighted so that neither one wild date nor one wild guess rules.
                 weight = 1 / (noise * max(noise, abs(actual - guess * agreed / claimed), abs(guess) / 3))
-                keep = 1 - 1 / ECHO_MEMORY
-                agreed = keep * agreed + (1 - keep) * prior * ECHO_PRIOR + weight * guess * actual
-                claimed = keep * claimed + (1 - keep) * ECHO_PRIOR + weight * guess * guess
+                keep = 1 - 1 / TRUST_MEMORY
+                agreed = keep * agreed + (1 - keep) * prior * PRIOR_DATES + weight * guess * actual
+                claimed = keep * claimed + (1 - keep) * PRIOR_DATES + weight * guess * guess
         if choice[t] < 0 or agreed <= 0:
             continue
         for q in range(queries.starts[t], queries.starts[t + 1]):
@@ -66,8 +72,8 @@ def echo(
                 d = back[d]
             if d >= 0:
                 if memo_key[d] != choice[t]:
-                    memo_key[d], memo[d] = choice[t], _typical(shape, back, d, ordered)
-                out[q] = min(agreed / claimed, 1.3) * memo[d]
+                    memo_key[d], (memo[d], memo_lone[d]) = choice[t], _typical(shape, back, d, ordered)
+                out[q] = min(agreed / claimed, MOST_TRUST) * (clip(memo[d], ONCE * noise) if memo_lone[d] else memo[d])
     return out
 
 
@@ -122,14 +128,17 @@ def yearly_drift(smooth: Floats, delay: int, earlier: Integers, queries: Queries
 
 
 @helper
-def _typical(shape: Floats, earlier: Integers, latest: int, ordered: Floats) -> float:
-    """The median of the repeats and a zero, so that a shape must come twice before it counts in full."""
+def _typical(shape: Floats, earlier: Integers, latest: int, ordered: Floats) -> tuple[float, bool]:
+    """The median of the repeats and a zero, so that a shape must come twice before it counts in full.
+
+    Also says whether it came only once. The caller then caps it, so that last year's incident is not expected again.
+    """
     ordered[0], size, d = 0.0, 1, latest
     while d >= 0 and size < len(ordered):
         if not np.isnan(shape[d]):
             size = _insert(ordered, size, shape[d])
         d = earlier[d]
-    return float(ordered[size // 2] + ordered[(size - 1) // 2]) / 2
+    return (ordered[size // 2] + ordered[(size - 1) // 2]) / 2, size == 2
 
 
 @helper

@@ -1,76 +1,108 @@
 """Learns what each holiday and event does to one series."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from daybreak.core.arrays import Floats
+from daybreak.core.arrays import Flags, Floats
 from daybreak.forecast.engine.compiled import helper, kernel
 from daybreak.forecast.engine.occasions import Occasions
-from daybreak.forecast.engine.robust import clip, track_size
+from daybreak.forecast.engine.robust import absorb, clip, track_size
 from daybreak.forecast.engine.timeline import Queries
 
-BASE_RATE = 0.24
-BASE_CLIP = 2.5
-SIZE_NOISE = 2.0
-SIZE_SEASON = 0.5
-OCC_NOISE = 2.0
-OCC_HUBER = 2.0
-DRIFT = 0.019
-NEAR_RATE = 0.5
+# A plain term's prior is in units of the series' own swings: its noise and its season.
+SIZE_NOISE, SIZE_SEASON = 2, 0.5
+# An occasion's value is noisier than an ordinary date's, and its effect changes a little each time that it comes.
+NOISIER, HUBER, DRIFT = 2, 2, 0.02
+# "Stir" scales the priors of holidays not yet seen, until the surprises, in standard deviations, average STIR_AIM.
+STIR_AIM, STIR_RATE, LEAST_STIR, MOST_STIR = 0.55, 0.3, 0.15, 1.5
+# The baseline is Holt's smoothing, with a gain that adapts and a slope that only counts when the gain is high.
+LEAST_GAIN, GAIN_STEP, SLOPE_GAIN, BASELINE_CLIP = 0.2, 0.015, 0.08, 2.5
+
+
+class Beliefs(NamedTuple):
+    mean: Floats
+    covariance: Floats
+    met: Flags
+    """The terms that have been seen. The others' variance is still their prior's."""
+    x: Floats
+    """The regressors of the date in hand."""
 
 
 @kernel
 def occasion_effects(values: Floats, to_rest: Floats, swing: Floats, occasions: Occasions, queries: Queries) -> Floats:
-    """A Kalman regression of deseasonalised `values`, less their recent level, on the terms of each date.
+    """A Kalman regression of deseasonalised `values`, less a running baseline, on the terms of each date.
 
     `to_rest` is, for each query, a day of rest's seasonal value less its target's. `swing` is the size of the season
     at each origin. Returns (2, queries): the effect, and the variance of its estimate.
     """
-    starts, terms = occasions.starts, occasions.terms
-    spread, towards_rest, mean = occasions.priors[0], occasions.priors[1], occasions.priors[2].copy()
-    covariance, met = np.zeros((len(mean), len(mean))), np.zeros(len(mean), np.bool_)
-    out, x, gain = np.zeros((2, len(queries.targets))), np.empty(len(terms)), np.empty(len(mean))
-    level, noise, seen = 0.0, 0.0, 0
-    for t in range(len(values) + 1):
+    terms = len(occasions.means)
+    out, scratch = np.zeros((2, len(queries.targets))), np.empty(terms)
+    beliefs = Beliefs(occasions.means.copy(), np.zeros((terms, terms)), np.zeros(terms, np.bool_), np.zeros(terms))
+    level, slope, gain, noise, last_error, seen = 0.0, 0.0, 0.4, 0.0, 0.0, 0
+    stir = 1.0
+    for t in range(len(values) + 1 if terms else 0):
         size = max(np.hypot(SIZE_NOISE * noise, SIZE_SEASON * swing[t]), 1e-9)
+        # Backwards, so that the regressors left in hand are those of date t itself.
         for q in range(queries.starts[t + 1] - 1, queries.starts[t] - 1, -1):
-            first, end = starts[queries.targets[q]], starts[queries.targets[q] + 1]
-            for i in range(first, end):
-                x[i] = occasions.shares[i] * (to_rest[q] if towards_rest[terms[i]] else 1.0)
-                if not met[terms[i]]:
-                    covariance[terms[i], terms[i]] = (spread[terms[i]] * (1.0 if towards_rest[terms[i]] else size)) ** 2
-            for i in range(first, end):
-                out[0, q] += x[i] * mean[terms[i]]
-                for j in range(first, end):
-                    out[1, q] += x[i] * x[j] * covariance[terms[i], terms[j]]
+            if occasions.special[queries.targets[q]]:
+                out[0, q], out[1, q] = _predict(beliefs, occasions, queries.targets[q], to_rest[q], size, stir)
         if t == len(values) or np.isnan(values[t]):
             continue
-        q = queries.starts[t]
-        error = values[t] - level - out[0, q]
-        if occasions.special[t] and seen >= 4:
-            variance = out[1, q] + (OCC_NOISE * noise) ** 2 + 1e-20
-            variance *= max(1.0, abs(error) / (OCC_HUBER * np.sqrt(variance)))
-            gain[:] = 0
-            for i in range(starts[t], starts[t + 1]):
-                met[terms[i]] = True
-                for k in range(len(mean)):
-                    gain[k] += covariance[terms[i], k] * x[i]
-            _absorb(mean, covariance, gain, error, variance)
-            for i in range(starts[t], starts[t + 1]):
-                covariance[terms[i], terms[i]] *= 1 + DRIFT
-            error *= NEAR_RATE * (1 - out[1, q] / variance)
-        seen += 1
-        if seen > 1 and (seen <= 4 or not occasions.special[t]):
-            noise = track_size(noise, error, seen - 1, 30)
-        limit = BASE_CLIP * noise if seen > 7 else np.inf
-        level += max(BASE_RATE, 1 / seen) * clip(error, limit)
+        level, seen = level + slope, seen + 1
+        effect, doubt = out[0, queries.starts[t]], out[1, queries.starts[t]]
+        error = values[t] - level - effect
+        if occasions.special[t] and seen > 4:
+            ordinary = (NOISIER * noise) ** 2 + 1e-20
+            surprise = min(abs(error) / np.sqrt(doubt + ordinary), 3.0) - STIR_AIM
+            stir = min(max(stir * np.exp(STIR_RATE * surprise * doubt / (doubt + ordinary)), LEAST_STIR), MOST_STIR)
+            error *= _learn(beliefs, occasions, t, error, doubt, ordinary, scratch) / 2
+        elif seen > 1:
+            noise = track_size(noise, error, max(seen - 7, min(seen - 1, 3)), 30)
+            # Errors that keep their sign show a baseline that is too slow, as on a smooth count of monthly users.
+            gain = min(max(gain + GAIN_STEP * np.sign(error * last_error), LEAST_GAIN), 1.0)
+            last_error = error
+        error = clip(error, BASELINE_CLIP * noise) if seen > 7 else error
+        level += max(gain, 1 / seen) * error
+        slope += SLOPE_GAIN * gain**6 * error * (seen > 7) - slope / 50
     return out
 
 
 @helper
-def _absorb(mean: Floats, covariance: Floats, gain: Floats, error: float, variance: float) -> None:
-    for i in range(len(mean)):
-        if gain[i] != 0:
-            step = gain[i] / variance
-            mean[i] += step * error
-            for j in range(len(mean)):
-                covariance[i, j] -= step * gain[j]
+def _predict(
+    beliefs: Beliefs, occasions: Occasions, d: int, to_rest: float, size: float, stir: float
+) -> tuple[float, float]:
+    effect, variance, first, end = 0.0, 0.0, occasions.starts[d], occasions.starts[d + 1]
+    for i in range(first, end):
+        term = occasions.terms[i]
+        beliefs.x[term] = occasions.shares[i] * (to_rest if occasions.towards_rest[term] else 1.0)
+        if not beliefs.met[term]:
+            unit = (1.0 if occasions.towards_rest[term] else size) * (1.0 if occasions.is_event[term] else stir)
+            beliefs.covariance[term, term] = (occasions.spreads[term] * unit) ** 2
+    for i in range(first, end):
+        term = occasions.terms[i]
+        effect += beliefs.x[term] * beliefs.mean[term]
+        for j in range(first, end):
+            variance += beliefs.x[term] * beliefs.x[occasions.terms[j]] * beliefs.covariance[term, occasions.terms[j]]
+    return effect, max(variance, 0.0)
+
+
+@helper
+def _learn(
+    beliefs: Beliefs, occasions: Occasions, d: int, error: float, doubt: float, ordinary: float, scratch: Floats
+) -> float:
+    """Learn from date d, and return the share of its error that is left. `ordinary` is the variance of its noise."""
+    for term in range(len(scratch)):
+        scratch[term], beliefs.x[term] = beliefs.x[term], 0.0
+    terms = occasions.terms[occasions.starts[d] : occasions.starts[d + 1]]
+    for term in terms:
+        if occasions.is_event[term] and not beliefs.met[term]:
+            # The user said that something would happen, so no first effect is too large to believe.
+            beliefs.covariance[term, term] += (3 * error / scratch[term]) ** 2
+            doubt += (3 * error) ** 2
+        beliefs.x[term], beliefs.met[term] = scratch[term], True
+    variance = (doubt + ordinary) * max(1.0, abs(error) / (HUBER * np.sqrt(doubt + ordinary)))
+    absorb(beliefs.mean, beliefs.covariance, beliefs.x, error, max(variance - doubt, 1e-6 * variance), scratch)
+    for term in terms:
+        beliefs.covariance[term, term] *= 1 + DRIFT
+    return float(1 - doubt / variance)

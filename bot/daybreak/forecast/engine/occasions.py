@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,17 +16,6 @@ from daybreak.core.errors import InputError
 from daybreak.core.period import Grain
 
 DAY = timedelta(days=1)
-REST_MEAN = 0.3
-REST_SD = 0.4
-ANY_SD = 0.3
-NAME_REST_SD = 0.3
-NAME_SD = 0.5
-NEAR_REST_SD = 0.1
-NEAR_SD = 0.1
-NEAR_NAME_REST_SD = 0.15
-NEAR_NAME_SD = 0.2
-BRIDGE_SD = 0.2
-EVENT_SD = 5.0
 
 
 class Term(NamedTuple):
@@ -39,18 +29,28 @@ class Term(NamedTuple):
     mean: float = 0.0
 
 
+class Day(NamedTuple):
+    day: date
+    terms: list[Term]
+    occasion: str | None = None
+    """The holiday's or the event's name, on a holiday itself and in an event's first week."""
+
+
 class Occasions(NamedTuple):
     """Date d has the terms `terms[starts[d]:starts[d + 1]]`, each for a share of its length."""
 
     starts: Integers
     terms: Integers
     shares: Floats
-    priors: Floats
-    """(3, terms): each term's `spread`, `towards_rest` and `mean`."""
+    spreads: Floats
+    """(terms,), as are the next three. `Term` describes them."""
+    towards_rest: Flags
+    means: Floats
+    is_event: Flags
     special: Flags
     """(dates,): any term applies."""
-    main: Flags
-    """(dates,): a holiday itself or an event, as opposed to a day near a holiday."""
+    unusual: Flags
+    """(dates,): a holiday itself or an event's first week, which are kept out of the season."""
     unseen: Flags
     """(dates,): the first date of a holiday's or an event's name, when nothing can be known of its own effect."""
     holiday: Integers
@@ -81,72 +81,77 @@ def list_occasions(dates: pd.DatetimeIndex, grain: Grain, calendar: Calendar) ->
     # A month has the same holidays nearly every year, so its season already holds them.
     if calendar.country and grain != "month":
         holidays = public_holidays(calendar.country, dates[0].year - 1, dates[-1].year + 1)
-    days = dates.to_numpy().astype("datetime64[D]")
+    firsts = dates.to_numpy().astype("datetime64[D]")
     lengths = dates.days_in_month.to_numpy() if grain == "month" else np.full(len(dates), 7 if grain == "week" else 1)
-    ends = days + lengths
+    ends = firsts + lengths
+    days = [*_holiday_days(holidays, grain), *_event_days(calendar, firsts[0].item(), ends[-1].item())]
     shares: dict[tuple[int, int], float] = defaultdict(float)
     numbers: dict[Term, int] = {}
-    (main, unseen), holiday = np.zeros((2, len(dates)), bool), np.full(len(dates), -1)
-    first_days: dict[Term, np.datetime64] = {}
-    names = list(dict.fromkeys(holidays.names.values()))
-
-    def covering(day: date) -> range:
-        return range(ends.searchsorted(np.datetime64(day), "right"), days.searchsorted(np.datetime64(day), "right"))
-
-    for day, terms, is_main in (
-        *_holiday_terms(holidays, grain),
-        *_event_terms(calendar, days[0].item(), ends[-1].item()),
-    ):
-        for position in covering(day):
-            main[position] |= is_main
-            unseen[position] |= is_main and first_days.setdefault(terms[-1], days[position]) == days[position]
-            if day in holidays.names and lengths[position] == 1:
-                holiday[position] = names.index(holidays.names[day])
+    first_seen: dict[str, tuple[int, date]] = {}
+    (unusual, unseen), holiday = np.zeros((2, len(dates)), bool), np.full(len(dates), -1)
+    for day, terms, occasion in days:
+        moment = np.datetime64(day)
+        for position in range(ends.searchsorted(moment, "right"), firsts.searchsorted(moment, "right")):
             for term in terms:
                 shares[position, numbers.setdefault(term, len(numbers))] += 1 / lengths[position]
+            if occasion is not None:
+                number, first_day = first_seen.setdefault(occasion, (len(first_seen), day))
+                unusual[position], unseen[position] = True, unseen[position] or day == first_day
+                if holidays.names.get(day) == occasion and lengths[position] == 1:
+                    holiday[position] = number
     entries = sorted(shares, key=lambda entry: entry[0])
     positions, terms_used = np.array(entries, np.int64).reshape(-1, 2).T.copy()
     starts = positions.searchsorted(np.arange(len(dates) + 1))
-    to_rest = (max(holidays.weekend) - dates.day_of_week.to_numpy()) % 7 * (24 if grain == "hour" else 1)
+    to_rest = (max(holidays.weekend) - dates.day_of_week.to_numpy()) % 7 * {"hour": 24, "day": 1}.get(grain, 0)
     return Occasions(
         starts=starts,
         terms=terms_used,
         shares=np.array([shares[entry] for entry in entries], float),
-        priors=np.array([term[1:] for term in numbers], float).reshape(-1, 3).T.copy(),
+        spreads=np.array([term.spread for term in numbers], float),
+        towards_rest=np.array([term.towards_rest for term in numbers], bool),
+        means=np.array([term.mean for term in numbers], float),
+        is_event=np.array([term.name[0] == "event" for term in numbers], bool),
         special=np.diff(starts) > 0,
-        main=main,
+        unusual=unusual,
         unseen=unseen,
         holiday=holiday,
-        rest=np.arange(len(dates)) + to_rest * (grain in ("hour", "day")),
+        rest=np.arange(len(dates)) + to_rest,
     )
 
 
-def _holiday_terms(holidays: PublicHolidays, grain: Grain) -> Iterator[tuple[date, list[Term], bool]]:
+def _holiday_days(holidays: PublicHolidays, grain: Grain) -> Iterator[Day]:
     """Terms that all holidays share let a first Thanksgiving learn from Labor Day; named terms hold the difference."""
     for day, name in holidays.names.items():
-        shared = [Term(("holiday",), REST_SD, True, REST_MEAN), Term(("holiday",), ANY_SD)]
-        yield day, [*shared, Term(("holiday", name), NAME_REST_SD, True), Term(("holiday", name), NAME_SD)], True
+        shared = [Term(("holiday",), 0.4, towards_rest=True, mean=0.3), Term(("holiday",), 0.3)]
+        yield Day(day, [*shared, Term(("holiday", name), 0.5, towards_rest=True), Term(("holiday", name), 0.5)], name)
         for offset in (-1, 1) if grain != "week" else ():
-            near = day + offset * DAY
-            if near in holidays.names:
-                continue
-            resting = near.weekday() in holidays.weekend
-            terms = [
-                Term(("near", offset), NEAR_REST_SD, True),
-                Term(("near", offset, resting), NEAR_SD),
-                Term(("near", offset, name), NEAR_NAME_REST_SD, True),
-                Term(("near", offset, name), NEAR_NAME_SD),
-            ]
-            if not resting and (near + offset * DAY).weekday() in holidays.weekend:
-                terms.append(Term(("bridge",), BRIDGE_SD, True))
-            yield near, terms, False
+            if (near := day + offset * DAY) not in holidays.names:
+                yield Day(near, _near_terms(near, offset, name, holidays.weekend))
+    # Few people work between two close holidays, such as Christmas and New Year.
+    between = [Term(("between",), 0.2, towards_rest=True, mean=0.15), Term(("between",), 0.2)]
+    for before, after in pairwise(holidays.names):
+        if after - before <= 7 * DAY:
+            yield from (Day(before + offset * DAY, between) for offset in range(2, (after - before).days - 1))
 
 
-def _event_terms(calendar: Calendar, first: date, last: date) -> Iterator[tuple[date, list[Term], bool]]:
-    days = {
-        (event.name, max(event.first_day, first) + offset * DAY): None
-        for event in sorted(calendar.events, key=lambda event: event.first_day)
-        for offset in range((min(event.last_day, last) - max(event.first_day, first)).days + 1)
-    }
-    for name, day in days:
-        yield day, [Term(("event", name), EVENT_SD)], True
+def _near_terms(day: date, offset: int, holiday: str, weekend: frozenset[int]) -> list[Term]:
+    resting = day.weekday() in weekend
+    bridges = not resting and (day + offset * DAY).weekday() in weekend
+    return [
+        Term(("near", offset), 0.1, towards_rest=True),
+        Term(("near", offset, resting), 0.1),
+        Term(("near", offset, holiday), 0.35, towards_rest=True),
+        Term(("near", offset, holiday), 0.2),
+        *[Term(("bridge",), 0.15, towards_rest=True)] * bridges,
+    ]
+
+
+def _event_days(calendar: Calendar, first: date, last: date) -> Iterator[Day]:
+    """Each day once for each name, however the user's events overlap."""
+    in_first_week: dict[tuple[str, date], bool] = {}
+    for event in sorted(calendar.events, key=lambda event: event.first_day):
+        start = max(event.first_day, first)
+        for day in (start + offset * DAY for offset in range((min(event.last_day, last) - start).days + 1)):
+            in_first_week.setdefault((event.name, day), day - event.first_day < 7 * DAY)
+    for (name, day), early in in_first_week.items():
+        yield Day(day, [Term(("event", name), 4)], name if early else None)

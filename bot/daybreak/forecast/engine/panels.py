@@ -20,6 +20,7 @@ Progress = Callable[[int], object]
 NO_CALENDAR = Calendar()
 ROWS_PER_TASK = 25
 ROWS_PER_BATCH = 500
+SCRATCH_BYTES = 16 << 20
 
 
 def forecast(
@@ -60,7 +61,6 @@ def replay(
     """
     timeline, ignored = lay_out(panel, horizon, calendar, leads), _full_mask(panel, mask)
     rows, dates = panel.values.shape
-    wanted = np.append(timeline.shown, timeline.paths)
     bands = np.empty((len(COLUMNS), rows, dates + horizon))
     errors, scales, weights, powers, floors = np.empty((5, rows, dates))
     shifts = np.empty((rows, dates), bool)
@@ -68,9 +68,8 @@ def replay(
 
     def fill(row: int) -> None:
         history = History.of(panel, ignored, row)
-        run = run_series(history, timeline, wanted)
-        bands[:, row], paths[row] = run.bands[:, : dates + horizon], run.paths(timeline)[0]
-        scales[row], weights[row], shifts[row], powers[row], floors[row] = run[1:]
+        run = run_series(history, timeline, timeline.shown)
+        bands[:, row], paths[row], scales[row], weights[row], shifts[row], powers[row], floors[row] = run
         actual, expected = transform(np.array([history.values, run.bands[0, :dates]]), run.powers, run.floors)
         errors[row] = (actual - expected) / run.scales
 
@@ -121,6 +120,9 @@ def _for_each_row(fill: Callable[[int], None], rows: int, progress: Progress | N
     def task(start: int) -> int:
         return len([fill(row) for row in range(start, min(start + ROWS_PER_TASK, rows))])
 
+    # Once glibc has freed a block this large, it keeps each series' scratch arrays instead of handing their pages
+    # back to the system and faulting them in again, which would double the time.
+    np.empty(SCRATCH_BYTES, np.uint8)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for finished in pool.map(task, range(0, rows, ROWS_PER_TASK)):
             if progress:

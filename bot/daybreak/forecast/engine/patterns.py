@@ -10,15 +10,12 @@ from daybreak.forecast.engine.effects import occasion_effects
 from daybreak.forecast.engine.seasons import season_tables
 from daybreak.forecast.engine.timeline import Timeline
 
-SLOW_RATE = 0.03
-FAST_RATE = 0.4
+SLOW_RATE, FAST_RATE = 0.03, 0.4
 CYCLE_WINDOW = 15
+CYCLE_REPEATS, YEAR_REPEATS = 8, 5
 # How far each kind of repeat is trusted before the series has shown whether it helps.
-P_MONTH = 0.0
-P_CYCLE = 0.45
-P_WEEKDAY = 0.1
-P_DATE = 0.05
-P_MID = 0.35
+MONTH_TRUST, CYCLE_TRUST = 0.0, 0.45
+WEEKDAY_TRUST, DATE_TRUST, SPELL_TRUST = 0.1, 0.05, 0.35
 
 
 class Patterns(NamedTuple):
@@ -46,7 +43,7 @@ def learn_patterns(values: Floats, timeline: Timeline) -> Patterns:
     season, lately, to_rest, swing = _seasons(values, timeline)
     values = values - season[one_step]
     occasions, variance = occasion_effects(values, to_rest, swing, timeline.occasions, timeline.queries)
-    values = values - occasions[one_step]
+    values = _after_first(values - occasions[one_step], timeline.rhythm.warm_up)
     cycles = _cycles(values, timeline)
     year, drift = _year(values - cycles[one_step], timeline)
     return Patterns(season, occasions, cycles, year, lately, drift, variance)
@@ -57,14 +54,14 @@ def _seasons(values: Floats, timeline: Timeline) -> tuple[Floats, Floats, Floats
     origins, targets = timeline.queries.origins, timeline.queries.targets
     season, lately, at_rest = np.zeros((3, len(targets)))
     swing = np.zeros(len(values) + 1)
-    ordinary = np.where(timeline.occasions.main[: len(values)], np.nan, values)
+    left = np.where(timeline.occasions.unusual[: len(values)], np.nan, values)
     for period in timeline.rhythm.seasons:
-        left = ordinary - season[timeline.one_step]
         tables, recent = season_tables(left, period, SLOW_RATE), season_tables(left, period, FAST_RATE)
         cells = origins * period + targets % period
         season += tables.take(cells)
         lately = (recent - tables).take(cells)
         at_rest += tables.take(origins * period + timeline.occasions.rest[targets] % period)
+        left = _after_first(left - season[timeline.one_step], period)
         swing = np.sqrt(np.einsum("ij,ij->i", tables, tables) / period)
     return season, lately, at_rest - season, swing
 
@@ -74,9 +71,11 @@ def _cycles(values: Floats, timeline: Timeline) -> Floats:
     if timeline.grain != "day":
         return np.zeros(len(timeline.queries.targets))
     shape, delay = values - running_median(values, CYCLE_WINDOW), CYCLE_WINDOW // 2
-    month = echo(shape, delay, timeline.month_ago, _always(values), 8, P_MONTH, timeline.queries)
+    month = echo(shape, delay, timeline.month_ago, _always(values), CYCLE_REPEATS, MONTH_TRUST, timeline.queries)
     shape -= month[timeline.one_step]
-    return month + echo(shape, delay, timeline.cycle_ago, find_cycle(shape, delay), 8, P_CYCLE, timeline.queries)
+    return month + echo(
+        shape, delay, timeline.cycle_ago, find_cycle(shape, delay), CYCLE_REPEATS, CYCLE_TRUST, timeline.queries
+    )
 
 
 def _year(values: Floats, timeline: Timeline) -> tuple[Floats, Floats]:
@@ -86,10 +85,17 @@ def _year(values: Floats, timeline: Timeline) -> tuple[Floats, Floats]:
         return np.zeros(len(queries.targets)), np.zeros(len(queries.targets))
     short, long = (running_median(values, window) for window in windows)
     by_date, by_weekday, always = timeline.year_ago[:1], timeline.year_ago[1:], _always(values)
-    year = echo(values - short, windows[0] // 2, by_weekday, always, 5, P_WEEKDAY, queries)
-    year += echo(values - short - year[timeline.one_step], windows[0] // 2, by_date, always, 5, P_DATE, queries)
-    year += echo(short - long, windows[1] // 2, by_date, always, 5, P_MID, queries)
+    year = echo(values - short, windows[0] // 2, by_weekday, always, YEAR_REPEATS, WEEKDAY_TRUST, queries)
+    year += echo(
+        values - short - year[timeline.one_step], windows[0] // 2, by_date, always, YEAR_REPEATS, DATE_TRUST, queries
+    )
+    year += echo(short - long, windows[1] // 2, by_date, always, YEAR_REPEATS, SPELL_TRUST, queries)
     return year, yearly_drift(long, windows[1] // 2, by_date[0], queries)
+
+
+def _after_first(values: Floats, count: int) -> Floats:
+    """Drop the first values, from which no season could be taken yet."""
+    return np.where(np.cumsum(~np.isnan(values)) > count, values, np.nan)
 
 
 def _always(values: Floats) -> Integers:

@@ -6,9 +6,9 @@ from daybreak.core.arrays import Floats
 from daybreak.forecast.engine.compiled import helper, kernel
 from daybreak.forecast.engine.robust import clip, track_size
 
-SEASON_CLIP = 0.938
 SLOT_RATE = 0.2
-SHRINK = 1.5
+# A variance, in squared mean absolute errors.
+TO_VARIANCE = 1.5
 
 
 @kernel
@@ -24,42 +24,44 @@ def season_tables(values: Floats, period: int, rate: float) -> Floats:
     while first < len(values) and np.isnan(values[first]):
         first += 1
     for t in range(first + period, len(values) + 1):
-        if t == first + period:
-            _start(values, first, table, counts)
         d = t - 1 - half
         slot = d % period
-        error = values[d] - table[slot] - _neighbours(values, table, d, half)
-        if d >= first + period and not np.isnan(error):
-            errors, counts[slot] = errors + 1, counts[slot] + 1
-            # A slot that keeps missing widens its own limit, so a changed pattern is adopted in a few periods.
-            usual = max(noise, slot_noise[slot])
-            step = clip(error, SEASON_CLIP * usual) if errors > 3 and counts[slot] > 1 else error
-            table[slot] += max(rate, 1 / counts[slot]) * step
-            slot_noise[slot] += SLOT_RATE * (track_size(usual, error, errors, 1) - slot_noise[slot])
-            noise = track_size(noise, error, errors, 8 * period)
-        centre, power = 0.0, 0.0
-        for slot in range(period):
-            centre += table[slot] / period
-        for slot in range(period):
-            table[slot] -= centre
-            power += table[slot] ** 2 / period
-        doubt = SHRINK * noise**2 * max(rate / 2, period / (errors + period))
-        trust = power / (power + doubt) if power > 0 else 0.0
-        for slot in range(period):
-            out[t, slot] = trust * table[slot]
+        if t <= first + 2 * period:
+            noise, errors = _start(values, first, t, table, counts)
+        elif d >= first + 2 * period:
+            error = values[d] - table[slot] - _neighbours(values, table, d, half)
+            if not np.isnan(error):
+                errors, counts[slot] = errors + 1, counts[slot] + 1
+                # A slot that keeps missing widens its own limit, so a changed pattern is adopted in a few periods.
+                usual = max(noise, slot_noise[slot])
+                step = clip(error, usual) if errors > 3 and counts[slot] > 1 else error
+                table[slot] += max(rate, 1 / counts[slot]) * step
+                slot_noise[slot] += SLOT_RATE * (track_size(usual, error, errors, 1) - slot_noise[slot])
+                noise = track_size(noise, error, errors, 8 * period)
+        _publish(table, TO_VARIANCE * noise**2 * max(rate / 2, period / (errors + period)), out[t])
     return out
 
 
 @helper
-def _start(values: Floats, first: int, table: Floats, counts: Floats) -> None:
-    """Take the first period as it stands."""
+def _start(values: Floats, first: int, end: int, table: Floats, counts: Floats) -> tuple[float, int]:
+    """Average the first period or two, less the trend between them. Returns the noise, and the pairs that show it."""
+    period, growth, pairs, noise = len(table), 0.0, 0, 0.0
+    for d in range(first + period, end):
+        if not np.isnan(values[d] - values[d - period]):
+            growth, pairs = growth + values[d] - values[d - period], pairs + 1
+    growth /= max(pairs, 3)
+    for slot in range(period):
+        table[slot], counts[slot] = 0.0, 0
     total, seen = 0.0, 0
-    for d in range(first, first + len(table)):
+    for d in range(first, end):
         if not np.isnan(values[d]):
-            total, seen = total + values[d], seen + 1
-    for d in range(first, first + len(table)):
-        if not np.isnan(values[d]):
-            table[d % len(table)], counts[d % len(table)] = values[d] - total / seen, 1
+            value = values[d] - growth * (d - first) / period
+            total, seen, counts[d % period] = total + value, seen + 1, counts[d % period] + 1
+            table[d % period] += (value - table[d % period]) / counts[d % period]
+            noise += abs(values[d] - values[d - period] - growth) / pairs if counts[d % period] > 1 else 0.0
+    for slot in range(period):
+        table[slot] -= total / seen if counts[slot] else 0.0
+    return noise, pairs
 
 
 @helper
@@ -67,8 +69,22 @@ def _neighbours(values: Floats, table: Floats, centre: int, half: int) -> float:
     """The mean of the deseasonalised values around `centre`, without the highest and the lowest."""
     total, seen, low, high, slot = 0.0, 0, np.inf, -np.inf, (centre - half) % len(table)
     for d in range(centre - half, centre + half + 1):
-        if d >= 0 and d != centre and not np.isnan(values[d]):
+        if d != centre and not np.isnan(values[d]):
             value = values[d] - table[slot]
             total, seen, low, high = total + value, seen + 1, min(low, value), max(high, value)
         slot = slot + 1 if slot + 1 < len(table) else 0
     return (total - low - high) / (seen - 2) if seen > 3 else total / seen if seen else np.nan
+
+
+@helper
+def _publish(table: Floats, doubt: float, out: Floats) -> None:
+    """Centre `table`, and copy it to `out` shrunk for an error variance of `doubt`."""
+    centre, power = 0.0, 0.0
+    for slot in range(len(table)):
+        centre += table[slot] / len(table)
+    for slot in range(len(table)):
+        table[slot] -= centre
+        power += table[slot] ** 2 / len(table)
+    trust = power / (power + doubt) if power > 0 else 0.0
+    for slot in range(len(table)):
+        out[slot] = trust * table[slot]

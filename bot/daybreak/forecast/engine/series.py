@@ -8,110 +8,90 @@ import numpy as np
 from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.panel import Panel
 from daybreak.forecast.engine.bands import track_bands
-from daybreak.forecast.engine.closures import Closures, find_closures
+from daybreak.forecast.engine.bounds import bounded, bounded_bands
 from daybreak.forecast.engine.counting import known_noise
 from daybreak.forecast.engine.point import point_forecast, sparse_forecast
-from daybreak.forecast.engine.scale import LOG, PLAIN, Survey, restore, survey, transform
+from daybreak.forecast.engine.scale import LOG, POWERS, SPARSE, transform
+from daybreak.forecast.engine.survey import Survey, survey
 from daybreak.forecast.engine.timeline import MIN_HISTORY, Timeline
 
-# On the log scale, a trend alone never multiplies the level by more than e² and a band reaches at most e⁵ further.
-FURTHEST_TREND, FURTHEST_BAND = 2.0, 5.0
+# On the log scale, a trend alone never multiplies the level by more than e².
+FURTHEST_TREND = 2.0
+# The filters also follow smaller shifts, but only those of this many standard deviations are reported.
+PLAIN_SHIFT = 2
 
 
 @dataclass(frozen=True, eq=False)
 class History:
     values: Floats
     ignored: Flags
-    denominators: Floats | None
+    denominators: Floats
+    """Empty unless the series is a ratio."""
 
     @classmethod
     def of(cls, panel: Panel, mask: Flags, row: int) -> Self:
         values = np.asarray(panel.values[row], float)
-        denominators = None if panel.denominators is None else panel.denominators[row]
+        denominators = np.empty(0) if panel.denominators is None else np.array(panel.denominators[row], float)
         return cls(np.where(np.isinf(values), np.nan, values), mask[row], denominators)
 
 
 class Run(NamedTuple):
-    """Every answer for one series."""
+    """Every answer for one series. `Replay` describes all but the first."""
 
     bands: Floats
-    """(5, queries): the expected value and its bands, in the order of `COLUMNS`."""
+    """(5, wanted): the expected value and its bands, in the order of `COLUMNS`."""
+    paths: Floats
     scales: Floats
-    """(dates,), as is the rest. `Replay` describes them."""
     weights: Floats
     shifts: Flags
     powers: Floats
     floors: Floats
 
-    def paths(self, timeline: Timeline) -> Floats:
-        """(3, dates, leads): the expected value, lo_95 and hi_95, if the timeline's paths were the last wanted."""
-        return self.bands[(0, 3, 4), self.bands.shape[1] - timeline.paths.size :].reshape(3, *timeline.paths.shape)
-
 
 def run_series(history: History, timeline: Timeline, wanted: Integers) -> Run:
-    """Answer the `wanted` queries.
+    """Forecast the timeline's paths, and the `wanted` queries with their bands.
 
     The scale may change as a series grows. Each origin takes its answers from a whole pass on the scale that it chose.
     """
-    queries, occasions, n = timeline.queries, timeline.occasions, len(history.values)
+    n, origins = len(history.values), timeline.queries.origins[wanted]
     values = np.where(history.ignored, np.nan, history.values)
-    closures = find_closures(values, timeline.rhythm.week, occasions.holiday, occasions.holiday.max() + 1, queries)
-    closed = closures.closed[timeline.one_step] | (closures.stopped[:n] > 0)
-    facts = survey(values, closed, history.denominators is not None)
-    powers, origins = np.where(closures.sparse, PLAIN, facts.power), queries.origins[wanted]
+    facts = survey(values, history.denominators, timeline)
     ready = facts.seen >= MIN_HISTORY[timeline.grain]
-    run = Run(
-        np.full((5, len(wanted)), np.nan),
-        np.full(n, np.nan),
-        np.ones(n),
-        np.zeros(n, bool),
-        powers[:n],
-        facts.floor[:n],
-    )
-    ways = np.where(ready, powers + closures.sparse, -1)
-    for way in np.unique(ways[origins][ready[origins]]):
-        power, sparse, chosen = min(way, PLAIN), way > PLAIN, ways == way
-        skipped = np.zeros(n, bool) if sparse else (values <= 0) & (closed & (values == 0) | (power == LOG))
-        scaled = np.where(skipped, np.nan, transform(values, power, run.floors))
-        # Counted from its first value, a constant series is exactly zero, with no rounding noise to learn from.
-        base = scaled[np.argmax(~np.isnan(scaled))]
-        if sparse:
-            point = sparse_forecast(scaled - base, facts.size[:n], timeline)
-        else:
-            point = point_forecast(scaled - base, timeline, FURTHEST_TREND if power == LOG else np.inf)
-        expected = point.expected + base
-        noise = known_noise(expected, point.variance, power, facts, history.denominators, timeline)
-        spread = track_bands(scaled, expected, noise, max(timeline.rhythm.seasons[:1], default=1), queries)
+    bands, paths = np.full((5, len(wanted)), np.nan), np.full(timeline.paths.shape, np.nan)
+    scales, weights, shifts = np.full(n, np.nan), np.ones(n), facts.stops & ready[:n]
+    for scale in set(facts.scale[origins][ready[origins]].tolist()):
+        chosen = ready & (facts.scale == scale)
+        one = _pass(values, history.denominators, scale, facts, timeline)
         mine, dates = chosen[origins], chosen[:n]
-        asked = wanted[mine]
-        offsets = spread.take(asked, axis=1)
-        offsets[0] = 0
-        bands = restore(
-            expected[asked] + (offsets.clip(-FURTHEST_BAND, FURTHEST_BAND) if power == LOG else offsets), power
-        )
-        run.bands[:, mine] = _bound(bands, asked, facts, closures, timeline)
-        np.copyto(run.scales, spread[0, timeline.one_step], where=dates)
-        np.copyto(run.weights, np.where(skipped & ~closed, 0, point.weights), where=dates)
-        np.copyto(run.shifts, point.shifts, where=dates)
-    run.shifts[:] |= (closures.stopped[:n] == 0) & (closures.stopped[1:] > 0) & ready[:n]
-    return run
+        bands[:, mine] = bounded_bands(one.expected, one.spread, POWERS[scale], wanted[mine], facts, timeline.queries)
+        paths[dates] = bounded(one.expected, POWERS[scale], timeline.paths[dates], facts, timeline.queries)
+        np.copyto(scales, one.spread[0, timeline.one_step], where=dates)
+        np.copyto(weights, one.weights, where=dates)
+        shifts |= one.shifts & dates
+    return Run(bands, paths, scales, weights, shifts, POWERS[facts.scale[:n]], facts.floor[:n])
 
 
-def _bound(bands: Floats, asked: Integers, facts: Survey, closures: Closures, timeline: Timeline) -> Floats:
-    """Keep (5, asked) bands to the values that the series can take."""
-    origins = timeline.queries.origins[asked]
-    bands = bands.clip(facts.lowest[origins], facts.highest[origins])
-    expected, lows, highs = bands[0], bands[1::2], bands[2::2]
-    np.rint(bands[1:], out=bands[1:], where=facts.whole[origins])
-    np.minimum(lows, 0, out=lows, where=closures.sparse[origins])
-    stopped = closures.stopped[origins] * ~closures.sparse[origins]
-    if stopped.any():
-        # After r zeros, the chance of a return within h dates is taken as h / (r + h).
-        leads = timeline.queries.targets[asked] - origins + 1
-        may_return = leads / (stopped + leads) > np.array([[0.1], [0.025]])
-        np.copyto(highs, np.maximum(expected, 0) * may_return, where=stopped > 0)
-        bands[np.ix_((0, 1, 3), stopped > 0)] = 0
-    np.minimum(lows, expected, out=lows)
-    np.maximum(highs, expected, out=highs)
-    bands[:, closures.closed[asked]] = 0
-    return bands
+class _Pass(NamedTuple):
+    expected: Floats
+    spread: Floats
+    weights: Floats
+    shifts: Flags
+
+
+def _pass(values: Floats, denominators: Floats, scale: int, facts: Survey, timeline: Timeline) -> _Pass:
+    """Forecast every query on one scale."""
+    n, power, one_step = len(values), POWERS[scale], timeline.one_step
+    closed = facts.closed_dates & (values == 0) & (scale != SPARSE)
+    no_logarithm = (values <= 0) & ~closed & (scale == LOG)
+    scaled = np.where(closed | no_logarithm, np.nan, transform(values, power, facts.floor[:n]))
+    # Counted from its first value, a constant series is exactly zero, with no rounding noise to learn from.
+    base = scaled[np.argmax(~np.isnan(scaled))]
+    if scale == SPARSE:
+        point = sparse_forecast(scaled - base, facts.size[:n], timeline)
+    else:
+        point = point_forecast(scaled - base, timeline, FURTHEST_TREND if scale == LOG else np.inf)
+    expected = point.expected + base
+    noise = known_noise(expected, point.variance, scale, facts, denominators, timeline)
+    spread = track_bands(scaled, expected, noise, max(timeline.rhythm.seasons[:1], default=1), timeline.queries)
+    plain = np.abs(scaled - expected[one_step]) > PLAIN_SHIFT * spread[0, one_step]
+    return _Pass(expected, spread, np.where(no_logarithm, 0, point.weights), point.shifts & plain)

@@ -26,17 +26,22 @@ class Rhythm(NamedTuple):
     """The leads at which errors are tracked. Other leads borrow from the two nearest."""
     year_windows: tuple[int, int] | None
     """The running medians that split a year-ago shape into its sharp, medium and slow parts."""
-    home_window: int
-    """How far back to look for the usual level, which a series may return to."""
+    level_windows: tuple[int, int]
+    """How far back to look for the recent level, and for the usual one that a series may return to."""
     week: int
     """The length of a week, where it has parts that can be closed."""
 
+    @property
+    def warm_up(self) -> int:
+        """The dates that pass before any season is known. Months cannot wait for theirs."""
+        return self.seasons[0] if self.week else 1
+
 
 RHYTHMS: dict[Grain, Rhythm] = {
-    "hour": Rhythm((24, 168), (1, 3, 8, 24, 72, 168), None, 337, 168),
-    "day": Rhythm((7,), (1, 3, 7, 14, 30, 90), (11, 49), 141, 7),
-    "week": Rhythm((), (1, 2, 4, 8, 16), (3, 13), 27, 0),
-    "month": Rhythm((12,), (1, 2, 4, 8), None, 13, 0),
+    "hour": Rhythm((24, 168), (1, 3, 8, 24, 72, 168), None, (25, 337), 168),
+    "day": Rhythm((7,), (1, 3, 7, 14, 30, 90), (11, 49), (15, 141), 7),
+    "week": Rhythm((), (1, 2, 4, 8, 16), (3, 13), (5, 27), 0),
+    "month": Rhythm((12,), (1, 2, 4, 8), None, (3, 13), 0),
 }
 
 

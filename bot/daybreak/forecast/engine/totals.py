@@ -28,7 +28,7 @@ def total_between(
     first, known = dates.searchsorted(start), len(history.values)
     span = len(dates) - max(first, known)
     timeline = lay_out(panel, max(len(dates) - known, 0), calendar, leads=min(max(span, 1), LONGEST_PATH))
-    run = run_series(history, timeline, np.append(timeline.shown, timeline.paths))
+    run = run_series(history, timeline, timeline.shown)
     bands = run.bands[:, first : len(dates)]
     actual = np.append(history.values, np.full(len(dates), np.nan))[first : len(dates)]
     so_far, unknown = np.nansum(actual), bands[:, np.isnan(actual)]
@@ -36,7 +36,9 @@ def total_between(
         return Estimate(np.nan, np.nan, np.nan, np.nan, np.nan)
     expected, *edges = np.nansum(unknown, axis=1)
     lo_80, hi_80, lo_95, hi_95 = np.abs(edges - expected)
-    errors = _relative_errors(np.where(history.ignored, np.nan, history.values), run.paths(timeline))
+    errors = _relative_errors(
+        np.where(history.ignored, np.nan, history.values), run.paths, (run.bands[4] - run.bands[3])[:known] / 2
+    )
     kept = np.sqrt(_correlation(errors) * (1 - 1 / max(unknown.shape[1], 1)) + 1 / max(unknown.shape[1], 1))
     # Errors that cancel also lose their skew, which moves the sum's median towards the sum of the means.
     middle = expected + (1 - kept) * _bias(errors[:, 0]) * (lo_95 + hi_95) / 2
@@ -46,11 +48,15 @@ def total_between(
     return Estimate(*(so_far + (sums.clip(min=0) if edges[2] >= 0 else sums)).tolist())
 
 
-def _relative_errors(values: Floats, paths: Floats) -> Floats:
-    """(origins, leads): recent errors in half-widths of their 95% band, capped so that no one spike rules."""
-    expected, low, high = paths
-    outcomes = sliding_window_view(np.append(values, np.full(paths.shape[2] - 1, np.nan)), paths.shape[2])
-    return divide(outcomes - expected, (high - low) / 2).clip(-2, 2)[-RECENT_ORIGINS:]
+def _relative_errors(values: Floats, paths: Floats, widths: Floats) -> Floats:
+    """(origins, leads): recent errors in half-widths of a 95% band, capped so that no one spike rules.
+
+    `widths` holds each origin's one step ahead. Later leads are scaled to the same mean size as the first.
+    """
+    outcomes = sliding_window_view(np.append(values, np.full(paths.shape[1] - 1, np.nan)), paths.shape[1])
+    errors = divide(outcomes - paths, widths[:, None])[-RECENT_ORIGINS:]
+    sizes = divide(np.nansum(np.abs(errors).clip(max=10), axis=0), np.isfinite(errors).sum(axis=0))
+    return (errors * divide(sizes[:1], sizes)).clip(-2, 2)
 
 
 def _correlation(errors: Floats) -> float:
