@@ -79,7 +79,7 @@ def test_a_campaign_review_gives_the_lift_and_how_its_cohorts_stayed():
 
 
 def test_huge_tiny_and_zero_baseline_figures_read_well():
-    assert absent(["1.234T", "0.00123%", "$250 above expected"], every_format(briefs.extreme())) == []
+    assert absent(["1.234T", "0.0012%", "$250 above expected"], every_format(briefs.extreme())) == []
 
 
 def test_a_weekly_report_shows_each_of_its_sections():
@@ -122,13 +122,13 @@ def test_red_is_only_for_what_is_bad_for_that_metric(good, actual, is_red):
     story = briefs.story(briefs.incident(metric, actual, 1000))
     brief = briefs.brief({metric: briefs.reading(metric, actual, 1000, status="alert")}, stories=(story,))
     page = report_html(brief, STYLE).partition("<body>")[2]
-    assert ["#c0271d" in page, 'class="bad"' in page, "🔴" in digest_text(brief, STYLE)] == [is_red] * 3
+    assert ["#c0271d" in page, 'class="flag bad"' in page, "🔴" in digest_text(brief, STYLE)] == [is_red] * 3
 
 
 def test_too_little_history_is_said_and_not_passed_off_as_expected():
     unjudged = {"status": "unjudged", "band": None, "against_expected": None}
     text = digest_text(briefs.brief({DAU: briefs.reading(DAU, 12).model_copy(update=unjudged)}), STYLE)
-    assert "DAU 12 (too little history for a band" in text
+    assert "DAU 12: too little history for a band" in text
     assert "as expected" not in text
 
 
@@ -136,6 +136,11 @@ def test_an_incident_without_a_cause_says_so():
     incident = briefs.incident(DAU, 41_230, 45_300)
     incident = replace(incident, explanation=replace(incident.explanation, causes=()))
     assert "No single segment explains it." in digest_text(briefs.daily(stories=(briefs.story(incident),)), STYLE)
+
+
+def test_a_weeks_verdict_is_about_that_week_and_later_trouble_follows_it():
+    text = html_text(report_html(briefs.weekly(), STYLE))
+    assert "DAU rose 2.0% on the week before, in line with the forecast. Since then: DAU came in 9.0% below" in text
 
 
 def test_several_closed_incidents_share_one_line():

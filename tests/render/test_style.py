@@ -84,7 +84,7 @@ def test_the_accent_colours_the_charts_unless_it_is_red():
 
 def test_the_locale_reaches_sentences_and_charts():
     text = html_text(report_html(briefs.daily(), StyleSettings(locale="de-DE")))
-    assert all(flat(phrase) in text for phrase in ("41.230, 9,0 % below", "It began on 13. Jan. ", "29. Dez."))
+    assert all(flat(phrase) in text for phrase in ("41.230", "9,0 % below", "It began on 13. Jan. ", "29. Dez."))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from daybreak.brief.figures import Reading
 from daybreak.brief.model import Story
 from daybreak.render.report import Report
 
@@ -75,22 +74,13 @@ def _metrics(report: Report, stories: list[Story]) -> list[Entry]:
         return []
     told = {(i.metric, i.segment, i.headline.value) for story in stories for i in story.incidents[:_NAMED_INCIDENTS]}
     readings = [r for r in report.worst_first if (r.metric, brief.segment, r.actual) not in told]
-    flagged = [reading for reading in readings if reading.status in ("alert", "unusual")]
-    expected = [reading for reading in readings if reading.status == "expected"]
-    unjudged = [reading for reading in readings if reading.status in ("late", "unjudged") and reading.period]
-    return [
-        *(
-            Entry("metric", say.unusual(reading, brief.period), ICONS["unusual"])
-            if reading.status == "unusual"
-            else Entry("metric", say.reading(reading, brief.period))
-            for reading in flagged
-        ),
-        *(Entry("quiet", say.as_expected(line)) for line in _lines(report, expected)),
-        *(Entry("quiet", " · ".join(line)) for line in _lines(report, unjudged)),
+    entries = [Entry("metric", say.reading(r, brief.period)) for r in readings if r.status == "alert"]
+    entries += [
+        Entry("metric", say.unusual(r, brief.period), ICONS["unusual"]) for r in readings if r.status == "unusual"
     ]
-
-
-def _lines(report: Report, readings: list[Reading]) -> list[list[str]]:
-    period = report.brief.period
-    mentions = [report.say.mention(r, period, place) for place, r in enumerate(readings)]
-    return [mentions[start : start + _MENTIONS_PER_LINE] for start in range(0, len(mentions), _MENTIONS_PER_LINE)]
+    for standing in ("expected", "late", "unjudged", "empty"):
+        alike = [r for r in readings if standing == (r.status if r.actual is not None else "empty")]
+        mentions = [say.mention(reading, brief.period, place) for place, reading in enumerate(alike)]
+        for start in range(0, len(mentions), _MENTIONS_PER_LINE):
+            entries.append(Entry("quiet", say.mentions(mentions[start : start + _MENTIONS_PER_LINE], standing)))
+    return entries

@@ -36,6 +36,11 @@ def _decimals(x: float, digits: int) -> int:
     return digits - 1 - math.floor(math.log10(abs(x))) if x else 0
 
 
+def _percent_decimals(share: float) -> int:
+    """31.2%, 4.52% and 0.30%."""
+    return max(_decimals(share * 100, 3 if abs(share) >= 0.01 else 2), 0)
+
+
 def _signed(text: str, x: float, plus: str = "") -> str:
     """A figure that was rounded to nothing carries no sign."""
     return ("−" if x < 0 else plus) + text if any(digit in text for digit in "123456789") else text
@@ -46,13 +51,12 @@ class Formatter:
         self.locale = Locale.parse(locale)
 
     def value(self, x: float | None, metric: Metric = NUMBER) -> str:
-        """41,230 or 31.2% or $18,412: at least three significant digits, and every whole one below ten million."""
+        """41,230 or 31.2% or $18,412: about three significant digits, and every whole one below ten million."""
         if not _known(x):
             return UNKNOWN
         if abs(x) >= _IN_FULL_BELOW:
             return self.short(x, metric, digits=4)
-        shown = x * 100 if metric.unit == "percent" else x
-        places = max(_decimals(shown, 3), 0)
+        places = _percent_decimals(x) if metric.unit == "percent" else max(_decimals(x, 3), 0)
         if metric.unit == "currency" and 0.1 <= abs(x) < 100:
             places = get_currency_precision(metric.currency)
         return _signed(self._fixed(abs(x), metric, places, trim=metric.unit == "number"), x)
@@ -97,7 +101,7 @@ class Formatter:
         if not _known(x):
             return UNKNOWN
         if metric.unit == "percent":
-            places = _decimals(like * 100, 3) if like else _decimals(x * 100, 2)
+            places = _percent_decimals(max(abs(like), abs(x))) if like else _decimals(x * 100, 2)
             return f"{self._fixed(abs(x) * 100, NUMBER, max(places, 0), trim=False)}\u00a0pts"
         if like and metric.unit == "number":
             x = round(x, max(_decimals(like, 3), _decimals(x, 1), 0))

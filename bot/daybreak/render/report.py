@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from daybreak.anomalies.verdict import Lateness
 from daybreak.brief.figures import EventEffect, Outlook, Point, Reading
 from daybreak.brief.model import Brief, Story
 from daybreak.config.style import StyleSettings
@@ -22,6 +23,7 @@ class Report:
     def __init__(self, brief: Brief, style: StyleSettings) -> None:
         self.brief = brief
         self.say = Words(style, brief.metrics)
+        self.is_long = brief.period.grain in ("week", "month")
 
     @property
     def context(self) -> dict[str, Any]:
@@ -36,6 +38,27 @@ class Report:
     @cached_property
     def welcome(self) -> list[Story]:
         return [story for story in self.brief.stories if self.mood_of(story) == "good"]
+
+    @cached_property
+    def headline_story(self) -> Story | None:
+        """A week's or a month's verdict is about that period, and not about trouble that began after it."""
+        end = self.brief.period.end
+        return next((story for story in self.urgent if not self.is_long or story.incidents[0].start < end), None)
+
+    @property
+    def takeaways(self) -> list[str]:
+        """Under the verdict of a week or a month, the rest of what a reader in a hurry should know."""
+        brief, say = self.brief, self.say
+        if not self.is_long or brief.campaign:
+            return []
+        compared = [reading for reading in brief.readings if reading.against_previous]
+        money = [reading for reading in compared[1:] if brief.metrics[reading.metric].unit == "currency"]
+        lines = [
+            *(say.since_then(story, brief) for story in self.urgent[:1] if not self.headline_story),
+            *(say.period_verdict(reading) for reading in compared[:1] + money[:1]),
+            *(say.target_odds(status) for status in brief.targets[:2]),
+        ]
+        return [line for line in lines if line != say.verdict(self)]
 
     @cached_property
     def worst_first(self) -> list[Reading]:
@@ -69,11 +92,12 @@ class Report:
     def notices(self) -> list[tuple[str, str]]:
         """What a reader must know before trusting the figures, each with its kind."""
         brief, say = self.brief, self.say
-        late: dict[str, list[str]] = {}
-        for lateness in brief.late:
-            late.setdefault(say.lateness(lateness), []).append(lateness.metric)
+        # Metrics that one delay holds back share a notice, even where they lag by different numbers of days.
+        delays: dict[object, list[Lateness]] = {}
+        for late in sorted(brief.late, key=lambda late: late.due, reverse=True):
+            delays.setdefault((late.reason, late.through and late.due - late.through), []).append(late)
         return [
-            *(("late", say.late(names, reason)) for reason, names in late.items()),
+            *(("late", say.late(together)) for together in delays.values()),
             *(("failure", say.failure(failure)) for failure in brief.failures),
             *(("correction", say.change(change)) for change in brief.changes if change.kind == "corrected"),
             *(("muted", say.mute(mute)) for mute in brief.mutes),

@@ -37,11 +37,8 @@ class HeatMap:
     def draw(self, canvas: Canvas, top: float) -> float:
         grid, fmt = self.grid, canvas.fmt
         names = [_cohort_name(grid, row, fmt) for row in grid.rows]
-        left = (
-            max(map(text_width, [*names, "Week of"]))
-            + max(text_width(fmt.value(round(row.size))) for row in grid.rows)
-            + 22
-        )
+        sizes = [fmt.value(round(row.size)) for row in grid.rows]
+        left = max(map(text_width, [*names, "Week of"])) + max(map(text_width, [*sizes, "Users"])) + 16
         columns = self._columns(int(canvas.width - left) // _NARROWEST_CELL)
         width = (canvas.width - left) / max(len(columns), 1)
         highest = max((rate or 0 for row in grid.rows for rate in row.rates[: row.observed]), default=0) or 1
@@ -54,7 +51,7 @@ class HeatMap:
         for number, (name, row) in enumerate(zip(names, grid.rows, strict=True)):
             y = top + 19 + number * _ROW
             canvas.text(0, y + _ROW / 2, name, "ink")
-            canvas.text(left - 8, y + _ROW / 2, fmt.value(round(row.size)), anchor="end")
+            canvas.text(left - 8, y + _ROW / 2, sizes[number], anchor="end")
             for place, column in enumerate(columns):
                 shade = None if column >= row.observed else 0.05 + 0.95 * (row.rates[column] or 0) / highest
                 _draw_cell(canvas, left + place * width, y, width, row.rates[column], shade)

@@ -111,7 +111,7 @@ class Sparkline:
             if point.value is None:
                 continue
             if point.mark == "alert":
-                tone = tone_of(self.metric, point.band and point.value - point.band.expected)
+                tone = tone_of(self.metric, point.value - point.band.expected if point.band else None)
                 canvas.marker(across, y.at(point.value), tone, "diamond", 1.9)
             elif point.mark or point is self.points[-1]:
                 canvas.marker(across, y.at(point.value), "ink", "ring" if point.mark else "dot", 1.7)
