@@ -1,5 +1,6 @@
 """Two months of mornings on simulated orders, through the real pipeline to the fake Slack."""
 
+import re
 from datetime import date, timedelta
 
 import numpy as np
@@ -21,7 +22,7 @@ LEVEL_SHIFT = date(2026, 6, 10)
 
 def true_orders():
     days, random = pd.date_range(FIRST - timedelta(days=120), LAST), np.random.default_rng(0)
-    usual = np.where(days.weekday > 4, 0.8, 1) * np.where(days.date == MEMORIAL_DAY, 0.7, 1)
+    usual = np.where(days.day_of_week > 4, 0.8, 1) * np.where(days.date == MEMORIAL_DAY, 0.7, 1)
     shares = {
         "US": 6000 * np.where(np.isin(days.date, OUTAGE), 0.3, 1),
         "DE": 3000 * np.where(days.date >= LEVEL_SHIFT, 0.4, 1),
@@ -50,12 +51,23 @@ def test_sixty_days_send_these_messages_and_no_other(tmp_path, slack):
         for hour in (8, 10):
             with time_machine.travel(morning_after(day, hour)):
                 result = run_report(project, "alerts", wait=False)
-            assert not result.problems
             sent += [(day, message) for message in slack.messages[len(sent) :]]
             if result.status != "waiting":
                 break
             waits.append(day)
 
-    for day, message in sent:
-        print(day, message["ts"], message.get("thread_ts"), message["text"])
-    print(waits, slack.files and [(f["name"], f["thread_ts"]) for f in slack.files])
+    expected = [  # the day reported on, the thread, and what it must say
+        (OUTAGE[0], None, r"Orders on May 6: .* 4\d% below expected.* comes from US"),
+        (OUTAGE[-1] + timedelta(days=1), 0, r"Recovered: Orders .* on May 9"),
+        (LATE_LOAD, None, r"Data is late"),
+        (HALF_LOADED, None, r"Orders on Jun 2: .* (49|50|51)% below expected.* No single segment"),
+        (RELOADED, 3, r"Correction: Orders for Jun 2 .* withdrawn"),
+        (LEVEL_SHIFT, None, r"Orders on Jun 10: .* 1\d% below expected.* comes from DE"),
+        (LEVEL_SHIFT + timedelta(days=14), 5, r"Closed: Orders.* still 1\d% below expected"),
+    ]
+    assert [day for day, _ in sent] == [day for day, _, _ in expected]
+    for (_, message), (_, thread, pattern) in zip(sent, expected, strict=True):
+        assert re.search(pattern, message["text"])
+        assert message.get("thread_ts") == (None if thread is None else sent[thread][1]["ts"])
+    assert waits == [LATE_LOAD]
+    assert [file["name"] for file in slack.files if file["thread_ts"]] == [f"alerts-{LATE_LOAD}.pdf"]

@@ -32,29 +32,38 @@ def is_excused(lookout: Lookout, signal: Signal) -> bool:
         bool(is_in_band or is_small)
         or (is_new and signal.row != lookout.rows[0])
         or any(_is_due_to(lookout, event, signal) for event in scores.replay.calendar.events)
-        or _only_the_forecast_moved(scores, signal)
+        or (signal.origin == signal.start and _only_the_forecast_moved(scores, signal))
     )
 
 
 def _only_the_forecast_moved(scores: Scores, signal: Signal) -> bool:
-    """Whether the series went as it did over the same weekdays in the last three weeks, and in the last two months."""
-    row, t, before = signal.row, signal.t, signal.start - 1
-    miss = scores.miss(row, signal.origin, t)
-
-    def moves(lags: list[int]) -> list[float]:
-        found = (scores.change(row, t - lag, t) - scores.change(row, before - lag, before) for lag in lags)
-        return [move / miss for move in found if not math.isnan(move)]
-
-    week = DATES_A_WEEK.get(scores.panel.grain, 1)
-    nearest = math.ceil((t - before) / week)
-    weekly = moves([week * back for back in range(nearest, nearest + 3)]) if miss else []
+    """Whether the series went as it did on the same weekday of three earlier weeks, and in the last two months."""
+    t, week = signal.t, DATES_A_WEEK.get(scores.panel.grain, 1)
+    nearest = math.ceil((t + 1 - signal.start) / week)
+    weekly = _own_moves(scores, signal, [week * back for back in range(nearest, nearest + 3)])
     if not weekly or median(weekly) >= OWN_MOVE:
         return False
     # A monthly billing run that fails looks like any other weekday.
     date = scores.panel.dates[t]
     month = pd.offsets.MonthEnd() if date.is_month_end else pd.DateOffset(months=1)
-    monthly = moves([t - scores.column_of.get(date - month * back, -1) for back in (1, 2)])
+    monthly = _own_moves(scores, signal, [t - scores.column_of.get(date - month * back, -1) for back in (1, 2)])
     return len(monthly) < 2 or min(monthly) < OWN_MOVE
+
+
+def _own_moves(scores: Scores, signal: Signal, lags: list[int]) -> list[float]:
+    """For each lag with a value, the share of the miss that shows against it, net of the growth before the signal.
+
+    A drift must show without that allowance too: growth that stalls is no leak.
+    """
+    row, miss, moves = signal.row, scores.miss(signal.row, signal.origin, signal.t), []
+    for lag in lags:
+        change = scores.change(row, signal.t - lag, signal.t)
+        before = [scores.change(row, t - lag, t) for t in range(signal.start - 3, signal.start)]
+        growth = median([earlier for earlier in before if not math.isnan(earlier)] or [0.0])
+        if miss and not math.isnan(change):
+            net = (change - growth) / miss
+            moves.append(net if signal.start == signal.t else min(net, change / miss))
+    return moves
 
 
 def _is_due_to(lookout: Lookout, event: Event, signal: Signal) -> bool:

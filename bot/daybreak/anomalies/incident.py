@@ -115,8 +115,8 @@ class Mute:
     by: str
     segment: Segment = TOTAL
 
-    def covers(self, metric: str, segment: Segment) -> bool:
-        return metric == self.metric and segment.is_within(self.segment)
+    def covers(self, metric: str, scope: Segment) -> bool:
+        return metric == self.metric and scope.is_within(self.segment)
 
 
 def by_message(changes: Iterable[Change]) -> list[tuple[Change, ...]]:

@@ -54,7 +54,7 @@ def _explains(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
     origin, focus = scores.column_of.get(incident.origin), scores.panel.row_of.get(incident.focus)
     if origin is None or focus is None or incident.state == "corrected" or not overlap(segment, incident.segment):
         return False
-    if incident.closed and scores.dates[signal.t] - incident.closed > AFTERMATH:
+    if incident.closed and scores.dates[signal.start] - incident.closed > AFTERMATH:
         return False
     limit, start = lookout.limit(signal.row, signal.sign, signal.t), scores.dates[signal.start]
     if signal.sign != incident.sign:  # A return to the old forecast is no news.

@@ -1,6 +1,7 @@
 """The one step that moves incidents forward by a date. `detect` and the bot both take it."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from daybreak.anomalies.following import follow
 from daybreak.anomalies.incident import Change, Incident
@@ -22,6 +23,11 @@ def step(lookout: Lookout, incidents: Iterable[Incident], t: int) -> tuple[list[
     return after, changes
 
 
+def _is_over(incident: Incident, date: datetime) -> bool:
+    """A drift that began in an incident's aftermath may take as long again to show."""
+    return incident.closed is not None and date - incident.closed > 2 * AFTERMATH
+
+
 def advance(lookout: Lookout, incidents: Iterable[Incident], columns: range) -> tuple[list[Incident], list[Change]]:
     """Take the step on each of a run of dates."""
     current = list(incidents)
@@ -36,7 +42,7 @@ def advance(lookout: Lookout, incidents: Iterable[Incident], columns: range) -> 
             continue
         current, changed = step(lookout, current, t)
         changes += changed
-        if not has_thresholds:
-            over += [i for i in current if i.closed and dates[t] - i.closed > AFTERMATH]
-            current = [i for i in current if not (i.closed and dates[t] - i.closed > AFTERMATH)]
+        if not has_thresholds:  # Old incidents explain nothing more, so the step need not see them.
+            over += [i for i in current if _is_over(i, dates[t])]
+            current = [i for i in current if not _is_over(i, dates[t])]
     return sorted(over + current, key=lambda incident: incident.opened), changes

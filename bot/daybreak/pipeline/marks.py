@@ -19,7 +19,7 @@ LONGEST_EVENT = timedelta(days=366)
 
 
 def mute(project: Project, metric: str, duration: timedelta, *, by: str, segment: Segment = TOTAL) -> Mute:
-    """Hold back a metric's alerts, or only those within `segment`. It replaces an earlier mute."""
+    """Hold back a metric's alerts, in every report or in those limited to `segment`. It replaces an earlier mute."""
     _check_metrics(project, [metric])
     if not timedelta(0) < duration <= LONGEST_MUTE:
         raise InputError(f"A mute lasts up to {LONGEST_MUTE.days} days. For longer, set alerts = false on the metric.")
@@ -134,8 +134,8 @@ def _mark(project: Project, is_chosen: Callable[[Incident], bool], kind: MarkKin
 
 def _audible(project: Project, changes: Iterable[Change], metrics: Collection[str], scope: Segment) -> list[Change]:
     mutes = active_mutes(project)
-    own = (change for change in changes if change.scope == scope and change.metric in metrics)
-    return [c for c in own if not any(m.covers(c.metric, c.incident.segment if c.incident else scope) for m in mutes)]
+    heard = [name for name in metrics if not any(mute.covers(name, scope) for mute in mutes)]
+    return [change for change in changes if change.scope == scope and change.metric in heard]
 
 
 def _check_metrics(project: Project, names: Iterable[str]) -> None:

@@ -146,7 +146,7 @@ class Tracker:
         return replace(incident, explanation=self._explanations.get(key, incident.explanation))
 
     def _is_muted(self, incident: Incident) -> bool:
-        return any(mute.covers(incident.metric, incident.segment) for mute in self.mutes)
+        return any(mute.covers(incident.metric, incident.scope) for mute in self.mutes)
 
     def _write(self, incidents: set[Incident], changes: list[Change]) -> list[Change]:
         if not self.live:

@@ -61,4 +61,4 @@ class Watch:
         )
 
     def is_muted(self, incident: Incident) -> bool:
-        return any(mute.covers(incident.metric, incident.segment) for mute in self.mutes)
+        return any(mute.covers(incident.metric, incident.scope) for mute in self.mutes)
