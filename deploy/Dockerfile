@@ -2,7 +2,7 @@
 FROM python:3.11-slim-bookworm AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source
-COPY pyproject.toml uv.lock README.md config.toml ./
+COPY pyproject.toml uv.lock README.md LICENSE config.toml ./
 COPY bot bot
 COPY templates templates
 COPY reports reports

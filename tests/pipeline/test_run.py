@@ -2,6 +2,8 @@ import os
 import time
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
+import pandas as pd
 import pytest
 import time_machine
 
@@ -130,6 +132,27 @@ def test_alerts_by_mail_and_webhook_come_only_with_news(tmp_path, slack, smtp, c
         counts.append((len(slack.webhook_posts), len(smtp.messages)))
     assert counts == [(0, 0), (1, 1), (1, 1)]
     assert not buttons(slack.webhook_posts[0])
+
+
+def test_an_hourly_report_is_silent_until_an_hour_goes_wrong(tmp_path, slack, clock, cheap_pdf):
+    hours = pd.date_range(end=morning_after(DAY, hour=9).replace(tzinfo=None), periods=24 * 35, freq="h")
+    rides = np.random.default_rng(1).normal(1000 + 300 * np.sin(hours.hour / 24 * 2 * np.pi), 10).round()
+    pd.DataFrame({"date": hours, "value": [*rides[:-1], 200]}).to_csv(tmp_path / "rides.csv", index=False)
+    config = f'[metrics.rides]\nfile = "rides.csv"\ngrain = "hour"\n{slack.config}'
+    project, results = open_shop(tmp_path, config, hourly=f'{TO_CHANNEL}period = "hour"\nalerts_only = true'), []
+    for hour in (8, 9, 9, 10):
+        clock.move_to(morning_after(DAY, hour, minute=5))
+        results.append(run_report(project, "hourly"))
+    assert [result.status for result in results] == ["quiet", "quiet", "repeat", "done"]
+    assert results[-1].period.key == "2026-03-11T09"
+    assert ["200" in words(message) for message in slack.messages] == [True]
+
+
+def test_a_weekly_report_covers_the_last_complete_week_on_any_day_of_the_next(tmp_path, slack, clock, cheap_pdf):
+    project = open_shop(tmp_path, slack.config, weekly=f'{TO_CHANNEL}period = "week"')
+    assert run_report(project, "weekly").period.key == "2026-03-02"
+    next_day(clock, project, 2, outages=[])
+    assert run_report(project, "weekly").status == "repeat" and len(slack.posts()) == 1
 
 
 def test_a_report_waits_for_late_data_and_goes_out_when_it_comes(shop, slack, tmp_path):

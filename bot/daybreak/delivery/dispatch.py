@@ -68,7 +68,10 @@ class Dispatcher:
             receipt = channels.send(message, content, attachment, thread or None)
         except Exception as error:
             failure = error if isinstance(error, Undelivered) else Permanent(describe(error), in_doubt=True)
-            log.warning("Not delivered. %s", redact(str(failure)), extra=about, exc_info=failure is not error)
+            reason = redact(str(failure))
+            log.warning(
+                "Not delivered to %s. %s", message.recipient, reason, extra=about, exc_info=failure is not error
+            )
             with lease.transaction() as connection:
                 self._record_failure(connection, message, failure)
         else:

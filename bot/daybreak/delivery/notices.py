@@ -22,7 +22,8 @@ def tell_owner(connection: Connection, settings: Settings, headline: str, cause:
     """Queue a notice. The same headline and cause are told once a day, however many runs or replicas meet them."""
     from daybreak.render.slack import slack_text  # brings pandas, which a process that only delivers can do without
 
-    headline, cause = f"Daybreak for {settings.name}: {headline}", redact(cause)
+    sender = "Daybreak" if settings.name == "Daybreak" else f"Daybreak for {settings.name}"
+    headline, cause = f"{sender}: {headline}", redact(cause)
     log.error("%s. %s", headline, cause)
     paragraphs = [text for text in (headline, cause, advice) if text]
     email = Email(subject=" ".join(headline.split()), text="\n\n".join(paragraphs), html="", pictures=())

@@ -15,7 +15,7 @@ from daybreak.warehouse.metrics import metrics_of
 
 Sections = dict[str, list[str]]
 
-_RUN_WORDS = {"quiet": "all well", "waiting": "waiting for data", "retrying": "to be retried"}
+_RUN_WORDS = {"done": "made", "quiet": "all well", "waiting": "waiting for data", "retrying": "to be retried"}
 
 
 def status_sections(project: Project, runs: int, *, with_incidents: bool = True) -> Sections:
