@@ -93,6 +93,12 @@ def test_wau_and_mau_match_the_users_who_then_came(log):
         assert days.loc[last, name] == pytest.approx(users, rel=0.05)
 
 
+def test_in_a_logs_first_month_mau_is_everyone_so_far(log):
+    young = log[log["ts"] < "2024-01-21"]
+    days = wide(api.growth(young, horizon=10))
+    assert days["mau"].to_numpy() == pytest.approx(young["user_id"].nunique() + days["new_users"].cumsum(), rel=0.03)
+
+
 def test_each_extra_new_user_adds_one_to_wau_and_mau(log):
     table = api.growth(log, extra_new_users=10, horizon=7)
     gain = wide(table) - wide(table, "baseline")

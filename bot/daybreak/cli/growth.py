@@ -139,4 +139,5 @@ def _for_reading(table: "pd.DataFrame", show: Show) -> "pd.DataFrame":
         )
         cohorts = table[table["age"] == table["age"].iloc[0]].drop(columns=["age", "rate", "is_forecast"])
         return cohorts.assign(**{f"day {age}": rates.to_numpy() for age, rates in cells.groupby(table["age"])})
-    return table.loc[:, (table.notna() & ~table.isin(["", False])).any()] if show == "targets" else table
+    unused = [name for name in ("is_ceiling", "is_average", "note") if name in table and not table[name].any()]
+    return table.drop(columns=unused).dropna(axis=1, how="all") if show == "targets" else table

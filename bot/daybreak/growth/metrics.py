@@ -9,7 +9,7 @@ from daybreak.core.forecast import Forecast
 from daybreak.growth.drivers import forecast_rows
 from daybreak.growth.outlook import SCORES, Outlook, banded, deviations_of
 from daybreak.growth.scenario import WhatIf
-from daybreak.growth.triangle import by_day, delayed
+from daybreak.growth.triangle import by_day, delayed, with_usual_ages
 
 RETENTION_AGES = (1, 7, 30)
 WINDOWS = {"wau": 7, "mau": 30}
@@ -55,40 +55,40 @@ class Reach:
     """
 
     def __init__(self, outlook: Outlook, past: Mapping[str, Floats]) -> None:
-        self.outlook = outlook
-        cohorts = outlook.projection.cohorts
-        wau, mau = (past[name][-len(cohorts.days) :] for name in WINDOWS)
-        self.daily = outlook.history.dau[-len(cohorts.days) :]
-        rows = [wau, mau, divide(self.daily, mau)]
-        for users, window in zip((wau, mau), WINDOWS.values(), strict=True):
-            new, visits = _window(cohorts.active, self.daily, window)
-            rows.append(np.where(np.arange(len(users)) < window - 1, np.nan, divide(users - new, visits)))
-        self.ahead = forecast_rows(cohorts.days, rows, len(outlook.dates), outlook.history.calendar.for_metric("dau"))
+        history, horizon = outlook.history, len(outlook.dates)
+        self.outlook, self.cells = outlook, _all_cohorts(outlook)
+        windows = {name: _window(self.cells, history.dau, days) for name, days in WINDOWS.items()}
+        per_visit = [divide(past[name] - new, visits) for name, (new, visits) in windows.items()]
+        rows = [past["wau"], past["mau"], divide(history.dau, past["mau"]), *per_visit]
+        self.direct = forecast_rows(history.cohorts.days, rows, horizon, history.calendar.for_metric("dau"))
+        # Until a young log has some older users, a month repeats a week's loss to repeat visits at a slowing rate.
+        weekly = np.nan_to_num(self.direct.expected[3], nan=1)
+        monthly = np.where(
+            np.isnan(self.direct.expected[4]), weekly ** (np.log(30) / np.log(7)), self.direct.expected[4]
+        )
+        self.per_visit = (weekly, monthly)
 
     def forecasts(self, case: WhatIf) -> dict[str, Forecast]:
-        floor, model, forecasts = case.dau.expected[0], self.outlook.projection.model, {}
-        for row, (name, window) in enumerate(WINDOWS.items()):
-            floor = np.maximum(self._users(case, row, window), floor)
-            forecasts[name] = banded(case.dau, floor, deviations_of(self.ahead, row), model)
-        stickiness = divide(case.dau.expected[0], floor)
-        forecasts["stickiness"] = banded(case.dau, stickiness, deviations_of(self.ahead, 2), model, 1)
-        return forecasts
-
-    def _users(self, case: WhatIf, row: int, window: int) -> Floats:
         projection, horizon = self.outlook.projection, len(case.lifts)
+        future = projection.future_cells(case.new_users.expected[0], case.lifts)[:, : self.cells.shape[1]]
+        cells, daily = np.vstack([self.cells, future]), np.concatenate([self.outlook.history.dau, case.dau.expected[0]])
+        users, forecasts = case.dau.expected[0], {}
+        for row, (name, days) in enumerate(WINDOWS.items()):
+            new, visits = (values[-horizon:] for values in _window(cells, daily, days))
+            users = np.maximum(new + visits * self.per_visit[row], users)
+            forecasts[name] = banded(case.dau, users, deviations_of(self.direct, row), projection.model)
+        stickiness = divide(case.dau.expected[0], users)
+        return forecasts | {
+            "stickiness": banded(case.dau, stickiness, deviations_of(self.direct, 2), projection.model, 1)
+        }
 
-        def modelled(sizes: Floats, lifts: Floats | float) -> Floats:
-            future = projection.future_cells(sizes, lifts)[:, : projection.completed.shape[1]]
-            daily = np.concatenate([self.daily, projection.parts(sizes, lifts).total])
-            new, visits = _window(np.vstack([projection.completed, future]), daily, window)
-            per_visit: Floats = np.nan_to_num(self.ahead.expected[3 + row])
-            return new[-horizon:] + visits[-horizon:] * per_visit
 
-        users: Floats = modelled(case.new_users.expected[0], case.lifts)
-        if np.isnan(self.ahead.expected[3 + row]).any():
-            # No full window has passed, so the direct forecast stands in, moved by the scenario's new users.
-            users += self.ahead.expected[row] - modelled(self.outlook.new_users.expected[0], 0)
-        return users
+def _all_cohorts(outlook: Outlook) -> Floats:
+    """The completed triangle, with the early cohorts that the model left out completed at the others' rates."""
+    projection = outlook.projection
+    early = with_usual_ages(outlook.history.cohorts).active[: -len(projection.completed)]
+    rates = projection.completed.sum(axis=0) / max(projection.completed[:, 0].sum(), 1e-9)
+    return np.vstack([np.where(np.isnan(early), early[:, :1] * rates, early), projection.completed])
 
 
 def _window(cells: Floats, daily: Floats, window: int) -> tuple[Floats, Floats]:

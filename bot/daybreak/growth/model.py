@@ -15,7 +15,7 @@ from daybreak.core.cohorts import Cohorts
 from daybreak.core.errors import TooLittleHistory
 from daybreak.core.forecast import Forecast
 from daybreak.growth.drivers import forecast_drivers
-from daybreak.growth.outlook import History, Outlook, Projection, banded, deviations_of, row_of
+from daybreak.growth.outlook import SCORES, History, Outlook, Projection, banded, deviations_of, row_of
 from daybreak.growth.pool import project_pool
 from daybreak.growth.retention import Retention, fit_retention, returns_by_day
 from daybreak.growth.triangle import calendar_days, dau, delayed, from_day, recency, unsure_days, with_usual_ages
@@ -57,9 +57,11 @@ def forecast_cohorts(history: History, horizon: int) -> Outlook:
     parts, share = projection.parts(new_users.expected[0]), _direct_share(fit)
     returning = (1 - share) * (parts.retained + parts.old) + share * drivers.direct_returning[:horizon]
     deviations = (projection.deviations(new_users) + deviations_of(direct)) / 2
-    # The likeliest count is a whole number, unless the data itself holds fractions of users.
-    total = (parts.new + returning).round(6 if (reported % 1).any() else 0)
-    return Outlook(history, projection, new_users, banded(direct, np.maximum(total, parts.new), deviations, MODEL))
+    # Quantiles of a count are whole numbers, unless the data itself holds fractions of users.
+    middle, *edges = (parts.new + returning + np.pad(deviations, ((1, 0), (0, 0)))).round(6 * (reported % 1).any())
+    middle = np.maximum(middle, parts.new)
+    deviations = np.sign(SCORES) * (np.sign(SCORES) * (edges - middle)).clip(min=0)
+    return Outlook(history, projection, new_users, banded(direct, middle, deviations, MODEL))
 
 
 def scaled_to(outlook: Outlook, total: Forecast) -> Outlook:

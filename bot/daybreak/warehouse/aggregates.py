@@ -69,7 +69,9 @@ def snapshot_of(
     cohorts = {segment: total_of(members) for segment, members in parts.items() if members}
     no_hours = pd.Series([], pd.DatetimeIndex([]), float)
     activity = Activity(cohorts, {}, no_hours, cohorts[TOTAL].days[-1].to_pydatetime())
-    return Snapshot(end, read_at, observed, failures, activity)
+    # Tables that stop at an early age are not at fault: they only cannot give the later retention metrics.
+    unreached = frozenset(name for name in failures if name.startswith("retention"))
+    return Snapshot(end, read_at, observed, failures, activity, too_young=unreached)
 
 
 def _observed(metric: Metric, leaves: Mapping[Segment, Cohorts], settings: Settings) -> Observed:
