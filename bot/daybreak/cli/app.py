@@ -9,6 +9,7 @@ from daybreak.cli.explain import explain
 from daybreak.cli.forecast import backtest, diagnose, forecast
 from daybreak.cli.growth import growth
 from daybreak.cli.init import init
+from daybreak.cli.repeat import repeat
 from daybreak.cli.run import run
 from daybreak.cli.serve import resend, serve, status
 
@@ -33,3 +34,4 @@ app.command()(diagnose)
 app.command()(detect)
 app.command()(explain)
 app.command()(growth)
+app.command()(repeat)

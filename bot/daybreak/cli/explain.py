@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from daybreak.cli import options
-from daybreak.core.errors import InputError
 from daybreak.core.explanation import Against
 
 Since = Annotated[
@@ -39,7 +38,8 @@ def explain(
     from daybreak.cli import output
     from daybreak.pipeline.explain import explain
 
-    found = explain(data, since=since, against=against, target=target, segment=_pairs(segment or []), **reading)
+    within = {name: None if value == "(null)" else value for name, value in options.pairs("--segment", segment).items()}
+    found = explain(data, since=since, against=against, target=target, segment=within, **reading)
     if format == "json":
         return output.print_json(found.to_dict())
     last = found.end - timedelta(seconds=1)
@@ -55,10 +55,3 @@ def explain(
     if found.rest is None:
         output.note("A user can be in several segments, so their shares need not add up.")
     return None
-
-
-def _pairs(typed: list[str]) -> dict[str, str | None]:
-    if wrong := [text for text in typed if "=" not in text]:
-        raise InputError(f"--segment: write '{wrong[0]}' as dimension=value, such as country=US.")
-    pairs = (text.partition("=") for text in typed)
-    return {name.strip(): None if value == "(null)" else value for name, _, value in pairs}

@@ -24,6 +24,13 @@ def day_option(name: str, description: str) -> Any:
     return typer.Option(name, parser=_day, metavar="DAY", help=description)
 
 
+def pairs(option: str, typed: list[str] | None) -> dict[str, str]:
+    """The values of an option that is repeated as NAME=VALUE."""
+    if wrong := [text for text in typed or () if "=" not in text]:
+        raise typer.BadParameter(f"write '{wrong[0]}' as NAME=VALUE.", param_hint=option)
+    return {name.strip(): value for name, _, value in (text.partition("=") for text in typed or ())}
+
+
 def _text(name: str, metavar: str, description: str) -> Any:
     return typer.Option(name, metavar=metavar, help=description)
 

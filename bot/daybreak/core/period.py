@@ -4,8 +4,18 @@ from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Literal, Self
 
+from daybreak.core.errors import InputError
+
 Grain = Literal["hour", "day", "week", "month"]
 MONDAY = 0
+
+
+def read_day(given: date | str, option: str) -> date:
+    """A day that was passed to a Python function."""
+    try:
+        return date.fromisoformat(str(given)[:10])
+    except ValueError:
+        raise InputError(f"{option}: '{given}' is not a day. Write it as 2027-01-31.") from None
 
 
 def midnight(day: date) -> datetime:

@@ -13,7 +13,7 @@ from daybreak.core.explanation import Against, Explanation
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.panel import dates_after
-from daybreak.core.period import midnight
+from daybreak.core.period import midnight, read_day
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.core.target import Target
 from daybreak.growth.targets import first_day_of
@@ -41,10 +41,7 @@ def explain(
         raise InputError(f"--against: '{against}' is not known. {suggest(against, get_args(Against))}")
     if target is not None and (against.startswith("last") or not math.isfinite(target)):
         raise InputError("--target takes a number, and does not go with --against last-week or last-year.")
-    try:
-        first_day = date.fromisoformat(since) if isinstance(since, str) else since
-    except ValueError:
-        raise InputError(f"since: '{since}' is not a day. Write it as 2027-01-31.") from None
+    first_day = read_day(since, "since") if since else None
     source = open_source(data, **reading)
     observed = source.observed()
     related = (
