@@ -89,9 +89,10 @@ def test_days_are_cut_at_local_midnight_across_clock_changes(warehouse, times, k
     assert daily(snapshot) == daily(snapshot, "taps") == expected
 
 
-def test_plain_dates_never_shift(warehouse):
+@pytest.mark.parametrize("kind", ["date", "timestamp"])
+def test_plain_dates_never_shift(warehouse, kind):
     days = pd.to_datetime(["2024-03-09", "2024-03-10"])
-    warehouse.load("events", pd.DataFrame({"user_id": [1, 2], "ts": days}), ts="date")
+    warehouse.load("events", pd.DataFrame({"user_id": [1, 2], "ts": days}), ts=kind)
     tables = '[activity]\ntable = "events"\n[metrics.taps]\nsql = "select ts as date, 1 as value from events"'
 
     snapshot = read_snapshot(warehouse.project(tables, NEW_YORK), END)

@@ -11,7 +11,7 @@ from daybreak.core.errors import InputError
 from daybreak.warehouse.dialects import Dialect
 from daybreak.warehouse.zones import DAY, Zones, day_number, ticks_per_second
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[ T]\d\d:\d\d[\d:.]* ?(?P<zone>Z|[+-]\d\d:\d\d)?)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]* ?(?P<zone>Z|[+-]\d\d:\d\d)?)?")
 _DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 
 
@@ -35,7 +35,7 @@ class Clock:
         if pd.api.types.is_numeric_dtype(sample):
             return cls("epoch", ticks=ticks_per_second(sample, where))
         if found := _ISO.fullmatch(str(value)):
-            return cls("zoned" if found["zone"] else "wall" if found["time"] else "date", is_text=True)
+            return cls("zoned" if found["zone"] else "wall", is_text=True)
         raise InputError(f"{where} holds '{str(value)[:40]}', which is not a time. Cast it to a timestamp in `sql`.")
 
     def literal(self, day: date, dialect: Dialect) -> str:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
+from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
@@ -29,7 +30,12 @@ class Types:
     """What looking at the columns showed. It is kept between runs, since some warehouses bill a look as a scan."""
 
     clocks: dict[str, Clock] = field(default_factory=dict)
+    all_midnight: dict[str, bool] = field(default_factory=dict)
     has_text_ids: bool | None = None
+
+    @classmethod
+    def restore(cls, facts: dict[str, Any]) -> Self:
+        return cls(**facts | {"clocks": {name: Clock(**clock) for name, clock in facts["clocks"].items()}})
 
 
 class Log:
@@ -90,6 +96,13 @@ class Log:
             f") AS as_stored) AS as_local{' WHERE ' * bool(bounds)}{' AND '.join(bounds)}"
         )
 
+    def rows_before(self, day: date) -> int:
+        """How many rows are well before a day. Parquet knows its total, so only the later rows are read."""
+        edge = self._clock(self.source.time).literal(day - MARGIN, self.database.dialect)
+        time, rows = self.column(self.source.time), f"{self._relation()} AS log"
+        sql = f"SELECT (SELECT COUNT({time}) FROM {rows}) - (SELECT COUNT(*) FROM {rows} WHERE {time} >= {edge})"
+        return int(self.database.query(sql).iloc[0, 0])
+
     def stored_seconds(self, name: str) -> str:
         return self._clock(name).seconds(self.column(name), self.database.dialect)
 
@@ -98,7 +111,7 @@ class Log:
         settings = self.database.settings
         configured = Zones(settings.timezone, self.source.source_timezone or settings.source_timezone)
         zones = self._clock(name).zones(configured)
-        if zones.source == zones.local:
+        if zones.source == zones.local or self._holds_dates(name):
             return seconds
         return shifted(seconds, zones.shifts((start or self._first_day) - MARGIN, (end or date.today()) + MARGIN))
 
@@ -140,6 +153,14 @@ class Log:
             self.types.clocks[name] = Clock.of(self._sample(name), f"{self.name}: column '{name}'")
         return self.types.clocks[name]
 
+    def _holds_dates(self, name: str) -> bool:
+        """Times that are all midnight are plain dates, which is how pandas and `date_trunc` write them."""
+        if name not in self.types.all_midnight:
+            timed = f"{self.database.dialect.modulo(self.stored_seconds(name), DAY)} <> 0"
+            sql = f"SELECT 1 AS found FROM {self._relation()} AS log WHERE {timed} LIMIT 1"
+            self.types.all_midnight[name] = self.database.query(sql).empty
+        return self.types.all_midnight[name]
+
     def _sample(self, name: str) -> pd.Series:
         column = self._sql_of(name)
         sql = f"SELECT {column} AS cell FROM {self._relation()} AS log WHERE {column} IS NOT NULL LIMIT {_SAMPLE_ROWS}"
@@ -151,7 +172,8 @@ class Log:
     @cached_property
     def _first_day(self) -> date:
         conditions = " AND ".join(self._pruning(None, None))
-        sql = f"SELECT MIN({self.stored_seconds(self.source.time)}) FROM {self._relation()} AS log WHERE {conditions}"
+        first = self._clock(self.source.time).seconds(f"MIN({self.column(self.source.time)})", self.database.dialect)
+        sql = f"SELECT {first} FROM {self._relation()} AS log WHERE {conditions}"
         seconds = self.database.query(sql).iloc[0, 0]
         return date.today() if pd.isna(seconds) else date_of(int(seconds) // DAY)
 

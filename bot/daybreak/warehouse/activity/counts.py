@@ -16,8 +16,8 @@ from daybreak.core.segment import OTHER
 from daybreak.warehouse.activity import queries as sql
 from daybreak.warehouse.activity.codes import Codes
 from daybreak.warehouse.activity.plan import GRAINS, Request, Window
+from daybreak.warehouse.activity.steps import EARLIER, has_dimensions
 from daybreak.warehouse.activity.totals import by_segment, distinct_counts, rolling_counts
-from daybreak.warehouse.clock import Clock
 from daybreak.warehouse.log import Log, Types
 from daybreak.warehouse.zones import DAY, date_of, day_number
 
@@ -40,6 +40,8 @@ class Counts:
     """The first day for which the tables are whole."""
     end: int
     future_events: int
+    settled_rows: int = 0
+    """A file's rows from before `restart`. Another number next time means that it was replaced or rewritten."""
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -48,12 +50,16 @@ class Counts:
 
     @classmethod
     def restore(cls, facts: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
-        types = [Types({n: Clock(**c) for n, c in t["clocks"].items()}, t["has_text_ids"]) for t in facts["types"]]
+        types = [Types.restore(each) for each in facts["types"]]
         return cls(tables, **facts | {"codes": Codes(**facts["codes"]), "types": types})
 
     @property
     def active_days(self) -> np.ndarray:
         return _active_days(self.tables["hours"])
+
+    def restart(self, log: Log) -> int:
+        """The first day that the next read counts again."""
+        return min(self.end, int(self.active_days[-1]) + 1) - log.database.settings.warehouse.restatement_days
 
 
 def count_log(log: Log, request: Request, previous: Counts | None = None) -> Counts:
@@ -61,11 +67,15 @@ def count_log(log: Log, request: Request, previous: Counts | None = None) -> Cou
     first_seen = log.source.first_seen if isinstance(log.source, ActivitySettings) else None
     signups = Log(first_seen, log.database) if isinstance(first_seen, LogSource) else None
     logs = [log, signups] if signups else [log]
+    if previous and log.is_file and previous.settled_rows != log.rows_before(date_of(previous.restart(log))):
+        previous = None
     if previous and not log.is_file:
         for each, types in zip(logs, previous.types, strict=True):
             each.types = types
-    counts = previous and _count_recent(logs, request, previous)
-    return counts or _count_all(logs, request)
+    counts = (previous and _count_recent(logs, request, previous)) or _count_all(logs, request)
+    if log.is_file and request.will_keep:
+        return replace(counts, settled_rows=log.rows_before(date_of(counts.restart(log))))
+    return counts
 
 
 def _count_all(logs: Sequence[Log], request: Request) -> Counts:
@@ -82,16 +92,13 @@ def _count_all(logs: Sequence[Log], request: Request) -> Counts:
 
 def _count_recent(logs: Sequence[Log], request: Request, previous: Counts) -> Counts | None:
     log, end = logs[0], day_number(request.end)
-    start = min(end, previous.end, previous.active_days[-1] + 1) - log.database.settings.warehouse.restatement_days
+    start = min(previous.restart(log), end - log.database.settings.warehouse.restatement_days)
     follows_cohorts = bool(log.signup or logs[1:]) and bool(request.segments or request.every_segment)
     window = Window.of(date_of(start), request, follows_cohorts=follows_cohorts)
-    # Timing a whole file is cheap, and shows whether it was replaced or its past rewritten.
-    hours, future = _hours(log, request, None if log.is_file else window.start)
-    kept = previous.tables["hours"].query(f"slot < {start * 24}")
-    if not log.is_file:
-        hours = pd.concat([kept, hours], ignore_index=True)
+    hours, future = _hours(log, request, window.start)
+    hours = pd.concat([previous.tables["hours"].query(f"slot < {start * 24}"), hours], ignore_index=True)
     days = _active_days(hours)
-    if not hours.query(f"slot < {start * 24}").equals(kept) or not len(days) or not days[0] < start <= days[-1]:
+    if not len(days) or not days[0] < start <= days[-1]:
         return None
     codes = _find_codes(logs, request, window.scan, previous.codes)
     if _history_start(log, request, days) < previous.since or codes.folded != previous.codes.folded:
@@ -105,7 +112,7 @@ def _count_recent(logs: Sequence[Log], request: Request, previous: Counts) -> Co
     queries = _queries(logs, codes, request, window)
     if queries.needs_earlier and log.is_file:
         earlier = older["origins"][older["origins"]["day"] < day_number(window.scan)]
-        log.register(sql.EARLIER, earlier.rename(columns={"day": "first_day", "code": "first_leaf"}))
+        log.register(EARLIER, earlier.rename(columns={"day": "first_day", "code": "first_leaf"}))
     tables = {"hours": hours}
     for name, table in _run(queries, day_number(window.scan)).items():
         cut = _recounted_from(name, queries)
@@ -143,7 +150,7 @@ def _run(queries: sql.Queries, first_day: int) -> dict[str, pd.DataFrame]:
     if request.has_cohorts:
         tables["returns"] = ask(queries.returns())
         tables["sizes"] = ask(queries.sizes(_recounted_from("sizes", queries)))
-        if log.is_file and not log.signup and not queries.signups and request.keeps_origins:
+        if log.is_file and not log.signup and not queries.signups and request.will_keep:
             tables["origins"] = ask(queries.origins(_recounted_from("origins", queries)))
     return tables
 
@@ -179,7 +186,7 @@ def _find_codes(logs: Sequence[Log], request: Request, start: date | None, known
             values[name], folded = list(found), [*folded, name]
             continue
         for each in logs:
-            if sql.has_dimensions(each, log):
+            if has_dimensions(each, log):
                 since = start if each is log or not start else start - timedelta(days=AGES)
                 labels = log.database.query(sql.values_sql(each, name, since, request.end, most + 1))["label"]
                 found |= dict.fromkeys(label.decode() if isinstance(label, bytes) else label for label in labels)

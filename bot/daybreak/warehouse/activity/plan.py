@@ -26,8 +26,8 @@ class Request:
     """They all do."""
     has_cohorts: bool = True
     """False where only distinct counts are wanted, so that nobody's first day matters."""
-    keeps_origins: bool = False
-    """Whether a file's per-user cache is wanted, for the next read."""
+    will_keep: bool = False
+    """Whether there will be a next read, for which a file needs its per-user cache."""
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,15 @@ class Window:
 
     start: date
     scan: date
+    breaks: tuple[date, ...]
+    """The first days of the week and month that `start` falls in, where they are counted. Latest first."""
 
     @classmethod
     def of(cls, start: date, request: Request, *, follows_cohorts: bool) -> Self:
         """With `follows_cohorts`, the scan reaches the first day of every cohort that is still followed."""
         scan = start - timedelta(days=AGES if follows_cohorts else max(*RETENTION_AGES, *WINDOWS.values()))
         month = Period.containing(midnight(start), "month")
+        breaks = {Period.containing(midnight(start), "week", request.week_start).first_day}
         if month.last_day < request.end:
-            scan = min(scan, month.previous().first_day)
-        return cls(start, scan)
+            scan, breaks = min(scan, month.previous().first_day), {*breaks, month.first_day}
+        return cls(start, scan, tuple(sorted(breaks, reverse=True)))

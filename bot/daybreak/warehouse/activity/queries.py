@@ -1,22 +1,14 @@
-"""The SQL that counts a log. It is the same for every warehouse but for the few templates in `Dialect`.
+"""The SQL that counts a log. It is the same for every warehouse but for the few templates in `Dialect`."""
 
-Two steps are shared: `visits`, a row per user, day and leaf segment, and `people`, a row per user. Days are numbered
-from 1970, and day 0 means "none".
-"""
-
-from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 from daybreak.core.cohorts import AGES
 from daybreak.core.period import Grain
-from daybreak.warehouse.activity.codes import Codes
-from daybreak.warehouse.activity.plan import GRAINS, RETENTION_AGES, WINDOWS, Request, Window
-from daybreak.warehouse.dialects import Dialect
+from daybreak.warehouse.activity.plan import GRAINS, RETENTION_AGES, WINDOWS, Request
+from daybreak.warehouse.activity.steps import PEOPLE, SIGNUPS, VISITS, Steps, has_dimensions
 from daybreak.warehouse.log import Log
-from daybreak.warehouse.zones import DAY, EPOCH, HOUR, day_number, seconds_of
+from daybreak.warehouse.zones import EPOCH, HOUR, day_number, seconds_of
 
-# Prefixed, so that they hide none of the user's own tables.
-VISITS, PEOPLE, EARLIER, SIGNUPS = "daybreak_visits", "daybreak_people", "daybreak_earlier", "daybreak_signups"
 FUTURE = -1
 
 
@@ -41,47 +33,7 @@ def values_sql(log: Log, dimension: str, start: date | None, end: date, most: in
     )
 
 
-def has_dimensions(signups: Log, log: Log) -> bool:
-    """Whether the table of sign-ups itself says which segment each user joined in. The log has to."""
-    return signups is log or all(name.lower() in signups.columns for name in log.source.by)
-
-
-@dataclass(frozen=True)
-class Queries:
-    log: Log
-    signups: Log | None
-    codes: Codes
-    request: Request
-    window: Window | None
-    """None reads everything."""
-
-    @property
-    def dialect(self) -> Dialect:
-        return self.log.database.dialect
-
-    @property
-    def start(self) -> int:
-        return day_number(self.window.start) if self.window else 1
-
-    @property
-    def scan(self) -> date | None:
-        return self.window.scan if self.window else None
-
-    @property
-    def needs_earlier(self) -> bool:
-        """Whether only the log before the scan can tell who is new."""
-        return bool(self.window and self.request.has_cohorts and not self.signups and not self.log.signup)
-
-    def steps(self) -> dict[str, str]:
-        """A file's `EARLIER` comes from its per-user cache instead."""
-        steps = {}
-        if self.signups:
-            since = self.scan and self.scan - timedelta(days=AGES)
-            steps[SIGNUPS] = self._firsts(self.signups, since, self.request.end)
-        if self.needs_earlier and not self.log.is_file:
-            steps[EARLIER] = self._firsts(self.log, None, self.scan)
-        return steps | {VISITS: self._visits(), PEOPLE: self._people()}
-
+class Queries(Steps):
     def actives(self) -> str:
         """For each segment and day, the users who begin, continue or end a stretch of activity.
 
@@ -122,11 +74,14 @@ class Queries:
         named = [f"{codes.project_sql('p.first_leaf', s.dimensions, self.dialect)} = {codes.code(s)}" for s in segments]
         kept = codes.project_sql("p.first_leaf", sorted({d for s in segments for d in s.dimensions}), self.dialect)
         code = f"CASE WHEN {' OR '.join(detailed)} THEN p.first_leaf WHEN {' OR '.join(named) or '1 = 0'} THEN {kept}"
+        # Only a user who switches can have two visits on one day.
+        users = "COUNT(CASE WHEN switches = 0 THEN 1 END) + COUNT(DISTINCT CASE WHEN switches = 1 THEN user_id END)"
         return (
-            "SELECT code, day, age, COUNT(*) AS n FROM (\n"
-            f"SELECT {code} ELSE 0 END AS code, v.day AS day, v.day - p.first_day AS age\n"
-            f"FROM (SELECT DISTINCT user_id, day FROM {VISITS} WHERE day >= {self.start}) AS v\n"
-            f"JOIN {PEOPLE} AS p ON p.user_id = v.user_id WHERE v.day - p.first_day BETWEEN 0 AND {AGES - 1}\n"
+            f"SELECT code, day, age, {users} AS n FROM (\n"
+            f"SELECT {code} ELSE 0 END AS code, v.day AS day, v.day - p.first_day AS age,\n"
+            f"v.user_id AS user_id, p.switches AS switches\n"
+            f"FROM {VISITS} AS v JOIN {PEOPLE} AS p ON p.user_id = v.user_id\n"
+            f"WHERE v.day >= {self.start} AND v.day - p.first_day BETWEEN 0 AND {AGES - 1}\n"
             ") AS aged GROUP BY code, day, age"
         )
 
@@ -139,7 +94,7 @@ class Queries:
             leaf = f"COALESCE(NULLIF(p.first_leaf, 0), {self.codes.unknown})"
             joined = (
                 f"(SELECT s.first_day AS first_day, {leaf} AS first_leaf\n"
-                f"FROM {SIGNUPS} AS s LEFT JOIN {PEOPLE} AS p ON {self._same_user('p')})"
+                f"FROM {SIGNUPS} AS s LEFT JOIN {PEOPLE} AS p ON {self.same_user('p')})"
             )
         return (
             f"SELECT first_leaf AS code, first_day AS day, COUNT(*) AS n FROM {joined} AS joined\n"
@@ -148,72 +103,6 @@ class Queries:
 
     def origins(self, since: int) -> str:
         return f"SELECT user_id, first_day AS day, first_leaf AS code FROM {PEOPLE} WHERE first_day >= {since}"
-
-    def _events(self, log: Log, start: date | None, end: date | None) -> str:
-        texts = [self.dialect.text(log.column(name)) for name in self.codes.bases if has_dimensions(log, self.log)]
-        computed = {"leaf": self.codes.leaf_sql(texts, self.dialect) if texts else "0"}
-        if log.signup:
-            computed["signup"] = log.stored_seconds(log.signup)
-        return f"(\n{log.events(start=start, end=end, computed=computed)}\n) AS e"
-
-    def _origin(self, table: str) -> str:
-        """Time and leaf in one number, so that a plain MIN finds a user's first event. Ties go to the lower code."""
-        return f"{table}.seconds * {self.codes.count} + {table}.leaf"
-
-    def _day_of(self, origin: str) -> str:
-        return self.dialect.divide(origin, self.codes.count * DAY)
-
-    def _leaf_of(self, origin: str) -> str:
-        return self.dialect.modulo(origin, self.codes.count)
-
-    def _firsts(self, log: Log, start: date | None, end: date | None) -> str:
-        origin = f"MIN({self._origin('e')})"
-        return (
-            f"SELECT user_id, {self._day_of(origin)} AS first_day, {self._leaf_of(origin)} AS first_leaf\n"
-            f"FROM {self._events(log, start, end)} GROUP BY user_id"
-        )
-
-    def _visits(self) -> str:
-        signup = ""
-        if self.log.signup:
-            since = self.scan and self.scan - timedelta(days=AGES)
-            seconds = self.log.local("MIN(e.signup)", self.log.signup, since, self.request.end)
-            signup = f", {self.dialect.divide(seconds, DAY)} AS signup_day"
-        return (
-            f"SELECT user_id, day, leaf, MIN(e.seconds) AS seconds{signup}\n"
-            f"FROM {self._events(self.log, self.scan, self.request.end)} GROUP BY user_id, day, leaf"
-        )
-
-    def _people(self) -> str:
-        """Each user's first day and its leaf, and whether the scan must tell several of the user's leaves apart."""
-        first = f"MIN({self._origin('v')})"
-        day, leaf, join = self._day_of(first), self._leaf_of(first), ""
-        if self.log.signup:
-            first = f"MIN(CASE WHEN v.day >= v.signup_day THEN {self._origin('v')} END)"
-            day, leaf = "MIN(v.signup_day)", self._leaf_of(first)
-        elif self.signups:
-            first = f"MIN(CASE WHEN v.day = s.first_day THEN {self._origin('v')} END)"
-            leaf = "MIN(s.first_leaf)" if has_dimensions(self.signups, self.log) else self._leaf_of(first)
-            day, join = "MIN(s.first_day)", f" LEFT JOIN {SIGNUPS} AS s ON {self._same_user('v')}"
-        elif self.needs_earlier:
-            leaf = f"COALESCE(NULLIF(MIN(s.first_leaf), 0), {leaf})"
-            day, join = (
-                f"COALESCE(NULLIF(MIN(s.first_day), 0), {day})",
-                f" LEFT JOIN {EARLIER} AS s ON s.user_id = v.user_id",
-            )
-        moved = f"began >= {day_number(self.scan) if self.scan else 1} AND began_in <> lowest"
-        return (
-            "SELECT user_id, began AS first_day, began_in AS first_leaf,\n"
-            f"CASE WHEN lowest <> highest OR ({moved}) THEN 1 ELSE 0 END AS switches FROM (\n"
-            f"SELECT v.user_id AS user_id, COALESCE({day}, 0) AS began,\n"
-            f"COALESCE({leaf}, {self.codes.unknown}) AS began_in,\n"
-            f"MIN(v.leaf) AS lowest, MAX(v.leaf) AS highest FROM {VISITS} AS v{join} GROUP BY v.user_id) AS summed"
-        )
-
-    def _same_user(self, table: str) -> str:
-        if self.signups and self.signups.has_text_ids != self.log.has_text_ids:
-            return f"{self.dialect.text('s.user_id')} = {self.dialect.text(f'{table}.user_id')}"
-        return f"s.user_id = {table}.user_id"
 
     def _visits_by_segment(self) -> str:
         """A row per visit and segment. `born` is the user's first day, if that was in this segment."""

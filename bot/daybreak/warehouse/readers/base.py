@@ -17,7 +17,7 @@ from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import address_of
 from daybreak.warehouse.metrics import definition_of, digest
 
-_FORMAT = 1
+_FORMAT = 2
 """Raise this when the stored tables change their meaning, so that caches are rebuilt."""
 
 

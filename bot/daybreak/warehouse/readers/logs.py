@@ -35,7 +35,7 @@ class LogReader(Reader):
 
     def read(self, reading: Reading) -> Tables:
         previous = reading.previous and Counts.restore(reading.previous.header.facts, reading.previous.tables)
-        request = replace(self._request(reading.end, reading.now), keeps_origins=reading.will_keep)
+        request = replace(self._request(reading.end, reading.now), will_keep=reading.will_keep)
         with open_log(self.source, self.settings, sent=reading.sent) as log:
             counts = count_log(log, request, previous)
         return counts.facts, counts.tables
