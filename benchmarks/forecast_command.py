@@ -20,6 +20,7 @@ DAYBREAK = (sys.executable, "-m", "daybreak")
 
 def simulate(file, series):
     """Counts with a level of their own, a weekly pattern and noise."""
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.sql(f"""
         SELECT 'series ' || (i % {series}) AS series, DATE '2025-01-01' + (i // {series})::INT AS date,
             round((50 + hash(i % {series}) % 5000) * (1 + sin(i // {series} * 2 * pi() / 7) / 5 + hash(i) % 100 / 1000))

@@ -109,7 +109,7 @@ def test_a_column_per_series_is_stacked_without_notes_or_a_total(csv):
 
 
 def test_a_stray_word_in_a_wide_file_is_an_error_and_not_a_lost_series(csv):
-    with pytest.raises(InputError, match=r"row 4.*'closed'"):
+    with pytest.raises(InputError, match="row 4, column 'b': 'closed'"):
         read(csv("date,a,b\n2026-01-02,1,2\n2026-01-03,1,2\n2026-01-04,1,closed\n"), wide=True)
 
 
@@ -197,11 +197,16 @@ def test_a_mark_before_three_digits_needs_the_flag(cell, as_point, as_comma):
     assert column("numbers", [cell, "987"], decimal=",") == [as_comma, 987]
 
 
-def test_three_decimals_are_decimals_except_among_semicolons(csv):
+def test_a_databases_null_is_no_label(csv):
+    assert read(csv("shop,date,value\nNULL,2026-01-02,1\n\\N,2026-01-03,NULL\n"))["shop"].isna().all()
+
+
+def test_three_decimals_are_decimals_except_in_a_spreadsheets_text(csv, workbook):
     text = "shop,date,value\na,2026-01-02,1.234\n"
     assert read(csv(text))["value"].tolist() == [1.234]
-    with pytest.raises(InputError, match="--decimal"):
-        read(csv(text.replace(",", ";")))
+    for file in (csv(text.replace(",", ";")), workbook(data=[line.split(",") for line in text.split()])):
+        with pytest.raises(InputError, match="--decimal"):
+            read(file)
 
 
 @pytest.mark.parametrize(

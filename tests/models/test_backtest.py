@@ -7,7 +7,7 @@ import pytest
 from daybreak import api
 from daybreak.core.errors import InputError, TooLittleHistory
 from tests.support.projects import daybreak
-from tests.support.series import stores, weekly_series
+from tests.support.sales import stores, weekly_series
 
 
 def test_the_figures_equal_a_count_from_forecasts_made_at_each_origin():

@@ -6,7 +6,7 @@ from markupsafe import escape
 from daybreak import api
 from daybreak.core.errors import InputError
 from tests.support.projects import daybreak
-from tests.support.series import WEEK, stores, weekly_series
+from tests.support.sales import WEEK, stores, weekly_series
 
 NOISE = np.random.default_rng(3).normal(size=420)
 

@@ -9,7 +9,7 @@ from daybreak import api
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.warehouse.files import parts
 from tests.support.projects import daybreak, write_project
-from tests.support.series import expected_on, stores, weekly_series
+from tests.support.sales import expected_on, stores, weekly_series
 
 BANDS = ["forecast", "lo_80", "hi_80", "lo_95", "hi_95"]
 

@@ -11,7 +11,7 @@ from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError
 from daybreak.core.panel import Panel
 from daybreak.forecast.models import MODELS, forecast_with
-from tests.support.series import expected_on, weekly_series
+from tests.support.sales import expected_on, weekly_series
 
 LEVEL_ONLY = ("moving-average", "simple-smoothing", "double-smoothing", "arma")
 INSTALLED = [name for name in MODELS if name != "chronos"]
@@ -88,6 +88,7 @@ def test_regressions_learn_holidays_and_expect_future_events(model):
     events = pd.DataFrame(
         {"name": "sale", "start": pd.date_range("2024-01-01", "2026-12-01", freq="MS").shift(21, "D")}
     )
+    events.loc[events.index[-1], "name"] = "Sale"
     ahead = api.forecast(rows, model=model, country="US", events=events, horizon=6).set_index("date")["forecast"]
     assert (ahead - expected_on(ahead.index)).tolist() == pytest.approx([0, 80, 0, 0, -100, 0], abs=15)
     assert learnt(rows, model, country="US", events=events)["event: sale"] > 0

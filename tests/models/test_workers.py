@@ -11,7 +11,7 @@ from daybreak import api
 from daybreak.core.errors import DaybreakError
 from daybreak.pipeline import workers
 from tests.support.projects import write_project
-from tests.support.series import stores
+from tests.support.sales import stores
 
 
 @pytest.fixture

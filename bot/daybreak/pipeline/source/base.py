@@ -83,6 +83,11 @@ def spelling_of(reading: Reading) -> Spelling:
     return Spelling(reading.get("date_order"), reading.get("decimal"), reading.get("sheet"))
 
 
+def folded(labels: pd.Series) -> pd.Series:
+    """Labels without the differences that come from typing them twice."""
+    return labels.str.normalize("NFKC").str.lower().str.rstrip(".")
+
+
 def names_in(listed: str | Sequence[str] | None) -> tuple[str, ...]:
     """The distinct names in a list, or in text with commas between them."""
     names = listed.split(",") if isinstance(listed, str) else listed or ()
@@ -141,4 +146,6 @@ def read_events(data: Path | str | pd.DataFrame, spelling: Spelling) -> tuple[Ev
     ends = rows.get("end", rows["start"]).fillna(rows["start"])
     if len(wrong := rows.index[rows["name"].isna() | (ends < rows["start"])]):
         raise InputError(f"The events, row {wrong[0]}: an event needs a name, and must not end before it starts.")
-    return tuple(map(Event, rows["name"], rows["start"].dt.date, ends.dt.date))
+    names = rows["name"].astype(str)
+    names = names.groupby(folded(names)).transform("first")  # Sale and sale share one effect
+    return tuple(map(Event, names, rows["start"].dt.date, ends.dt.date))

@@ -9,7 +9,7 @@ import pandas as pd
 from daybreak.config.settings import Settings
 from daybreak.core.errors import InputError
 from daybreak.core.forecast import COLUMNS
-from daybreak.pipeline.source.base import Reading, names_in, spelling_of
+from daybreak.pipeline.source.base import Reading, folded, names_in, spelling_of
 from daybreak.pipeline.source.grain import infer_grain
 from daybreak.warehouse.files import Table, column_names, describe, is_large, key, read_in_parts, read_table
 from daybreak.warehouse.grid import check_size
@@ -96,9 +96,9 @@ class Rows:
 def _warn_of_respellings(rows: pd.DataFrame, dimensions: Sequence[str]) -> None:
     for name in dimensions:
         labels = pd.Series(rows[name].cat.categories, dtype=str)
-        folded = labels.str.normalize("NFKC").str.lower().str.rstrip(".")
-        if (repeats := folded.duplicated()).any():
-            first, second, *_ = labels[folded == folded[repeats].iloc[0]]
+        plain = folded(labels)
+        if (repeats := plain.duplicated()).any():
+            first, second, *_ = labels[plain == plain[repeats].iloc[0]]
             log.warning(
                 "Note: %s has both %r and %r, which are kept apart. Respell one to join them.", name, first, second
             )

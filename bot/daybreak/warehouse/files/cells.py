@@ -26,13 +26,13 @@ class Spelling:
 
 
 class CellError(InputError):
-    """A cell that cannot be read. Whoever knows the file adds its name, and the row at `position`."""
+    """A cell that cannot be read. Whoever knows the file adds its name, the row at `position` and the `column`."""
 
     def __init__(self, cells: pd.Series, wrong: pd.Series, problem: str) -> None:
         first = int(np.argmax(wrong))
-        self.position = cells.index[first]
+        self.position, self.column = cells.index[first], cells.name
         shown = "an empty cell" if pd.isna(cells.iloc[first]) else repr(str(cells.iloc[first])[:60])
-        super().__init__(f"column '{cells.name}': {shown} {problem}")
+        super().__init__(f"{shown} {problem}")
 
 
 def refuse(cells: pd.Series, wrong: pd.Series, problem: str) -> None:
@@ -64,25 +64,25 @@ def _label(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
-def to_numbers(cells: pd.Series, decimal: str | None, *, semicolons: bool = False) -> pd.Series:
-    """Floats, NaN where blank. `semicolons` marks a file from a locale in which 1.234 may be over a thousand."""
+def to_numbers(cells: pd.Series, decimal: str | None, *, localised: bool = False) -> pd.Series:
+    """Floats, NaN where blank. `localised` text was written for people, to whom 1.234 may be over a thousand."""
     if pd.api.types.is_numeric_dtype(cells):
         numbers = cells.astype(float)
     elif cells.dtype == object:
         typed = cells.map(lambda cell: isinstance(cell, Real | Decimal)).astype(bool)
-        numbers = _read_numbers(cells.mask(typed), decimal, semicolons).mask(typed, cells.where(typed).astype(float))
+        numbers = _read_numbers(cells.mask(typed), decimal, localised).mask(typed, cells.where(typed).astype(float))
     else:
-        numbers = _read_numbers(cells, decimal, semicolons)
+        numbers = _read_numbers(cells, decimal, localised)
     refuse(cells, np.isinf(numbers), "is not a finite number. Correct it, or leave it empty.")
     return numbers
 
 
-def _read_numbers(cells: pd.Series, decimal: str | None, semicolons: bool) -> pd.Series:
+def _read_numbers(cells: pd.Series, decimal: str | None, localised: bool) -> pd.Series:
     text = tidy_text(cells)
     percent = text.str.endswith("%")
     if not _fits(text, _PLAIN).all():
         text = _undecorated(text)
-    if (decimal or _decimal_mark(cells, text, semicolons)) == ",":
+    if (decimal or _decimal_mark(cells, text, localised)) == ",":
         pattern, bare = _WITH_COMMA, text.str.replace(".", "").str.replace(",", ".")
     else:
         pattern, bare = _WITH_POINT, text.str.replace(",", "")
@@ -103,13 +103,13 @@ def _fits(text: pd.Series, pattern: str) -> pd.Series:
     return text.isna() | text.str.fullmatch(pattern)
 
 
-def _decimal_mark(cells: pd.Series, text: pd.Series, semicolons: bool) -> str:
+def _decimal_mark(cells: pd.Series, text: pd.Series, localised: bool) -> str:
     """The mark that more of the column agrees with. A tie is refused if it leaves any value in doubt."""
     point, comma = _fits(text, _WITH_POINT), _fits(text, _WITH_COMMA)
     if point.sum() != comma.sum() or not point.all():
         return "," if comma.sum() > point.sum() else "."
     # Programs write 1.234 and 987.000. A column of 1.234 and 987 may well come from a German spreadsheet.
-    points_may_group = semicolons or text.str.fullmatch(r"-?[1-9]\d{0,2}").any()
+    points_may_group = localised or text.str.fullmatch(r"-?[1-9]\d{0,2}").any()
     refuse(
         cells,
         text.str.contains("[.,]" if points_may_group else ","),

@@ -15,7 +15,7 @@ from daybreak.warehouse.files import layout
 from daybreak.warehouse.files.cells import CellError, Spelling, to_labels, to_numbers
 from daybreak.warehouse.files.dates import EARLIEST_EPOCH, ZONE, all_midnight, to_dates
 from daybreak.warehouse.files.layout import no_column, position
-from daybreak.warehouse.files.sheet import Table, is_parquet, is_workbook
+from daybreak.warehouse.files.sheet import EMPTY_CELLS, Table, is_parquet, is_workbook
 from daybreak.warehouse.files.table import UNSTATED, open_table, typed_columns
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def select_log(
     try:
         return _scan(connection, data, dates, numbers, texts, spelling)
     except CellError as error:
-        raise InputError(f"{data}, {error}") from None
+        raise InputError(f"{data}, column '{error.column}': {error}") from None
     except duckdb.Error as error:
         raise InputError(f"{data} cannot be read: {str(error).splitlines()[0]}") from None
 
@@ -168,11 +168,12 @@ def _csv_scan(path: Path, wanted: Sequence[str]) -> str:
     header = layout.csv_header(path, wanted)
     keys = set(map(layout.key, wanted))
     as_text = ", ".join(f"{_literal(name)}: 'VARCHAR'" for name in header.names if layout.key(name) in keys)
+    nulls = ", ".join(map(_literal, EMPTY_CELLS))
     if not as_text:
         raise no_column(str(path), wanted[0], header.names)
     return (
         f"read_csv({_literal(glob.escape(str(path)))}, delim = {_literal(header.separator)}, quote = '\"', "
-        f"skip = {header.rows_above}, header = true, types = {{{as_text}}})"
+        f"skip = {header.rows_above}, header = true, nullstr = [{nulls}], types = {{{as_text}}})"
     )
 
 

@@ -15,7 +15,7 @@ from daybreak.warehouse.files.log import quoted, select_log
 from daybreak.warehouse.files.sheet import check_file_size, check_rows, is_parquet, is_workbook
 from daybreak.warehouse.files.table import column_names
 
-PART_ROWS = 2_000_000
+PART_ROWS = 1_000_000
 _BYTES_PER_CSV_ROW = 40
 _MEMORY_FOR_SORTING = "768MB"
 

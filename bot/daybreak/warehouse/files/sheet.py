@@ -14,6 +14,8 @@ from daybreak.warehouse.files import layout
 from daybreak.warehouse.files.layout import Header, key
 
 Table: TypeAlias = Path | pd.DataFrame
+EMPTY_CELLS = ("", "NULL", "\\N")
+"""How databases export a null."""
 _CHUNK_ROWS = 1_000_000
 _TOTAL = r"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt)\b.*"
 
@@ -24,6 +26,8 @@ class Sheet:
     header: Header
     cells: pd.DataFrame
     """Columns are labelled by their position in the header, and rows by the number that the user sees."""
+    is_localised: bool = False
+    """Its text may follow a spreadsheet's locale, as in a workbook or a file with semicolons."""
 
 
 def describe(data: Table) -> str:
@@ -136,8 +140,8 @@ def _too_many_cells(path: Path, header: Header, line: int) -> InputError:
 def _numbered(path: Path, header: Header, cells: pd.DataFrame) -> Sheet:
     """Number the rows as a spreadsheet does, and drop the empty ones."""
     cells.index = pd.RangeIndex(len(cells)) + header.rows_above + 2
-    filled = pd.DataFrame({i: cells[i].astype(str).str.strip().fillna("") != "" for i in cells})
-    return Sheet(str(path), header, cells.where(filled)[filled.any(axis=1)])
+    filled = pd.DataFrame({i: ~cells[i].astype(str).str.strip().fillna("").isin(EMPTY_CELLS) for i in cells})
+    return Sheet(str(path), header, cells.where(filled)[filled.any(axis=1)], header.separator in (";", ""))
 
 
 def without_total_row(cells: pd.DataFrame, dated: int) -> pd.DataFrame:

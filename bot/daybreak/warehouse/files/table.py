@@ -16,6 +16,7 @@ from daybreak.warehouse.files.sheet import Sheet, Table, is_parquet, is_workbook
 
 UNSTATED = Spelling()
 _LIMITS = Limits()
+_STACKED_FROM = "stacked from"
 
 
 def column_names(data: Table, wanted: Sequence[str] = (), spelling: Spelling = UNSTATED) -> list[str]:
@@ -77,11 +78,10 @@ def typed_columns(
     sheet: Sheet, dates: Sequence[str], numbers: Sequence[str], texts: Sequence[str], spelling: Spelling
 ) -> pd.DataFrame:
     cells = {name: _column(sheet, name) for name in (*dates, *numbers, *texts)}
-    semicolons = sheet.header.separator == ";"
     with _naming(sheet):
         columns = (
             {name: to_dates(cells[name], spelling.date_order) for name in dates}
-            | {name: to_numbers(cells[name], spelling.decimal, semicolons=semicolons) for name in numbers}
+            | {name: to_numbers(cells[name], spelling.decimal, localised=sheet.is_localised) for name in numbers}
             | {name: to_labels(cells[name]) for name in texts}
         )
     return pd.DataFrame(columns, copy=False).set_axis(sheet.cells.index)
@@ -92,7 +92,12 @@ def _naming(sheet: Sheet) -> Iterator[None]:
     try:
         yield
     except CellError as error:
-        raise InputError(f"{sheet.where}, row {sheet.cells.index[error.position]}, {error}") from None
+        column = error.column
+        if column == "value" and _STACKED_FROM in sheet.cells:
+            column = sheet.cells[_STACKED_FROM].iloc[error.position]
+        raise InputError(
+            f"{sheet.where}, row {sheet.cells.index[error.position]}, column '{column}': {error}"
+        ) from None
 
 
 def _has(sheet: Sheet, name: str) -> bool:
@@ -116,7 +121,8 @@ def _lengthened(sheet: Sheet, date: str, texts: Sequence[str]) -> Sheet:
     if not places or (len(places) > 1 and not texts):
         return sheet
     stacked = pd.concat([pd.DataFrame({0: dates.array, 1: sheet.cells[i], 2: names[i]}) for i in places])
-    return Sheet(sheet.where, replace(sheet.header, names=(date, "value", *texts)), stacked)
+    header = replace(sheet.header, names=(date, "value", *texts))
+    return replace(sheet, header=header, cells=stacked.assign(**{_STACKED_FROM: stacked[2]}))
 
 
 def _is_numeric(cells: pd.Series) -> bool:
