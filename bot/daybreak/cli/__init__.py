@@ -1,5 +1,6 @@
 """The command line. Commands import their work when they run, so that `--help` is instant."""
 
+import io
 import sys
 import traceback
 
@@ -9,6 +10,8 @@ from daybreak.core.secrets import redact
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale of cron or a pipe
     try:
         app()
     except DaybreakError as error:
