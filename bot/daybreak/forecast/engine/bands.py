@@ -20,7 +20,7 @@ EDGE_RATE, FEWEST_DATES, MOST_DATES = 0.22, 150, 500
 # The usual error has a long memory, in dates. Volatility compares two shorter ones with it, each to a power.
 MEMORY = 400
 SHORT_MEMORY, SHORT_POWER = 6, 0.55
-MEDIUM_MEMORY, MEDIUM_POWER = 40, 0.25
+MEDIUM_MEMORY, MEDIUM_POWER = 40, 0.35
 VOLATILITY_FADE = 0.15
 SLOT_MEMORY = 45
 # Until a lead has errors of its own, from about LEAD_SPANS separate spans, they are taken to grow with this power.
@@ -63,7 +63,9 @@ def track_bands(values: Floats, expected: Floats, noise: Noise, period: int, que
         counted = min(deviations[0] ** 2 / counting, 1.0) if counting > 0 else 0.0
         for q in range(queries.starts[t], queries.starts[t + 1]):
             plain = _at_lead(deviations, anchors, queries.targets[q] - t + 1 + gap)
-            variance = max(plain**2 + counted * (noise.counting[q] - counting), plain**2 / 9)
+            variance = max(
+                plain**2 + counted * (noise.counting[q] - counting), plain**2 / 25, counted * noise.counting[q]
+            )
             variance = variance * slots[queries.targets[q] % period] ** 2 + OCCASION_SHARE * noise.occasion[q]
             shape[q] = np.sqrt(variance) / plain if plain > 0 else 1.0
             out[0, q] = max(np.sqrt(variance), noise.least[q])
@@ -74,6 +76,9 @@ def track_bands(values: Floats, expected: Floats, noise: Noise, period: int, que
             gap += seen > 0
             continue
         gap, seen = 0, seen + 1
+        # The long memory shortens once the last weeks' errors are far from it.
+        apart = max(lately / usual[SIZE, 0], usual[SIZE, 0] / lately) if lately > 0 else 1.0
+        memory = max(MEMORY / apart**2, MEDIUM_MEMORY)
         for j in range(len(anchors)):
             q = queries.starts[max(t + 1 - anchors[j], 0)] + j
             error = values[t] - expected[q]
@@ -87,7 +92,7 @@ def track_bands(values: Floats, expected: Floats, noise: Noise, period: int, que
                 counting += (noise.counting[q] - counting) / min(usual[COUNT, 0], MEMORY)
             if j == 0 and seen > 2 * period and noise.occasion[q] == 0:
                 _learn_slot(slots, t % period, TO_DEVIATION * error / out[0, q])
-            usual[SIZE, j] = track_size(usual[SIZE, j], error / shape[q], usual[COUNT, j], MEMORY)
+            usual[SIZE, j] = track_size(usual[SIZE, j], error / shape[q], usual[COUNT, j], memory)
             _move_edges(edges[j], out[1:, q], error, noise.tolerance[q], usual[COUNT, j] / np.sqrt(anchors[j]))
     return out
 

@@ -9,10 +9,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. Full fast-math would also assume away NaN, which marks missing values.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+HELPER_OPTIONS = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
-    """A loop that Python calls. Numba's cache watches only its file: after editing a helper elsewhere, clear the cache."""
+    """A loop that Python calls.
+
+    Numba's cache watches only the kernel's own file. After editing a helper in another, delete `__pycache__`.
+    """
     try:
         return cast(Function, njit(cache=True, **OPTIONS)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
@@ -23,5 +27,5 @@ def helper(function: Function) -> Function:
     """A step that only kernels call. It may create no array, which spares it Numba's costly reference counting."""
     return cast(
         Function,
-        njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=False, **OPTIONS)(function),
+        njit(**HELPER_OPTIONS)(function),
     )

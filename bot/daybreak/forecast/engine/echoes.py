@@ -9,6 +9,8 @@ from daybreak.forecast.engine.timeline import LONGEST_CYCLE, SHORTEST_CYCLE, Que
 
 # The cap on a shape that has come only once, in mean absolute values of the shape.
 ONCE = 2
+# A shape that came back at this many of them is clear, and has a trust of its own.
+CLEAR, CLEAR_TRUST = 4, 0.8
 # The trust in an echo starts as if from PRIOR_DATES dates, and may go a little past 1 because medians shrink.
 PRIOR_DATES, TRUST_MEMORY, MOST_TRUST = 30, 450, 1.3
 # A cycle is found when its autocorrelation stands this many standard errors above chance.
@@ -50,7 +52,9 @@ def echo(
     out, ordered = np.zeros(len(queries.targets)), np.empty(repeats + 1)
     memo_key, memo = np.full(earlier.shape[1], -1), np.zeros(earlier.shape[1])
     memo_lone = np.zeros(earlier.shape[1], np.bool_)
-    agreed, claimed, noise, seen = prior * PRIOR_DATES, PRIOR_DATES * 1.0, 0.0, 0
+    # Row 0 is for faint shapes, which may be noise. Row 1 is for those that came back well clear of it.
+    first = np.array([[prior * PRIOR_DATES, PRIOR_DATES], [CLEAR_TRUST * 2 * PRIOR_DATES, 2 * PRIOR_DATES]])
+    sums, noise, seen = first.copy(), 0.0, 0
     for t in range(len(shape) + 1):
         known, back = t - delay, earlier[max(choice[t], 0)]
         if known > 0 and not np.isnan(shape[known - 1]):
@@ -59,21 +63,20 @@ def echo(
             if choice[t] >= 0 and back[known - 1] >= 0 and noise > 0:
                 guess, lone = _typical(shape, back, back[known - 1], ordered)
                 guess = clip(guess, ONCE * noise) if lone else guess
+                row = int(abs(guess) > CLEAR * noise)
                 # Least squares, reweighted so that neither one wild date nor one wild guess rules.
-                weight = 1 / (noise * max(noise, abs(actual - guess * agreed / claimed), abs(guess) / 3))
-                keep = 1 - 1 / TRUST_MEMORY
-                agreed = keep * agreed + (1 - keep) * prior * PRIOR_DATES + weight * guess * actual
-                claimed = keep * claimed + (1 - keep) * PRIOR_DATES + weight * guess * guess
-        if choice[t] < 0 or agreed <= 0:
-            continue
-        for q in range(queries.starts[t], queries.starts[t + 1]):
+                weight = 1 / (noise * max(noise, abs(actual - guess * _trust(sums, row)), abs(guess) / 3))
+                sums[row, 0] += weight * guess * actual + (first[row, 0] - sums[row, 0]) / TRUST_MEMORY
+                sums[row, 1] += weight * guess * guess + (first[row, 1] - sums[row, 1]) / TRUST_MEMORY
+        for q in range(queries.starts[t], queries.starts[t + 1] if choice[t] >= 0 else 0):
             d = back[queries.targets[q]]
             while d >= max(known, 0):
                 d = back[d]
             if d >= 0:
                 if memo_key[d] != choice[t]:
                     memo_key[d], (memo[d], memo_lone[d]) = choice[t], _typical(shape, back, d, ordered)
-                out[q] = min(agreed / claimed, MOST_TRUST) * (clip(memo[d], ONCE * noise) if memo_lone[d] else memo[d])
+                guess = clip(memo[d], ONCE * noise) if memo_lone[d] else memo[d]
+                out[q] = guess * _trust(sums, int(abs(guess) > CLEAR * noise))
     return out
 
 
@@ -125,6 +128,11 @@ def yearly_drift(smooth: Floats, delay: int, earlier: Integers, queries: Queries
             # A filter's level is a few dates stale, so the drift is counted from a little before the origin.
             out[q] = climb[min(queries.targets[q] + 1, reach)] - climb[max(t - 3, 0)]
     return out
+
+
+@helper
+def _trust(sums: Floats, row: int) -> float:
+    return float(min(max(sums[row, 0] / sums[row, 1], 0.0), MOST_TRUST))
 
 
 @helper

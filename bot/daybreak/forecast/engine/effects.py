@@ -95,14 +95,16 @@ def _learn(
     for term in range(len(scratch)):
         scratch[term], beliefs.x[term] = beliefs.x[term], 0.0
     terms = occasions.terms[occasions.starts[d] : occasions.starts[d + 1]]
+    if abs(error) > HUBER * np.sqrt(doubt + ordinary):
+        # A surprise belongs to this very occasion, not to all holidays. At first sight it is most likely the true
+        # effect. Later it is more likely an incident.
+        own = occasions.own[d]
+        effect_share, noise_share = (0.1, 0.25) if beliefs.met[own] else (1.0, 0.1)
+        beliefs.covariance[own, own] += effect_share * (error / scratch[own]) ** 2
+        doubt, ordinary = doubt + effect_share * error**2, ordinary + noise_share * error**2
     for term in terms:
-        if occasions.is_event[term] and not beliefs.met[term]:
-            # The user said that something would happen, so no first effect is too large to believe.
-            beliefs.covariance[term, term] += (3 * error / scratch[term]) ** 2
-            doubt += (3 * error) ** 2
         beliefs.x[term], beliefs.met[term] = scratch[term], True
-    variance = (doubt + ordinary) * max(1.0, abs(error) / (HUBER * np.sqrt(doubt + ordinary)))
-    absorb(beliefs.mean, beliefs.covariance, beliefs.x, error, max(variance - doubt, 1e-6 * variance), scratch)
+    absorb(beliefs.mean, beliefs.covariance, beliefs.x, error, ordinary, scratch)
     for term in terms:
         beliefs.covariance[term, term] *= 1 + DRIFT
-    return float(1 - doubt / variance)
+    return float(ordinary / (doubt + ordinary))

@@ -53,7 +53,7 @@ def run_bank(values: Floats, doubts: Floats, room: Floats, warm_up: int, bank: B
     pending, losses = np.empty((leads, queries.anchors[-1], size)), np.zeros((leads, 2, size))
     scores = Scores(pending, losses, np.empty((leads, size)), np.zeros(leads), np.zeros(leads))
     for j in range(leads):
-        weigh(scores, j, bank.handicap)
+        weigh(scores, j, queries.anchors[j], bank.handicap)
     state = np.zeros((3, size))
     seen, noise, watch = 0, 0.0, Watch(0, 0.0, 0.0, 0)
     for t in range(n + 1):
@@ -120,8 +120,7 @@ def _advance(state: Floats, bank: Bank) -> None:
 def _update(state: Floats, bank: Bank, value: float, jump: float, early: float) -> None:
     """Take in a shift of `jump`, and then `value`. `early` is the least gain, which starts a level as a plain mean."""
     for k in range(len(bank.alpha)):
-        lasting = bank.alpha[k] / (bank.alpha[k] + bank.kappa[k])
         error = value - jump - state[LEVEL, k] - state[SWING, k]
-        state[LEVEL, k] += max(bank.alpha[k], early) * error + lasting * jump
+        state[LEVEL, k] += max(bank.alpha[k], early) * error + jump
         state[TREND, k] += bank.beta[k] * (1 - early) * error
-        state[SWING, k] += bank.kappa[k] * (1 - early) * error + (1 - lasting) * jump
+        state[SWING, k] += bank.kappa[k] * (1 - early) * error

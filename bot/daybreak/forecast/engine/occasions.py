@@ -55,6 +55,8 @@ class Occasions(NamedTuple):
     """(dates,): the first date of a holiday's or an event's name, when nothing can be known of its own effect."""
     holiday: Integers
     """(dates,): a number for the holiday's name, or -1."""
+    own: Integers
+    """(dates,): the date's most specific term, which is its last."""
     rest: Integers
     """(dates,): the same time on that week's last day of rest, as a position modulo the week."""
 
@@ -115,6 +117,7 @@ def list_occasions(dates: pd.DatetimeIndex, grain: Grain, calendar: Calendar) ->
         unusual=unusual,
         unseen=unseen,
         holiday=holiday,
+        own=np.append(0, terms_used)[starts[1:]],
         rest=np.arange(len(dates)) + to_rest,
     )
 
@@ -140,9 +143,9 @@ def _near_terms(day: date, offset: int, holiday: str, weekend: frozenset[int]) -
     return [
         Term(("near", offset), 0.1, towards_rest=True),
         Term(("near", offset, resting), 0.1),
+        *[Term(("bridge",), 0.15, towards_rest=True)] * bridges,
         Term(("near", offset, holiday), 0.35, towards_rest=True),
         Term(("near", offset, holiday), 0.2),
-        *[Term(("bridge",), 0.15, towards_rest=True)] * bridges,
     ]
 
 

@@ -118,7 +118,10 @@ def _for_each_row(fill: Callable[[int], None], rows: int, progress: Progress | N
     """Threads are enough to use every core, because the kernels release the interpreter's lock."""
 
     def task(start: int) -> int:
-        return len([fill(row) for row in range(start, min(start + ROWS_PER_TASK, rows))])
+        share = range(start, min(start + ROWS_PER_TASK, rows))
+        for row in share:
+            fill(row)
+        return len(share)
 
     # Once glibc has freed a block this large, it keeps each series' scratch arrays instead of handing their pages
     # back to the system and faulting them in again, which would double the time.

@@ -7,6 +7,8 @@ from daybreak.forecast.engine.compiled import helper, kernel
 from daybreak.forecast.engine.robust import clip, track_size
 
 SLOT_RATE = 0.2
+# A slot's pattern has changed after this many misses in a row, each this many times the noise, within this ratio.
+CHANGE_RUN, CHANGE_SIZE, CHANGE_RATIO = 4, 5, 1.5
 # A variance, in squared mean absolute errors.
 TO_VARIANCE = 1.5
 
@@ -20,6 +22,7 @@ def season_tables(values: Floats, period: int, rate: float) -> Floats:
     """
     out, table = np.zeros((len(values) + 1, period)), np.zeros(period)
     counts, slot_noise = np.zeros(period), np.zeros(period)
+    misses = np.zeros((period, CHANGE_RUN))
     half, noise, errors, first = period // 2, 0.0, 0, 0
     while first < len(values) and np.isnan(values[first]):
         first += 1
@@ -32,14 +35,27 @@ def season_tables(values: Floats, period: int, rate: float) -> Floats:
             error = values[d] - table[slot] - _neighbours(values, table, d, half)
             if not np.isnan(error):
                 errors, counts[slot] = errors + 1, counts[slot] + 1
-                # A slot that keeps missing widens its own limit, so a changed pattern is adopted in a few periods.
+                # Each slot has a limit of its own, since weekends are often noisier than weekdays.
                 usual = max(noise, slot_noise[slot])
                 step = clip(error, usual) if errors > 3 and counts[slot] > 1 else error
                 table[slot] += max(rate, 1 / counts[slot]) * step
+                table[slot] += _change(misses, slot, error if abs(error) > CHANGE_SIZE * noise else 0.0)
                 slot_noise[slot] += SLOT_RATE * (track_size(usual, error, errors, 1) - slot_noise[slot])
                 noise = track_size(noise, error, errors, 8 * period)
         _publish(table, TO_VARIANCE * noise**2 * max(rate / 2, period / (errors + period)), out[t])
     return out
+
+
+@helper
+def _change(misses: Floats, slot: int, miss: float) -> float:
+    """The smallest of a slot's last misses, if all are large and alike, which shows a changed pattern; else 0."""
+    low, high = miss, miss
+    for age in range(misses.shape[1] - 1, 0, -1):
+        misses[slot, age] = misses[slot, age - 1]
+        low, high = min(low, misses[slot, age]), max(high, misses[slot, age])
+    change = low if 0 < high < CHANGE_RATIO * low else high if CHANGE_RATIO * high < low < 0 else 0.0
+    misses[slot, 0] = 0.0 if change else miss
+    return change
 
 
 @helper

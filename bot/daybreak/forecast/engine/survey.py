@@ -45,7 +45,8 @@ class Survey(NamedTuple):
     @property
     def stops(self) -> Flags:
         """(dates,): the zero that shows that the series has stopped."""
-        return np.logical_and(self.stopped[:-1] == 0, self.stopped[1:] > 0)
+        stopped = self.stopped > 0
+        return stopped[1:] & ~stopped[:-1]
 
 
 def survey(values: Floats, denominators: Floats, timeline: Timeline) -> Survey:
