@@ -10,10 +10,12 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-HEIGHT = 760
+HEIGHT = 740
 STAGE = f"""
 <body style="margin: 0; padding: 24px 24px 0; background: #eef0f4; display: flex; gap: 24px; height: {HEIGHT - 24}px">
-<style>iframe {{ flex: none; height: 100%; border: 0; border-radius: 10px 10px 0 0; box-shadow: 0 0 0 1px #d5d9e0 }}</style>
+<style>
+iframe {{ flex: none; height: 100%; border: 0; border-radius: 10px 10px 0 0; box-shadow: 0 0 0 1px #d5d9e0 }}
+</style>
 <iframe src="{{daily}}" width="744" scrolling="no"></iframe>
 <iframe src="{{weekly}}" width="375" scrolling="no"></iframe>
 """

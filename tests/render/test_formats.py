@@ -143,6 +143,12 @@ def test_a_weeks_verdict_is_about_that_week_and_later_trouble_follows_it():
     assert "DAU rose 2.0% on the week before, in line with the forecast. Since then: DAU came in 9.0% below" in text
 
 
+def test_several_unusual_metrics_share_one_line():
+    unusual = {metric: briefs.reading(metric, 900, 1000, status="unusual") for metric in (DAU, REVENUE)}
+    line = digest_text(briefs.brief(unusual), STYLE).splitlines()[1]
+    assert line == "⚪ Unusual, against expected: DAU 900 (−10%) · Revenue $900 (−10%)"
+
+
 def test_several_closed_incidents_share_one_line():
     closed = [briefs.incident(metric, 500, 1000, state="recovered", closed=DAY) for metric in (DAU, REVENUE)]
     heading, line, *_ = digest_text(briefs.quiet(stories=tuple(map(briefs.story, closed))), STYLE).splitlines()

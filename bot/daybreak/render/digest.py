@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from daybreak.brief.figures import Reading
 from daybreak.brief.model import Story
 from daybreak.render.report import Report
 
@@ -75,12 +76,15 @@ def _metrics(report: Report, stories: list[Story]) -> list[Entry]:
     told = {(i.metric, i.segment, i.headline.value) for story in stories for i in story.incidents[:_NAMED_INCIDENTS]}
     readings = [r for r in report.worst_first if (r.metric, brief.segment, r.actual) not in told]
     entries = [Entry("metric", say.reading(r, brief.period)) for r in readings if r.status == "alert"]
-    entries += [
-        Entry("metric", say.unusual(r, brief.period), ICONS["unusual"]) for r in readings if r.status == "unusual"
-    ]
+    for line in _lines([reading for reading in readings if reading.status == "unusual"]):
+        text = say.several_unusual(line) if len(line) > 1 else say.unusual(line[0], brief.period)
+        entries.append(Entry("metric", text, ICONS["unusual"]))
     for standing in ("expected", "late", "unjudged", "empty"):
-        alike = [r for r in readings if standing == (r.status if r.actual is not None else "empty")]
-        mentions = [say.mention(reading, brief.period, place) for place, reading in enumerate(alike)]
-        for start in range(0, len(mentions), _MENTIONS_PER_LINE):
-            entries.append(Entry("quiet", say.mentions(mentions[start : start + _MENTIONS_PER_LINE], standing)))
+        for line in _lines([r for r in readings if standing == (r.status if r.actual is not None else "empty")]):
+            mentions = [say.mention(reading, brief.period, place) for place, reading in enumerate(line)]
+            entries.append(Entry("quiet", say.mentions(mentions, standing)))
     return entries
+
+
+def _lines(readings: list[Reading]) -> list[list[Reading]]:
+    return [readings[start : start + _MENTIONS_PER_LINE] for start in range(0, len(readings), _MENTIONS_PER_LINE)]

@@ -56,7 +56,7 @@ class Report:
         lines = [
             *(say.since_then(story, brief) for story in self.urgent[:1] if not self.headline_story),
             *(say.period_verdict(reading) for reading in compared[:1] + money[:1]),
-            *(say.target_odds(status) for status in brief.targets[:2]),
+            *(say.target_takeaway(status) for status in brief.targets[:2]),
         ]
         return [line for line in lines if line != say.verdict(self)]
 
@@ -119,7 +119,7 @@ class Report:
         incident = story.incidents[0]
         return self._chart(incident.metric, story.points, self.say.incident_chart(incident), height=200)
 
-    def outlook_chart(self, outlook: Outlook, height: int = 220) -> Plot:
+    def outlook_chart(self, outlook: Outlook, height: int = 200) -> Plot:
         targets = (status.target for status in self.brief.targets if status.state == "open")
         in_sight = (
             target

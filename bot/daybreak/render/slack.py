@@ -44,7 +44,7 @@ def slack_change(
     footer = context(escape(say.heading(brief)))
     if incident and kind in ("opened", "escalated"):
         others = [change.incident for change in changes[1:] if change.incident]
-        text = f"{say.change(changes[0])} {say.companions(others, incident)}".strip()
+        text = f"{say.change(changes[0])} {say.companions(others)}".strip()
         alert = [Entry("story", text, ICONS["bad" if incident.harmful else "good"], incident_id=incident.id)]
         story = next((story for story in brief.stories if story.incidents[0].id == incident.id), None)
         chart = picture(report.story_chart(story), style) if story and not webhook else None

@@ -15,7 +15,7 @@ from daybreak.render.plain import is_wide, one_line
 
 TEXT_SIZE = 11
 LINE_HEIGHT = 13
-Shape = Literal["dot", "ring", "diamond"]
+Shape = Literal["dot", "ring", "diamond", "triangle"]
 
 
 def text_width(text: str, size: float = TEXT_SIZE) -> float:
@@ -83,9 +83,10 @@ class Canvas:
 
     def marker(self, x: float, y: float, tone: Tone, shape: Shape = "dot", radius: float = 3) -> None:
         colour = self._palette[tone]
-        if shape == "diamond":
+        if shape in ("diamond", "triangle"):
             r = round(radius * 1.5, 1)
-            self._shapes.append(f'<path d="M{x:.1f} {y - r:.1f}l{r} {r}l-{r} {r}l-{r} -{r}Z" fill="{colour}"/>')
+            sides = f"l{r} {r}l-{r} {r}l-{r} -{r}" if shape == "diamond" else f"l{r} {1.7 * r:.1f}h-{2 * r}"
+            self._shapes.append(f'<path d="M{x:.1f} {y - r:.1f}{sides}Z" fill="{colour}"/>')
         else:
             paint = (
                 f'fill="#fff" stroke="{colour}" stroke-width="{radius / 2}"' if shape == "ring" else f'fill="{colour}"'

@@ -14,13 +14,13 @@ from daybreak.growth.findings import CohortRow, CohortStack, RetentionGrid
 from daybreak.render.charts.axes import as_numbers
 from daybreak.render.charts.canvas import Canvas, text_width
 from daybreak.render.charts.layers import Area, Bars, Layer, Line, Span
-from daybreak.render.charts.palette import TONES
 from daybreak.render.charts.plot import Plot
 from daybreak.render.numbers import PERCENT, Formatter
 
 _ROW = 22
 _QUOTED_AGES = (1, 7, 14, 30, 60, 90)
 _NARROWEST_CELL = 38
+_NEWEST_DARKEST = ("ink", "accent", "sky", "gold", "grey")  # in order of lightness, to survive grey print
 
 
 def _cohort_name(grid: RetentionGrid, row: CohortRow, fmt: Formatter) -> str:
@@ -83,11 +83,11 @@ def retention_curves(grid: RetentionGrid, fmt: Formatter) -> Plot:
     """Age is on a log scale, because most of what tells cohorts apart happens in their first days."""
     layers: list[Layer] = []
     ages = np.log1p(grid.ages)
-    for row, tone in zip(grid.rows[::-1], cycle(TONES)):
+    for row, tone in zip(grid.rows[::-1], cycle(_NEWEST_DARKEST)):
         rates = _smoothed(as_numbers(row.rates))
         seam = max(row.observed - 1, 0)
         layers.append(Line(ages[: row.observed], rates[: row.observed], tone=tone))
-        layers.append(Line(ages[seam:], rates[seam:], _cohort_name(grid, row, fmt), tone, dashed=True))
+        layers.append(Line(ages[seam:], rates[seam:], _cohort_name(grid, row, fmt), tone, dashed=True, keyed=True))
     title = "Retention curves, smoothed. Dashed is forecast"
     ticks = [(float(np.log1p(age)), fmt.number(age)) for age in (3, *_QUOTED_AGES) if age in grid.ages]
     return Plot(title, layers[::-1], PERCENT, x_title="Days since first seen", x_ticks=sorted(ticks), from_zero=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from xml.etree import ElementTree
 
 from resvg_py import svg_to_bytes
 
@@ -38,7 +39,7 @@ def save_chart(charts: Chart | Sequence[Chart], path: Path, style: StyleSettings
         case ".svg":
             write_file(path, drawing.encode())
         case ".pdf":
-            width, height = (drawing.split(f' {side}="')[1].split('"')[0] for side in ("width", "height"))
+            width, height = map(ElementTree.fromstring(drawing).get, ("width", "height"))
             page = f"@page {{ size: {width}px {height}px; margin: 0 }} body {{ margin: 0 }} svg {{ display: block }}"
             write_file(path, pdf_of(f"<style>{page}</style>{drawing}"))
         case _:

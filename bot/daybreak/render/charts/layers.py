@@ -50,6 +50,8 @@ class _Series(Layer):
 @dataclass(frozen=True, eq=False)
 class Line(_Series):
     dashed: bool = False
+    keyed: bool = False
+    """Its label gets a sample of its colour, for lines that end close together or are too pale to write in."""
 
     def label_at(self) -> float | None:
         return _last(as_numbers(self.y))

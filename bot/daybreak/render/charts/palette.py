@@ -24,6 +24,7 @@ _FIXED = {
     "bad": "#c0271d",
     "good": "#0a7261",
     "amber": "#a86500",
+    "gold": "#dfa53c",
     "teal": "#0e8a8a",
     "purple": "#7a4fa3",
     "sky": "#3f93cf",

@@ -95,14 +95,15 @@ class Plot:
 
 
 def _swatch(layer: Layer) -> int:
-    """Room for a sample of a fill, whose colour may be too pale to write in."""
-    return 11 if isinstance(layer, Bars) or (isinstance(layer, Area) and layer.is_solid) else 0
+    """Room for a sample of the layer's colour, which may be too pale to write in."""
+    is_filled = isinstance(layer, Bars) or (isinstance(layer, Area) and layer.is_solid)
+    return 11 if is_filled or (isinstance(layer, Line) and layer.keyed) else 0
 
 
 def _draw_label(canvas: Canvas, layer: Layer, across: float, down: float, width: float) -> None:
     if swatch := _swatch(layer):
         canvas.box(across, down - 4, 8, 8, layer.tone)
-    tone = layer.tone if isinstance(layer, Line) else "muted"
+    tone = layer.tone if isinstance(layer, Line) and not swatch else "muted"
     canvas.text(across + swatch, down, fit(layer.label, width - swatch), tone)
 
 

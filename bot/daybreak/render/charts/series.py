@@ -14,10 +14,13 @@ from daybreak.core.metric import Metric
 from daybreak.core.period import midnight
 from daybreak.core.target import Target
 from daybreak.render.charts.axes import Scale, as_numbers, extent
-from daybreak.render.charts.canvas import Canvas
+from daybreak.render.charts.canvas import Canvas, Shape
 from daybreak.render.charts.layers import Area, Dots, Layer, Line, Rule, Span
 from daybreak.render.charts.palette import tone_of
 from daybreak.render.charts.plot import Plot
+
+# Red and green are one grey in print, and to many readers.
+_ALERT_SHAPES: dict[str, Shape] = {"bad": "diamond", "good": "triangle", "ink": "diamond"}
 
 
 def points_table(points: Sequence[Point]) -> pd.DataFrame:
@@ -81,7 +84,7 @@ def _marks(metric: Metric, table: pd.DataFrame) -> list[Dots]:
     return [
         Dots(unusual.index, unusual["value"], "Unusual", "ink", "ring"),
         *(
-            Dots(alerts.index[tones == tone], alerts["value"][tones == tone], label, tone, "diamond")
+            Dots(alerts.index[tones == tone], alerts["value"][tones == tone], label, tone, _ALERT_SHAPES[tone])
             for tone, label in labels.items()
         ),
     ]
@@ -112,7 +115,7 @@ class Sparkline:
                 continue
             if point.mark == "alert":
                 tone = tone_of(self.metric, point.value - point.band.expected if point.band else None)
-                canvas.marker(across, y.at(point.value), tone, "diamond", 1.9)
+                canvas.marker(across, y.at(point.value), tone, _ALERT_SHAPES[tone], 1.9)
             elif point.mark or point is self.points[-1]:
                 canvas.marker(across, y.at(point.value), "ink", "ring" if point.mark else "dot", 1.7)
         return top + 30
