@@ -70,6 +70,16 @@ def test_a_morning_from_the_schedule_to_a_click_a_reload_and_a_shutdown(tmp_path
     assert len(slack.posts()) == 1
 
 
+def test_sigterm_lets_a_run_finish_and_be_sent(tmp_path, slack):
+    project = open_shop(tmp_path, slack.config, "shutdown_seconds = 600", poll=0.3, daily=DAILY)
+    with Replica(tmp_path) as replica:
+        start_the_morning(project, replica)
+        eventually(lambda: replica.logged("Started"))
+        replica.process.terminate()
+        assert replica.process.wait() == 0
+    assert (statuses(project), len(slack.posts()), len(slack.files)) == (["done"], 1, 1)
+
+
 def test_a_hung_query_is_released_by_sigterm_and_then_ends_at_its_time_limit(tmp_path, slack):
     config, port = ENDLESS + slack.config + OWNER, free_port()
     project = open_shop(tmp_path, config, "shutdown_seconds = 0", poll=0.3, daily=DAILY)

@@ -1,6 +1,6 @@
 """The heavy part of a run: from the warehouse to files and unsent messages."""
 
-import uuid
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +9,7 @@ from pathlib import Path
 from daybreak.anomalies.incident import Change
 from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
-from daybreak.core.errors import DaybreakError, InputError, describe
+from daybreak.core.errors import DaybreakError, describe
 from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period
 from daybreak.core.secrets import redact
@@ -24,6 +24,7 @@ from daybreak.pipeline.project import Project, now
 from daybreak.pipeline.record import issue_forecasts
 from daybreak.pipeline.snapshot import read_snapshot
 from daybreak.pipeline.watch import watch
+from daybreak.render.charts.files import write_file
 from daybreak.render.pages import report_html, report_pdf
 from daybreak.render.text import digest_text
 from daybreak.state.announcements import announced_to, read_cursor
@@ -116,11 +117,6 @@ class _Documents:
 
 def _write(path: Path, data: bytes) -> Path:
     """By way of a rename, so that nobody ever opens half a file."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(data)
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another folder with --out.") from None
-    return path
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    write_file(partial, data)
+    return partial.replace(path)

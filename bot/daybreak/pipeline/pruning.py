@@ -10,7 +10,7 @@ from daybreak.state.incidents import prune_incidents
 from daybreak.state.outbox import prune_outbox
 from daybreak.state.runs import prune_runs
 
-_OWN_FILE = re.compile(r".+-\d{4}-\d\d-\d\d(T\d\d)?\.(html|pdf|json)|\.\w+\.partial")
+_OWN_FILE = re.compile(r".+-\d{4}-\d\d-\d\d(T\d\d)?\.(html|pdf|json)|\..+\.partial")
 _INCIDENT_MEMORY = timedelta(days=800)  # marks on old incidents still shape the yearly cycle
 
 
