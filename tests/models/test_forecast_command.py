@@ -99,6 +99,23 @@ def test_a_roll_up_leaves_out_periods_that_a_series_covers_in_part():
     assert ahead["forecast"].tolist() == pytest.approx([70, 70])
 
 
+def test_a_series_with_no_complete_period_holds_back_no_other():
+    rows = pd.concat([stores(1, 200), weekly_series(5, end="2026-03-10", store="new")])
+    table = api.forecast(rows, by="store", grain="month", horizon=1)
+    assert table.set_index("store")["forecast"].isna().to_dict() == {"s0": False, "new": True}
+
+
+def test_a_last_hour_with_only_some_of_its_readings_is_left_out():
+    ahead = api.forecast(pd.Series(1, pd.date_range("2026-01-01 00:30", "2026-01-04 09:15", freq="15min")))
+    assert (ahead["date"][0].hour, ahead["forecast"][0]) == (9, pytest.approx(4))
+
+
+@pytest.mark.parametrize("stray", ["2062-06-29", "1970-01-01"])
+def test_a_stray_date_is_refused(stray):
+    with pytest.raises(InputError, match=f"stray date: {stray}"):
+        api.forecast(pd.concat([weekly_series(), weekly_series(1, end=stray)]))
+
+
 def test_hours_are_cut_into_days_in_the_zone_asked_for():
     rows = pd.DataFrame({"date": pd.date_range("2026-01-01", "2026-01-20 14:00", freq="h", tz="UTC"), "value": 1})
     starts = [api.forecast(rows, grain="day", timezone=zone)["date"][0].day for zone in ("UTC", "Asia/Tokyo")]

@@ -136,7 +136,7 @@ class Source(ABC):
         grain = self.reading.get("grain") or observed.total.grain
         rolled = roll_up(observed, grain, self.settings.calendar.week_start)
         if rolled.total.dates.empty:
-            raise TooLittleHistory(f"{observed.metric.name} has a series with no complete {grain}. Change --grain.")
+            raise TooLittleHistory(f"{observed.metric.name} has no complete {grain}. Change --grain.")
         return rolled
 
 

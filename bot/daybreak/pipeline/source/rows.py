@@ -10,7 +10,7 @@ from daybreak.config.settings import Settings
 from daybreak.core.errors import InputError
 from daybreak.core.forecast import COLUMNS
 from daybreak.pipeline.source.base import Reading, folded, names_in, spelling_of
-from daybreak.pipeline.source.grain import infer_grain
+from daybreak.pipeline.source.grain import infer_grain, whole_hours
 from daybreak.warehouse.files import Table, column_names, describe, is_large, key, read_in_parts, read_table
 from daybreak.warehouse.grid import check_size
 from daybreak.warehouse.rows import localize
@@ -90,7 +90,7 @@ class Rows:
             rows = localize(rows, Zones(self._settings.timezone, self._settings.source_timezone), self.grain)
         if self.grain == "month":
             return rows.assign(date=rows["date"].dt.tz_localize(None).dt.to_period("M").dt.start_time)
-        return rows
+        return whole_hours(rows) if self.grain == "hour" else rows
 
 
 def _warn_of_respellings(rows: pd.DataFrame, dimensions: Sequence[str]) -> None:

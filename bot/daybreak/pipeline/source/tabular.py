@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from daybreak.core.errors import InputError
+from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Observed
 from daybreak.core.panel import Panel
+from daybreak.core.period import Period
 from daybreak.pipeline.source.base import Data, Reading, Source, as_table, file_settings
 from daybreak.pipeline.source.rows import Rows
 from daybreak.warehouse import tidy
@@ -63,7 +64,13 @@ class TableSource(Source):
     def _rolled_series(self, panel: Panel) -> Panel:
         if self.metric == self._as_given:
             return panel
-        rolled = self.rolled_up(Observed(self._as_given, panel, panel.select([]), panel.select([]))).total
+        try:
+            rolled = self.rolled_up(Observed(self._as_given, panel, panel.select([]), panel.select([]))).total
+        except TooLittleHistory:
+            # These series stay in the result, blank, and hold back no others.
+            period = Period.containing(panel.dates[-1], self.metric.grain, self.calendar.week_start)
+            blank = np.full((len(panel.segments), 1), np.nan)
+            return Panel(pd.DatetimeIndex([period.start]), blank, panel.segments, period.grain)
         # A series that starts within a period has only a part of that period's sum.
         starts = panel.dates[np.isfinite(panel.values).argmax(axis=1)]
         rolled.values[rolled.dates.to_numpy() < starts.to_numpy()[:, None]] = np.nan

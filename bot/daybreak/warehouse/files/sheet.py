@@ -72,6 +72,8 @@ def check_rows(where: str, rows: int, limits: Limits) -> None:
 
 def _from_frame(where: str, frame: pd.DataFrame, wanted: Sequence[str], first_row: int) -> Sheet:
     named = set(map(key, frame.columns))
+    if isinstance(frame.index, pd.PeriodIndex):
+        frame = frame.to_timestamp()
     if wanted and key(wanted[0]) not in named and isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.rename_axis(wanted[0])
     if levels := [name for name in frame.index.names if name is not None and key(name) not in named]:
