@@ -16,7 +16,6 @@ from daybreak.render.charts.target import TargetLine
 from daybreak.render.words import Words
 
 _WORST_FIRST = ("alert", "late", "unusual", "expected", "unjudged")
-_SMALL_CHARTS = 4
 
 
 class Report:
@@ -56,7 +55,7 @@ class Report:
         lines = [
             *(say.since_then(story, brief) for story in self.urgent[:1] if not self.headline_story),
             *(say.period_verdict(reading) for reading in compared[:1] + money[:1]),
-            *(say.target_takeaway(status) for status in brief.targets[:2]),
+            *(say.target_odds(status, "target") for status in brief.targets[:2]),
         ]
         return [line for line in lines if line != say.verdict(self)]
 
@@ -68,7 +67,8 @@ class Report:
     def other_outlooks(self) -> list[Outlook]:
         """Those that get a small chart after the first: rates are flat, and rolling windows repeat DAU."""
         others = [o for o in self.brief.outlooks[1:] if o.metric not in ("wau", "mau")]
-        return [outlook for outlook in others if not self._is_rate(outlook)][:_SMALL_CHARTS]
+        counts = [outlook for outlook in others if not self._is_rate(outlook)]
+        return counts[: 4 if len(counts) >= 4 else 2]  # whole rows of two
 
     @property
     def told_effects(self) -> list[EventEffect]:
@@ -117,7 +117,7 @@ class Report:
 
     def story_chart(self, story: Story) -> Plot:
         incident = story.incidents[0]
-        return self._chart(incident.metric, story.points, self.say.incident_chart(incident), height=200)
+        return self._chart(incident.metric, story.points, self.say.incident_chart(incident), height=185)
 
     def outlook_chart(self, outlook: Outlook, height: int = 200) -> Plot:
         targets = (status.target for status in self.brief.targets if status.state == "open")

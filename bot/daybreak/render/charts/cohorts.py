@@ -129,4 +129,4 @@ def accounting_bars(accounts: Sequence[Accounts]) -> Plot:
         Bars(starts, [-row.churned for row in accounts], "Churned", "grey"),
         Line(starts, [row.new + row.resurrected - row.churned for row in accounts], "Net", "ink"),
     ]
-    return Plot("Users gained and lost", layers)
+    return Plot("Users gained and lost", layers, height=190)

@@ -9,9 +9,6 @@ from daybreak.core.metric import Metric
 Tone = str | float
 """A colour's name, or a shade of the accent from 0 (white) to 1."""
 
-TONES = ("accent", "amber", "teal", "purple", "sky", "muted")
-"""For series that have no order. None is red, which is kept for bad news."""
-
 _BLUE = "#2457a6"
 _FIXED = {
     "ink": "#18202b",
@@ -25,8 +22,6 @@ _FIXED = {
     "good": "#0a7261",
     "amber": "#a86500",
     "gold": "#dfa53c",
-    "teal": "#0e8a8a",
-    "purple": "#7a4fa3",
     "sky": "#3f93cf",
 }
 
