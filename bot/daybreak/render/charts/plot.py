@@ -42,7 +42,7 @@ class Plot:
         spans = [layer for layer in self.layers if isinstance(layer, Span) and layer.label]
         labels = [(at, layer) for layer in self.layers if layer.label and (at := layer.label_at()) is not None]
         y = Scale(*self._y_extent(), top + self.height - 22, top + (18 if spans else 7))
-        y_ticks = number_ticks(y.low, y.high, 5 if self.height < 200 else 6, self.y or NUMBER, canvas.fmt)
+        y_ticks = number_ticks(y.low, y.high, 5 if self.height < 180 else 6, self.y or NUMBER, canvas.fmt)
         left = max((text_width(text) for _, text in y_ticks), default=0) + _GAP
         label_width = min(
             max((_swatch(layer) + text_width(layer.label) for _, layer in labels), default=0), canvas.width * 0.3
