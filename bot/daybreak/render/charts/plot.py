@@ -15,14 +15,14 @@ _GAP = 6
 _WIDTH_PER_TICK = 52
 
 
-def spread(wanted: list[float], top: float, bottom: float) -> list[float]:
+def spread(wanted: list[float], top: float, bottom: float, apart: float = LINE_HEIGHT) -> list[float]:
     """Move sorted label positions just far enough apart to be read."""
     placed: list[float] = []
     for position in wanted:
-        placed.append(max(position, placed[-1] + LINE_HEIGHT if placed else top))
+        placed.append(max(position, placed[-1] + apart if placed else top))
     for index in reversed(range(len(placed))):
         placed[index] = min(placed[index], bottom)
-        bottom = placed[index] - LINE_HEIGHT
+        bottom = placed[index] - apart
     return placed
 
 
@@ -57,7 +57,7 @@ class Plot:
             layer.draw(canvas, x, y)
         _label_spans(canvas, spans, x, y.end - 9)
         labels.sort(key=lambda label: -label[0])
-        for down, (_, layer) in zip(spread([y.at(at) for at, _ in labels], y.end, y.start), labels, strict=True):
+        for down, (_, layer) in zip(spread([y.at(at) for at, _ in labels], y.end + 3, y.start), labels, strict=True):
             _draw_label(canvas, layer, x.end + _GAP + 2, down, label_width)
         return self._draw_foot(canvas, x, top + self.height)
 
