@@ -21,12 +21,12 @@ from daybreak.growth.triangle import recency
 
 _WEEK = 7
 _FAST, _SLOW, _PROFILE = 7, 60, 90  # half-lives in days
+_ORDINARY_MISS = 1.5  # in mean absolute misses; days that are further out count for less
 _TESTED_DAYS = 500
 _TESTED_LEADS = (14, 21, 28)
 _REVERSIONS = np.linspace(-0.5, 1, 7)
 _USUAL_REVERSION, _REVERSION_SPREAD = 0.7, 0.5
 _REVERSION_DAYS = 5
-_INTAKE_PULL = 0.6  # below 1, since the engine already reverts part of the way
 
 
 class Drivers(NamedTuple):
@@ -54,7 +54,7 @@ def forecast_drivers(
         expected = np.where(np.isnan(factors), np.nan_to_num(engine.expected[0]) + steady, engine.expected[0] * factors)
         return banded(engine, expected, deviations_of(engine) * np.nan_to_num(factors, nan=1), engine.models[0])
 
-    usual_intake, pull = _level(sizes, _SLOW, steps), _INTAKE_PULL * _reversion(sizes, steps)
+    usual_intake, pull = _level(sizes, _SLOW, steps), _reversion(sizes, steps)
     effects = [np.nan_to_num(plain.expected[1], nan=1), *(_level(day_effects, life, steps) for life in (_FAST, _SLOW))]
     return Drivers(
         steadied(intake, 0, plain.expected[0] ** (1 - pull) * usual_intake**pull),
@@ -95,7 +95,7 @@ def _level(series: Floats, half_life: float, steps: int) -> Floats:
     level = np.average(values, weights=weights)
     for _ in range(5):
         misses = np.abs(values - level)
-        ordinary = 0.7 * np.average(misses, weights=weights) + 1e-12
+        ordinary = _ORDINARY_MISS * np.average(misses, weights=weights) + 1e-12
         level = np.average(values, weights=weights / np.maximum(misses / ordinary, 1))
     return np.resize(level * profile[-_WEEK:], steps)
 

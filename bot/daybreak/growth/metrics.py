@@ -23,28 +23,32 @@ def retention_forecasts(outlook: Outlook, case: WhatIf) -> dict[str, Forecast]:
     forecasts = {}
     for age in (age for age in RETENTION_AGES if age < rates.shape[1]):
         rate = np.minimum(rates[:, age] * (1 + case.lifts), 1)
-        error = np.sqrt(rate * (1 - rate) / users + rate**2 * _scatter(outlook, age))
-        forecasts[f"retention_d{age}"] = banded(case.dau, rate, SCORES * error, outlook.projection.model, ceiling=1)
+        is_noisy, beyond = _scatter(outlook, age)
+        error = np.sqrt(is_noisy * rate * (1 - rate) / users + beyond * rate**2)
+        # Like every forecast this is a median, which for a few returns is a sixth of a user under the mean.
+        median = rate - is_noisy * np.clip((1 - 2 * rate) / (6 * users), 0, rate / 10)
+        forecasts[f"retention_d{age}"] = banded(case.dau, median, SCORES * error, projection.model, ceiling=1)
     return forecasts
 
 
-def _scatter(outlook: Outlook, age: int) -> float:
-    """The variance of recent cohorts' rates beyond counting noise, as a share of the rate squared.
+def _scatter(outlook: Outlook, age: int) -> tuple[bool, float]:
+    """Whether recent cohorts' rates are noisy at all, and their relative variance beyond counting noise.
 
     Each cohort is set against the one two weeks before, which has the same weekday and is about as far away as the
     cohorts being forecast.
     """
-    cohorts = outlook.projection.cohorts
+    cohorts, recent = outlook.projection.cohorts, slice(-_SCATTER_DAYS - age, None)
     if age >= cohorts.active.shape[1]:
-        return 0.0
-    rates = divide(cohorts.active[:, age], cohorts.sizes)[-_SCATTER_DAYS - age :]
-    sizes = cohorts.sizes[-_SCATTER_DAYS - age :]
-    pairs = np.isfinite(rates[14:] - rates[:-14])
+        return True, 0
+    sizes = cohorts.sizes[recent]
+    rates = divide(cohorts.active[recent, age], sizes)
+    changes = rates[14:] - rates[:-14]
+    pairs = np.isfinite(changes)
     if not pairs.any() or not (mean := np.nanmean(rates)):
-        return 0.0
+        return True, 0
     counting = mean * (1 - mean) * (1 / sizes[14:][pairs] + 1 / sizes[:-14][pairs])
-    excess = np.average((rates[14:] - rates[:-14])[pairs] ** 2 - counting, weights=1 / (counting + 1e-12))
-    return max(float(excess / 2 / mean**2), 0)
+    excess = np.average(changes[pairs] ** 2 - counting, weights=1 / (counting + 1e-12))
+    return bool(changes[pairs].any()), max(float(excess / 2 / mean**2), 0)
 
 
 class Reach:

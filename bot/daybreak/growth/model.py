@@ -25,6 +25,7 @@ MIN_DAYS = 14
 _MAX_DAYS = 1100  # three years, enough for the engine to see a yearly cycle
 _RECENT_HALF_LIFE = 28
 _BLEND_DAYS = 400
+_MOST_DIRECT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,4 +127,8 @@ def _direct_share(fit: _Fit) -> float:
     weekly = pd.DataFrame({"left": fit.day_effects, "all": dau(fit.cohorts) - fit.cohorts.active[:, 0]})
     weekly = weekly.tail(_BLEND_DAYS).rolling(7, min_periods=4).mean()
     errors = ((weekly - weekly.shift(14)).abs() / (weekly + weekly.shift(14))).mean()
-    return 0.5 * min(float(errors["left"] / errors["all"]), 1) ** 4 if errors["left"] > 1e-9 < errors["all"] else 0.0
+    return (
+        _MOST_DIRECT * min(float(errors["left"] / errors["all"]), 1) ** 4
+        if errors["left"] > 1e-9 < errors["all"]
+        else 0.0
+    )
