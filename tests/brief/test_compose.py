@@ -118,3 +118,9 @@ def test_a_short_history_gives_a_brief_that_claims_no_more_than_it_knows(shop, b
     assert len(brief.readings) + len(brief.failures) == 3
     if days < 7:
         assert {reading.status for reading in brief.readings} <= {"unjudged"}
+
+
+def test_a_week_with_no_sale_is_ordinary_where_sales_are_rare(shop, brief_of):
+    rare = shop.assign(visits=4, sales=(shop.index % 11 == 0) & (shop["date"] < "2026-02-23")).astype({"sales": int})
+    conversion = readings(brief_of(rare, WEEKLY))["conversion"]
+    assert (conversion.actual, conversion.band.lo_95, conversion.status) == (0, 0, "expected")

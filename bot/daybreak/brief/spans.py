@@ -59,7 +59,8 @@ class Spans:
     def expected(self, seen: Replay, start: datetime, end: datetime) -> Band | None:
         """What `seen` expected of the span, with its dates weighted as the actual ones are."""
         segment = self.panel.segments[0]
-        weights = self._weights(self.panel.since(start).before(end))
+        part = self.panel.since(start).before(end)
+        weights = self._weights(part)
         table = seen.ahead.table(segment).loc[start : end - timedelta(seconds=1)]
         if not weights.any():
             return None
@@ -70,7 +71,11 @@ class Spans:
         daily = table["forecast"].to_numpy()
         share = 1.0 if self.basis == "total" else 1 / np.count_nonzero(weights)
         bounds = (weights * daily)[weights > 0].sum() + (total - total[0]) * share
-        return band(np.maximum(bounds, 0) if total.min() >= 0 else bounds)
+        if total.min() < 0:
+            return band(bounds)
+        # A rate that stands for under half a user is zero, or a week in which nobody returned would be unusual.
+        least = 0.0 if part.denominators is None else 0.5 / np.nansum(part.denominators)
+        return band(np.where(bounds < min(least, bounds[0] / 2), 0, bounds).clip(min=0))
 
     def _weights(self, part: Panel) -> Floats:
         """Each date's weight in the span. A date with no value has none."""
