@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from daybreak.growth.attribution import outlook_change, split_miss
+from daybreak.growth.choice import outlook_by
 from daybreak.growth.quality import cohort_stay, weak_cohort
 from daybreak.growth.triangle import dau, first_days
-from tests.support.cohorts import outlook_of, simulate_cohorts, true_curve
+from tests.support.cohorts import history_of, outlook_of, simulate_cohorts, true_curve
 
 DAYS = np.arange(200)
 
@@ -49,6 +50,12 @@ def test_a_moved_outlook_names_its_cause_and_the_causes_add_up(cause, change):
     assert moved.after == pytest.approx(outlook.dau.table().loc[str(moved.day), "forecast"])
     assert moved.new_users + moved.retention + moved.old_users == pytest.approx(moved.change)
     assert getattr(moved, cause) / moved.change > 0.7
+
+
+def test_under_a_named_model_the_outlook_is_set_against_that_models_own():
+    cohorts = simulate_cohorts()
+    moved = outlook_change(outlook_by("seasonal-naive", history_of(cohorts), 28))
+    assert (moved.before, moved.after) == pytest.approx((dau(cohorts)[-8], dau(cohorts)[-1]))
 
 
 def test_a_weak_week_is_priced_in_dau_30_days_on():

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -6,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from daybreak.core.errors import InputError
-from daybreak.growth.model import scaled_to
 from daybreak.growth.outlook import banded, deviations_of
 from daybreak.growth.scenario import Scenario, what_if
 from tests.support.cohorts import outlook_of, simulate_cohorts
@@ -37,7 +37,9 @@ def test_a_plan_never_changes_earlier_cohorts(outlook, day, users):
 
 
 def test_the_difference_is_the_same_whatever_the_baseline_is_blended_with(outlook):
-    other = scaled_to(outlook, banded(outlook.dau, outlook.dau.expected[0] * 1.3, deviations_of(outlook.dau), "other"))
+    other = replace(
+        outlook, dau=banded(outlook.dau, outlook.dau.expected[0] * 1.3, deviations_of(outlook.dau), "other")
+    )
     scenario = Scenario(acquisition=0.2, retention=0.1)
     assert difference(other, scenario) == pytest.approx(difference(outlook, scenario))
 

@@ -54,7 +54,7 @@ def outlook_change(outlook: Outlook, days: int = 7) -> OutlookChange | None:
     known, horizon = len(outlook.history.dau), len(outlook.dates)
     if known - days < MIN_DAYS or horizon <= days:
         return None
-    before = outlook_by(outlook.dau.models[0], outlook.history.first(known - days), horizon)
+    before = outlook_by(outlook.total_model or outlook.projection.model, outlook.history.first(known - days), horizon)
     then, now = before.parts, outlook.parts
     sizes = np.concatenate([outlook.history.cohorts.sizes[-days:], outlook.new_users.expected[0]])[:horizon]
     with_intake = before.projection.parts(sizes).total - before.projection.parts(before.new_users.expected[0]).total

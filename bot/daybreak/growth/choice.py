@@ -1,8 +1,10 @@
 """The outlook by a model's name."""
 
+from dataclasses import replace
+
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.panel import Panel
-from daybreak.growth.model import MODEL, forecast_cohorts, scaled_to
+from daybreak.growth.model import MODEL, forecast_cohorts
 from daybreak.growth.outlook import History, Outlook
 from daybreak.growth.textbook import TEXTBOOK, forecast_textbook
 
@@ -19,4 +21,4 @@ def outlook_by(model: str, history: History, horizon: int) -> Outlook:
 
     panel = Panel(history.cohorts.days, history.dau[None], (history.segment,))
     total = forecast_with(model, panel, horizon, history.calendar.for_metric("dau"))
-    return scaled_to(forecast_cohorts(history, horizon), total)
+    return replace(forecast_cohorts(history, horizon), dau=total, total_model=model)

@@ -26,7 +26,7 @@ _TESTED_DAYS = 500
 _TESTED_LEADS = (14, 21, 28)
 _REVERSIONS = np.linspace(-0.5, 1, 7)
 _USUAL_REVERSION, _REVERSION_SPREAD = 0.7, 0.5
-_REVERSION_DAYS = 5
+_REVERSION_DAYS = 4
 
 
 class Drivers(NamedTuple):
@@ -118,5 +118,6 @@ def _reversion(series: Floats, steps: int) -> Floats:
     weeks = max(len(weekly) - _TESTED_LEADS[1], 0) / _WEEK
     prior = np.exp(-0.5 * ((_REVERSIONS - _USUAL_REVERSION) / _REVERSION_SPREAD) ** 2)
     share = max(np.average(_REVERSIONS, weights=prior * (np.min(errors) / errors) ** weeks), 0)
-    reversion: Floats = share * (1 - np.exp(-np.arange(1, steps + 1) / _REVERSION_DAYS))
+    # The first day stays the engine's, which is what that day will be judged against.
+    reversion: Floats = share * (1 - np.exp(-np.arange(steps) / _REVERSION_DAYS))
     return reversion

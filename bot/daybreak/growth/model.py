@@ -4,7 +4,7 @@ The fitted retention says how many users would return on an ordinary day. Those 
 day's effect: weekends, holidays, outages and slow drift. It is forecast as a series, as new users are.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -63,12 +63,6 @@ def forecast_cohorts(history: History, horizon: int) -> Outlook:
     middle = np.maximum(middle, parts.new)
     deviations = np.sign(SCORES) * (np.sign(SCORES) * (edges - middle)).clip(min=0)
     return Outlook(history, projection, new_users, banded(direct, middle, deviations, MODEL))
-
-
-def scaled_to(outlook: Outlook, total: Forecast) -> Outlook:
-    """The same cohorts under another model's DAU forecast."""
-    segment = outlook.history.segment
-    return replace(outlook, dau=row_of(total, total.segments.index(segment), segment, len(outlook.dates)))
 
 
 def recent_ratio(numerators: Floats, denominators: Floats) -> float:

@@ -103,6 +103,8 @@ class Outlook:
     projection: Projection
     new_users: Forecast
     dau: Forecast
+    total_model: str | None = None
+    """The named model that `dau` was asked of, if it is not the projection's own."""
 
     @property
     def dates(self) -> pd.DatetimeIndex:
