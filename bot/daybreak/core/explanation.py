@@ -67,7 +67,7 @@ class Explanation:
     actual: float
     expected: float
     causes: tuple[Cause, ...] = ()
-    """Where two overlap, the first takes what they share. None at all means that no single segment explains it."""
+    """Where two overlap, the larger takes what they share. None at all means that no single segment explains it."""
     rest: float | None = None
     """The gap outside the causes. None for a distinct count whose segments share users, and so do not add up."""
     mix: float | None = None

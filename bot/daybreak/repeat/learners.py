@@ -40,6 +40,11 @@ class Learner:
                 return ensemble.AdaBoostClassifier(tree.DecisionTreeClassifier(max_depth=2, max_features=0.3), **common)
             case "boosting":
                 return ensemble.HistGradientBoostingClassifier(
-                    learning_rate=0.07, min_samples_leaf=60, max_features=0.3, early_stopping=False, **common
+                    learning_rate=0.07,
+                    min_samples_leaf=60,
+                    max_features=0.3,
+                    max_bins=32,
+                    early_stopping=False,
+                    **common,
                 )
         return linear_model.LogisticRegression(max_iter=500, **common)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -22,9 +23,14 @@ class Grouping:
 
     def sums(self, values: Floats) -> Floats:
         """Adds (leaves,) up to (groups,), or (leaves, n) up to (groups, n)."""
-        if values.ndim == 1:
-            return np.bincount(self.group_of, values).astype(float)
-        return np.stack([self.sums(column) for column in values.T], axis=1)
+        return np.asarray(self._members @ values)
+
+    @cached_property
+    def _members(self) -> Any:
+        from scipy.sparse import csc_array
+
+        leaves = len(self.group_of)
+        return csc_array((np.ones(leaves), self.group_of, np.arange(leaves + 1)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ dimension. The best is named, its leaves are set aside, and the search repeats w
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -48,7 +48,13 @@ def find_causes(leaves: Leaves, evidence: Sequence[Evidence], can_name: Callable
     causes: list[Found] = []
     for each in evidence if gap else ():
         causes += _search(leaves, groupings, each, contributions, causes, can_name)
-    return causes if sum(contributions[cause.own].sum() / gap for cause in causes) >= LEAST else []
+    claimed, tidied = np.zeros(len(contributions), dtype=bool), []
+    # Where two causes overlap, their overlap moved furthest and may have been found first. It is no cause of its own.
+    for cause in sorted(causes, key=lambda cause: -contributions[cause.members].sum() / gap):
+        if not any(cause is not other and cause.segment.is_within(other.segment) for other in causes):
+            tidied.append(replace(cause, own=cause.members & ~claimed))
+            claimed |= cause.members
+    return tidied if tidied and contributions[claimed].sum() / gap >= LEAST else []
 
 
 def _search(

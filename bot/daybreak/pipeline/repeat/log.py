@@ -42,7 +42,11 @@ class BuyerLog:
     def features(self, task: Task, cuts: Sequence[int]) -> pd.DataFrame:
         steps, select = feature_sql(self.schema, task, cuts, self.log.database.dialect)
         self._steps = self.log.database.share(self.tables | steps, self.values)
-        rows = self._query(select).astype({"wait": float})
+        rows = self._query(select)
+        numbers = [
+            name for name in rows if name not in ("cut", "first_day", *self.schema.keys, *self.schema.categories)
+        ]
+        rows = rows.astype(dict.fromkeys(numbers, "float32"))
         rows = rows.assign(**{name: _labels(rows[name]) for name in self.schema.categories})
         return rows.sort_values(["cut", *self.schema.keys], ignore_index=True)
 
@@ -52,7 +56,12 @@ class BuyerLog:
 
     def _query(self, select: str) -> pd.DataFrame:
         rows = self.log.database.query(self._steps + select, self.values)
-        return rows.assign(merchant=_labels(rows["merchant"])) if self.schema.has_merchants else rows
+        if self.log.has_text_ids:
+            rows["user_id"] = _labels(rows["user_id"])
+        if self.schema.has_merchants:
+            # A column of whole numbers with nulls is often stored as floats.
+            rows["merchant"] = _labels(rows["merchant"]).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        return rows
 
 
 @contextmanager
@@ -113,7 +122,7 @@ def _survey(log: Log, columns: dict[str, str], end: date) -> tuple[int, int, lis
     for name in numbers:
         if texts := [cell for cell in survey[name] if isinstance(cell, str)]:
             raise InputError(f"{log.name}: the {name} must be a number, but one is '{max(texts)}'.")
-    return int(survey["first_day"].min()), int(survey["last_day"].max()), survey["deed"].dropna().tolist()
+    return int(survey["first_day"].min()), int(survey["last_day"].max()), list(filter(None, _labels(survey["deed"])))
 
 
 def _deeds(source: RepeatSettings, log: Log, column: str | None, actions: list[str]) -> tuple[str, list[str]]:
@@ -161,5 +170,5 @@ def _people(source: RepeatSettings, log: Log, frame: pd.DataFrame | None) -> tup
 
 
 def _labels(column: pd.Series) -> pd.Series:
-    """Unknown is the empty text. Whole numbers lose the ".0" that a column with nulls gives them."""
-    return column.astype(str).fillna("").str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    """Unknown is the empty text. MySQL's exact text arrives as bytes."""
+    return column.map(lambda cell: cell.decode() if isinstance(cell, bytes) else cell).astype(str).fillna("")

@@ -7,7 +7,7 @@ from daybreak.repeat.features.likeness import likeness_parts
 from daybreak.repeat.features.schema import Dialect, Schema, count, is_kept, listed, per_cut, same, select
 from daybreak.repeat.task import Task
 
-TRAINING_BUYERS = 15_000
+TRAINING_BUYERS = 10_000
 """For each past cut-off. More are thinned evenly. All of the last cut-off's buyers are kept."""
 
 # A name, its numerator and denominator, and what is added to the denominator so that a few events prove little.
@@ -61,7 +61,8 @@ def feature_sql(schema: Schema, task: Task, cuts: Sequence[int], dialect: Dialec
         select("b", ("cut", *keys, "first_day")),
         "b.cut - b.first_day AS buyer_age",
         "b.first_day - (SELECT MIN(first_day) FROM step_firsts) AS log_age",
-        *measures,
+        # Sums of whole numbers would otherwise travel as wide decimals.
+        *(name if name in schema.categories else f"1e0 * {name} AS {name}" for name in measures),
         *(
             f"1e0 * {top} / NULLIF({bottom} + {prior}, 0) AS {name}"
             for name, top, bottom, prior in _RATIOS
