@@ -50,7 +50,8 @@ def test_a_post_and_its_reply_each_land_once_whatever_goes_wrong(outbox, slack, 
 
 def test_a_doubtful_post_is_found_behind_later_ones_even_when_the_check_fails_at_first(outbox, slack):
     slack.fail("chat.postMessage", "stored_drop")
-    slack.fail("conversations.history", "500", "drop")
+    slack.fail("conversations.history", "500", None, "drop")
+    slack.page_size = 3
     outbox.add(post("digest"))
     outbox.try_once()
     slack.messages += [{"channel": CHANNEL, "ts": f"9999999999.{n}", "text": "chatter"} for n in range(10)]

@@ -13,7 +13,6 @@ from tests.support.slack_limits import check_message
 CHANNEL, OTHER_CHANNEL, TEAM = "C0000000001", "C0000000002", "T0000000001"
 BOT_TOKEN, APP_TOKEN = "xoxb-fake-bot-token", "xapp-fake-app-token"
 SCOPES = ("chat:write", "files:write", "commands", "channels:history", "groups:history")
-_HISTORY_PAGE = 3  # short, so that a client which ignores the cursor fails
 
 
 class Refusal(Exception):
@@ -33,6 +32,8 @@ class FakeSlack:
         self.image_race = 0
         """How many more posts that name an uploaded image are refused."""
         self.retry_after = 1
+        self.page_size = 100
+        """Slack may send fewer messages than were asked for."""
         self.chaos = lambda method: None
         self.socket_url = None
         self._faults = defaultdict(deque)
@@ -136,7 +137,7 @@ class FakeSlack:
         if query.get("include_all_metadata") != "1":
             messages = [{**m, "metadata": {}} for m in messages]
         start = int(query.get("cursor", 0))
-        end = start + _HISTORY_PAGE
+        end = start + min(self.page_size, int(query.get("limit", 100)))
         cursor = str(end) if end < len(messages) else ""
         return {"messages": messages[start:end], "response_metadata": {"next_cursor": cursor}}
 
