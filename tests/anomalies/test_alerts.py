@@ -27,9 +27,9 @@ def test_a_spike_or_a_drop_alerts_on_its_day_alone(factor):
     assert alerts(changed((120, factor))) == [120]
 
 
-def test_a_slow_leak_alerts_though_no_day_jumps():
-    found = alerts(changed((np.s_[120:140], 0.988 ** np.arange(1, 21)), days=140))
-    assert 123 <= found[0] <= 133
+@pytest.mark.parametrize("seed", range(5))
+def test_a_leak_of_one_percent_a_day_alerts_within_two_weeks(seed):
+    assert 120 <= alerts(changed((np.s_[120:], 0.99 ** np.arange(1, 21)), days=140, seed=seed))[0] <= 134
 
 
 def test_a_small_level_shift_adds_up_to_an_alert():
@@ -133,6 +133,14 @@ def test_an_hourly_outage_is_one_incident_through_a_brief_lull():
     values[np.r_[700:710, 711:740]] *= 0.4
     table = detect(pd.DataFrame({"date": hours, "value": values}), sensitivity=0.2)
     assert (table.index[table["alert"]][[0, -1]].tolist(), table["incident"].nunique()) == ([700, 739], 1)
+
+
+def test_the_hour_that_the_clocks_repeat_is_no_spike():
+    hours = pd.date_range("2026-10-05", "2026-11-05", freq="h", tz="UTC")
+    table = pd.DataFrame({"date": hours, "value": np.random.default_rng(3).poisson(1000, len(hours))})
+    verdicts = detect(table, timezone="America/New_York", sensitivity=0.2).set_index("date")
+    assert pd.isna(verdicts.loc["2026-11-01 01:00", "value"])
+    assert not verdicts["alert"].any()
 
 
 @given(st.integers(0, 10_000), st.integers(30, 159))

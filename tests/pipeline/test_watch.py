@@ -148,6 +148,17 @@ def test_a_small_segment_alerts_while_the_total_hides_it(tmp_path):
     assert watched.metrics["sales"].verdict(TOTAL).status != "alert"
 
 
+def test_a_total_does_not_get_used_to_its_segments_incident(tmp_path):
+    steady = quiet(level=2500, seed=5)
+    steady[120:] *= 0.2
+    table = by_country(US=quiet(noise=0.09), FR=steady)
+    watched = Mornings(tmp_path, {"sales": table}, extra=STRICT).watch(132)
+    assert [incident.segment for incident in watched.incidents] == [FRANCE]
+    total = watched.metrics["sales"]
+    assert total.verdict().reading.expected == pytest.approx(total.replay.paths[0, 120, 12])
+    assert total.verdict().reading.expected > 1.05 * total.replay.past.expected[0, -1]
+
+
 def test_a_large_segments_outage_is_one_incident_on_the_total_that_names_it(tmp_path):
     (incident,) = Mornings(tmp_path, {"sales": countries(US=(120, 0.3))}, extra=STRICT).watch(120).incidents
     assert incident.segment == TOTAL

@@ -8,7 +8,7 @@ from daybreak.anomalies.noise import MEMORY
 from daybreak.core.arrays import Floats
 from daybreak.core.period import Grain
 
-LONE_SENSITIVITY = 3.0
+LONE_SENSITIVITY = 2.0
 """False incidents a year for a series that is watched by itself."""
 
 DATES_A_YEAR: dict[Grain, float] = {"hour": 8766, "day": 365.25, "week": 52.18, "month": 12}

@@ -56,9 +56,8 @@ def _own_moves(scores: Scores, signal: Signal, lags: list[int]) -> list[float]:
     A drift must show without that allowance too: growth that stalls is no leak.
     """
     row, miss, moves = signal.row, scores.miss(signal.row, signal.origin, signal.t), []
-    for lag in lags:
-        change = scores.change(row, signal.t - lag, signal.t)
-        before = [scores.change(row, t - lag, t) for t in range(signal.start - 3, signal.start)]
+    columns = np.array([*range(signal.start - 3, signal.start), signal.t])
+    for *before, change in scores.changes(row, columns, np.array(lags)).tolist():
         growth = median([earlier for earlier in before if not math.isnan(earlier)] or [0.0])
         if miss and not math.isnan(change):
             net = (change - growth) / miss

@@ -12,10 +12,14 @@ NEW_NORMAL = timedelta(days=3)
 """How long a welcome shift stays open."""
 CALM_HOURS = timedelta(hours=3)
 """An hourly incident must stay away this long, or it would flap."""
-BAND = 2.0
 STILL = 0.7
+"""A date is still abnormal from this share of the score that opens an incident."""
+BAND = 2.0
+"""The score at the edge of the 95% band."""
 GONE = 0.5
+"""A recovery leaves at most this share of the miss that opened the incident."""
 WORSE = 2.0
+"""An incident escalates when its miss is this many times the one last announced."""
 TRICKLE = 0.2
 """A date that expects less than this share of the incident's usual, such as a closed day, proves no recovery."""
 

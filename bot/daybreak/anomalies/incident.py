@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, Self
 
 from daybreak.anomalies.verdict import Correction, Reading
@@ -15,6 +15,8 @@ Trigger = Literal["jump", "drift", "threshold"]
 State = Literal["open", "recovered", "accepted", "expired", "corrected"]
 ChangeKind = Literal["opened", "escalated", "recovered", "accepted", "expired", "corrected"]
 MarkKind = Literal["expected", "real"]
+
+BENT = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,13 @@ class Incident:
     @property
     def worst(self) -> Reading:
         return max(self.readings, key=lambda reading: self.sign * (reading.gap or 0))
+
+    @property
+    def baseline_ends(self) -> datetime:
+        """The last date to judge against the baseline. Several bad dates bend the forecast for a while after them."""
+        if self.state == "corrected":
+            return datetime.min
+        return self.latest.date + BENT * (self.state == "recovered" and len(self.abnormal) > 1)
 
     def closed_as(self, state: State) -> Self:
         return replace(self, state=state, closed=self.latest.date)

@@ -3,15 +3,12 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
 
 from daybreak.anomalies.excuses import is_excused
-from daybreak.anomalies.following import GONE
+from daybreak.anomalies.following import BAND, GONE
 from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.signals import AFTERMATH, Lookout, Signal
 from daybreak.core.segment import Segment
-
-REPEAT = timedelta(days=7)
 
 
 def overlap(one: Segment, other: Segment) -> bool:
@@ -27,9 +24,8 @@ def open_incidents(lookout: Lookout, incidents: Sequence[Incident], t: int) -> l
     opened: list[Incident] = []
     while news:
         lead = min(news, key=lambda s: (len(lookout.segment(s.row)), -abs(s.score)))
-        inside = [
-            s for s in news if s.sign == lead.sign and lookout.segment(s.row).is_within(lookout.segment(lead.row))
-        ]
+        widest = lookout.segment(lead.row)
+        inside = [s for s in news if s.sign == lead.sign and lookout.segment(s.row).is_within(widest)]
         focus = max(inside, key=lambda s: abs(s.score))
         opened.append(_incident(lookout, lead, lookout.segment(focus.row)))
         news = [s for s in news if s not in inside and not _explains(lookout, opened[-1], s)]
@@ -41,8 +37,8 @@ def _repeats(lookout: Lookout, incidents: Sequence[Incident], t: int) -> Iterato
     scores = lookout.scores
     for incident in incidents:
         row, origin = scores.panel.row_of.get(incident.segment), scores.column_of.get(incident.origin)
-        is_recent = incident.state == "recovered" and timedelta(0) < scores.dates[t] - incident.latest.date <= REPEAT
-        if is_recent and len(incident.abnormal) > 1 and row is not None and origin is not None:
+        is_bent = incident.latest.date < scores.dates[t] <= incident.baseline_ends
+        if is_bent and row is not None and origin is not None:
             score = scores.score(row, origin, t)
             if incident.sign * score >= lookout.limit(row, incident.sign, t):
                 yield Signal(row, t, t, origin, score)
@@ -56,29 +52,28 @@ def _explains(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
         return False
     if incident.closed and scores.dates[signal.start] - incident.closed > AFTERMATH:
         return False
-    limit, start = lookout.limit(signal.row, signal.sign, signal.t), scores.dates[signal.start]
+    start = scores.dates[signal.start]
     if signal.sign != incident.sign:  # A return to the old forecast is no news.
-        return start > incident.start and not signal.sign * scores.score(signal.row, origin, signal.t) >= limit
+        return start > incident.start and not signal.sign * scores.score(signal.row, origin, signal.t) >= BAND
+    if incident.state == "recovered" or (incident.closed and _came_back(lookout, incident, signal)):
+        return start <= incident.last_abnormal
     if incident.closed:
-        return (
-            start <= incident.last_abnormal
-            if _had_ended(lookout, incident, signal)
-            else _is_no_worse(lookout, incident, signal)
-        )
+        return _is_no_worse(lookout, incident, signal)
     if segment.is_within(incident.focus) or segment == incident.segment:
         return True
     if start <= incident.opened and segment.is_within(incident.segment):
         return True
-    gap = lookout.gap_in_total(signal.row, signal.origin, signal.t)
-    return overlap(segment, incident.focus) and abs(gap) <= 2 * abs(lookout.gap_in_total(focus, origin, signal.t))
+    # An overlapping series is explained only if the focus makes up half of its gap.
+    gap = scores.gap(signal.row, signal.origin, signal.t)
+    return overlap(segment, incident.focus) and abs(gap) <= 2 * abs(scores.gap(focus, origin, signal.t))
 
 
-def _had_ended(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
-    """Whether a closed incident's series came back before this signal, as it may even after being accepted."""
+def _came_back(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
+    """Whether the series came back, after its incident was accepted or expired and before this signal."""
     scores = lookout.scores
     origin, last = scores.column_of[incident.origin], scores.column_of[incident.latest.date]
     misses = [incident.sign * scores.miss(signal.row, origin, t) for t in range(last, signal.t)]
-    return incident.state == "recovered" or any(miss <= GONE * misses[0] for miss in misses[1:])
+    return any(miss <= GONE * misses[0] for miss in misses[1:])
 
 
 def _is_no_worse(lookout: Lookout, incident: Incident, signal: Signal) -> bool:

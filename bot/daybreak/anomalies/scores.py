@@ -12,7 +12,7 @@ from daybreak.anomalies.completeness import NO_SHORTFALL, Shortfall
 from daybreak.anomalies.counting import Counting
 from daybreak.anomalies.sizes import count_before, delayed, trailing_sum
 from daybreak.anomalies.verdict import Reading
-from daybreak.core.arrays import Floats
+from daybreak.core.arrays import Floats, Integers
 from daybreak.core.period import Grain
 from daybreak.forecast.engine import MIN_HISTORY, Replay
 
@@ -82,10 +82,16 @@ class Scores:
     def score(self, row: int, origin: int, t: int) -> float:
         return self._path(row, origin, t).scores[t - origin]
 
-    def change(self, row: int, earlier: int, t: int) -> float:
-        """How far date t is from an earlier date's value, on the same scale. NaN if either is missing."""
-        values = self.panel.values[row]
-        return float(self._ruler.miss((row, t), values[t], values[earlier])) if earlier >= 0 else math.nan
+    def gap(self, row: int, origin: int, t: int) -> float:
+        """The gap in units that compare across segments: for a ratio, those of its numerator."""
+        weight = 1.0 if self.panel.denominators is None else self.panel.denominators[row, t]
+        return float(weight * (self.panel.values[row, t] - self.expected(row, origin, t)))
+
+    def changes(self, row: int, columns: Integers, lags: Integers) -> Floats:
+        """(lags, columns): how far each date is from the value so many dates before, on the same scale, or NaN."""
+        values, earlier = self.panel.values[row], columns - lags[:, None]
+        changes = self._ruler.miss((row, columns[-1]), values[columns.clip(min=0)], values[earlier.clip(min=0)])
+        return np.where(earlier >= 0, changes, np.nan)
 
     def spread(self, row: int, t: int) -> float:
         """The standard deviation of a next-date miss."""
@@ -116,15 +122,13 @@ class Scores:
         below, above = spreads = volatility * noise.long_run_spreads(ordinary, span, self.panel.grain)
         spread = factors * np.where(misses < 0, delayed(below, span - 1), delayed(above, span - 1))
         spread[:, -1] = np.hypot(spread[:, -1], self.shortfall.spread / counted)
-        scores = _capped(
-            misses, spread, self._counting.cap(EVERY_CELL, actual, due, None if trials is None else weight, span)
-        )
+        cap = self._counting.cap(EVERY_CELL, actual, due, None if trials is None else weight, span)
 
         is_warm = delayed(self._checked, 2 * (span - 1)) >= noise.WARM_UP[self.panel.grain]
         # A drift must still be there on its last date, or it is only a blip that has passed.
         is_lasting = self._ruler.miss(EVERY_CELL, values, forecasts[0]) / misses >= LASTING
         is_known = trailing_sum(self.replay.unlearnt[None].astype(float), counted) == 0
-        return spreads, np.where(is_warm & is_lasting & is_known, scores, np.nan)
+        return spreads, np.where(is_warm & is_lasting & is_known, _capped(misses, spread, cap), np.nan)
 
     def _path(self, row: int, origin: int, t: int) -> Path:
         path = self._paths.get((row, origin))
@@ -142,17 +146,16 @@ class Scores:
         expected[0] = self.replay.past.expected[row, origin]
         start: Any = (row, origin)
         cells = np.s_[row, origin : origin + len(expected)]
-        values, trials = self.panel.values[cells], self.panel.denominators
+        values = self.panel.values[cells]
+        trials = None if self.panel.denominators is None else self.panel.denominators[cells]
         misses = self._ruler.miss(start, values, expected)
         # A test's spread is that of an average. One date's has the noise back in that the average took out.
         tests = self._spreads[:, :, row, origin]
         singles = np.fmax.accumulate(np.hypot(tests, tests[0] * np.sqrt(1 - 1 / COUNTED)[:, None]))
         leads = np.arange(1, len(expected) + 1)
         below, above = (np.interp(leads, SPANS, side) * self._factors[cells] for side in singles.T)
-        weight = 1 if trials is None else trials[cells]
-        cap = self._counting.cap(
-            start, values * weight, expected * weight, None if trials is None else trials[cells], leads
-        )
+        weight = 1 if trials is None else trials
+        cap = self._counting.cap(start, values * weight, expected * weight, trials, leads)
         scores = _capped(misses, np.where(misses < 0, below, above), cap)
         bands = self._ruler.moved(start, expected, BANDS * np.fmax(np.where(BANDS < 0, below, above), noise.SMALLEST))
         return Path(expected.tolist(), misses.tolist(), scores.tolist(), bands.T.tolist())

@@ -94,9 +94,3 @@ class Lookout:
         threshold = self.metric.alert_above if sign > 0 else self.metric.alert_below
         value = self.scores.panel.values[self.rows[0], t]
         return threshold if threshold is not None and sign * (value - threshold) > 0 else None
-
-    def gap_in_total(self, row: int, origin: int, t: int) -> float:
-        """A series' gap in units that compare across segments: for a ratio, those of its numerator."""
-        panel = self.scores.panel
-        weight = 1.0 if panel.denominators is None else panel.denominators[row, t]
-        return float(weight * (panel.values[row, t] - self.scores.expected(row, origin, t)))

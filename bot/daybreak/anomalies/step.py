@@ -23,26 +23,25 @@ def step(lookout: Lookout, incidents: Iterable[Incident], t: int) -> tuple[list[
     return after, changes
 
 
-def _is_over(incident: Incident, date: datetime) -> bool:
-    """A drift that began in an incident's aftermath may take as long again to show."""
-    return incident.closed is not None and date - incident.closed > 2 * AFTERMATH
-
-
 def advance(lookout: Lookout, incidents: Iterable[Incident], columns: range) -> tuple[list[Incident], list[Change]]:
-    """Take the step on each of a run of dates."""
-    current = list(incidents)
+    """Take the step on each of a run of dates, skipping those on which nothing can happen."""
+    current, dates, signals = list(incidents), lookout.scores.dates, lookout.signals
     over: list[Incident] = []
     changes: list[Change] = []
-    if not lookout.metric.alerts:
-        return current, changes
     has_thresholds = lookout.metric.alert_below is not None or lookout.metric.alert_above is not None
-    dates = lookout.scores.dates
-    for t in columns:
-        if not (current or has_thresholds or t in lookout.signals):
-            continue
+    busy_until = datetime.max
+    for t in columns if lookout.metric.alerts else ():
+        if not has_thresholds:
+            if t not in signals and dates[t] > busy_until:
+                continue
+            over += [incident for incident in current if _is_over(incident, dates[t])]
+            current = [incident for incident in current if not _is_over(incident, dates[t])]
         current, changed = step(lookout, current, t)
         changes += changed
-        if not has_thresholds:  # Old incidents explain nothing more, so the step need not see them.
-            over += [i for i in current if _is_over(i, dates[t])]
-            current = [i for i in current if not _is_over(i, dates[t])]
+        busy_until = max((i.baseline_ends if i.closed else datetime.max for i in current), default=datetime.min)
     return sorted(over + current, key=lambda incident: incident.opened), changes
+
+
+def _is_over(incident: Incident, date: datetime) -> bool:
+    """Whether it can explain no more signals. A drift that began in its aftermath may take as long again to show."""
+    return incident.closed is not None and date - incident.closed > 2 * AFTERMATH

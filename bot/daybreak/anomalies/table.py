@@ -1,14 +1,16 @@
 """A replay's verdicts as a table."""
 
 from collections.abc import Iterable
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from daybreak.anomalies.incident import Incident
-from daybreak.anomalies.judging import baseline_ends
+from daybreak.anomalies.judging import bends
 from daybreak.anomalies.scores import Scores
 from daybreak.core.panel import long_table
+from daybreak.core.segment import Segment
 
 
 def verdict_table(scores: Scores, incidents: Iterable[Incident]) -> pd.DataFrame:
@@ -18,10 +20,17 @@ def verdict_table(scores: Scores, incidents: Iterable[Incident]) -> pd.DataFrame
     alert, names = np.zeros(panel.values.shape, bool), np.full(panel.values.shape, None)
     for incident in sorted(incidents, key=lambda incident: incident.opened):
         first, origin = scores.column_of[incident.opened], scores.column_of[incident.origin]
-        last = scores.column_of.get(baseline_ends(incident), len(scores.dates) - 1)
+        last = scores.column_of.get(incident.baseline_ends, len(scores.dates) - 1)
         for row in {panel.row_of[incident.segment], panel.row_of[incident.focus]}:
             alert[row, [scores.column_of[date] for date in incident.abnormal]] = True
             names[row, first : scores.column_of[incident.latest.date] + (incident.state != "recovered")] = incident.id
+        wider = (
+            Segment(pairs)
+            for size in range(len(incident.segment) + 1)
+            for pairs in combinations(incident.segment, size)
+        )
+        rows = {panel.row_of[segment] for segment in (incident.focus, *wider) if segment in panel.row_of}
+        for row in (row for row in rows if bends(scores, incident, row)):
             for t in range(first, last + 1):
                 reading = scores.reading(row, origin, t)
                 forecasts[:, row, t] = np.array([reading.expected, reading.lo_95, reading.hi_95], float)

@@ -49,17 +49,19 @@ def detect(
     from daybreak.pipeline.source import open_source
 
     rules = Rules(sensitivity, good, min_change, alert_below, alert_above)
-    found = detections(open_source(data, **reading), rules, total, plot)
+    source = open_source(data, **reading)
     incidents, series = 0, 0
 
     def tables() -> Iterator["pd.DataFrame"]:
         nonlocal incidents, series
-        for part in found:
+        for part in detections(source, rules, total, plot):
             incidents, series = incidents + len(part.incidents), series + len(part.panel.segments)
+            progress(series, max(source.count, series))
             if format != "table":
                 yield part.table
             elif part.incidents:
                 yield part.table[part.table["alert"]].drop(columns="unusual")
 
-    output.print_table(tables(), format)
+    with output.progress("Replaying") as progress:
+        output.print_table(tables(), format)
     output.note(f"{incidents:,} incident{'s' * (incidents != 1)} in {series:,} series.")

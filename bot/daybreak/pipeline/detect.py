@@ -21,7 +21,7 @@ from daybreak.core.metric import Direction, Metric
 from daybreak.core.panel import Panel
 from daybreak.core.segment import TOTAL
 from daybreak.forecast.engine import replay
-from daybreak.pipeline.lookouts import budget_of, watched_panel
+from daybreak.pipeline.lookouts import budget_of, watched_panel, without_clock_changes
 from daybreak.pipeline.source import Data, Reading, Source, open_source
 
 if TYPE_CHECKING:
@@ -104,7 +104,8 @@ def detections(source: Source, rules: Rules, total: bool, plot: Path | str | Non
     panels = [watched_panel(source.observed())] if is_shared else _batches(source)
     charts: list[Plot] = []
     for panel in _with_enough_history(panels, metric):
-        scores, rows = Scores(replay(panel, calendar, leads=LEADS)), range(len(panel.segments))
+        scores = Scores(replay(without_clock_changes(panel, source.settings.timezone), calendar, leads=LEADS))
+        rows = range(len(panel.segments))
         lookouts = (Lookout(metric, scores, family, budget) for family in ([rows] if is_shared else zip(rows)))
         incidents = [i for lookout in lookouts for i in advance(lookout, [], range(len(panel.dates)))[0]]
         detection = Detection(verdict_table(scores, incidents), panel, incidents)

@@ -54,6 +54,14 @@ def watched_panel(observed: Observed, scopes: Iterable[Segment] = ()) -> Panel:
     return replace(observed.total, segments=tuple(s for panel in panels for s in panel.segments), **stacked)
 
 
+def without_clock_changes(panel: Panel, zone: str) -> Panel:
+    """The hour that the clocks skip and the one that they repeat are no ordinary hours, so they count as missing."""
+    if panel.grain != "hour":
+        return panel
+    is_odd = panel.dates.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").isna()
+    return replace(panel, values=np.where(is_odd, np.nan, panel.values))
+
+
 def score(panel: Panel, calendar: Calendar, incidents: Sequence[Incident], shortfall: Shortfall) -> Scores:
     horizon = OUTLOOK_DAYS * (24 if panel.grain == "hour" else 1)
     return Scores(replay(shortfall.lift(panel), calendar, horizon, _mask(panel, incidents), leads=LEADS), shortfall)

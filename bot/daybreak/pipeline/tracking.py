@@ -1,5 +1,6 @@
 """Reads stored incidents, moves them on, explains and groups them, and writes them back with their changes."""
 
+from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -59,8 +60,11 @@ class Tracker:
                 moved, changed = self._move_on(lookout, own, reported.get(scope, {}))
                 incidents += moved
                 changes += changed
-        incidents, changes = self._complete(incidents, changes, {incident.id for incident in stored})
-        return incidents, self._write(set(incidents) - set(stored), changes)
+        final = self._completed(incidents, {incident.id for incident in stored})
+        released = [i for i in final.values() if i.held and i.state == "open" and not self._is_muted(i)]
+        told = self._told(changes, final) + [Change.to(replace(i, held=False), "opened") for i in released]
+        final |= {incident.id: replace(incident, held=False) for incident in released}
+        return list(final.values()), self._write(set(final.values()) - set(stored), told)
 
     def _read(self) -> list[Incident]:
         """Incidents of a series that no longer exists, because the config changed, are closed without a word."""
@@ -104,7 +108,7 @@ class Tracker:
     ) -> None:
         """Those of the dates just judged or corrected."""
         scores, metric, newest = lookout.scores, lookout.metric, lookout.scores.dates[-1]
-        judged = [date for date in scores.dates if date > max(reported)] if reported else [newest]
+        judged = scores.dates[bisect(scores.dates, max(reported)) :] if reported else [newest]
         corrected = [change.date for change in changes if change.correction and change.date in reported]
         verdicts = [judge(scores, incidents, lookout.rows[0], scores.column_of[date]) for date in corrected + judged]
         is_first = is_first_reading(self.project, self.snapshot, metric, newest)
@@ -112,30 +116,26 @@ class Tracker:
         save_verdicts(self.connection, metric, lookout.scope, rows)
         forget_verdicts(self.connection, metric, newest - CORRECTABLE)
 
-    def _complete(
-        self, incidents: Sequence[Incident], changes: Sequence[Change], known: set[str]
-    ) -> tuple[list[Incident], list[Change]]:
-        """Add explanations and groups. What opens under a mute is held back, and told if it outlasts the mute."""
+    def _completed(self, incidents: Sequence[Incident], known: set[str]) -> dict[str, Incident]:
+        """By id, with explanations. A new one joins a group, and under a mute it is held back until the mute ends."""
         explained = [self._explained(incident) for incident in incidents]
-        old, new = [i for i in explained if i.id in known], [i for i in explained if i.id not in known]
-        new = join_groups(new, old, metrics_of(self.project.settings))
-        released = [replace(i, held=False) for i in old if i.held and i.state == "open" and not self._is_muted(i)]
-        final = {i.id: i for i in [*old, *released, *(replace(i, held=self._is_muted(i)) for i in new)]}
-        silent = {i.id for i in [*released, *final.values()] if i.held or i in released}
+        old = [incident for incident in explained if incident.id in known]
+        new = join_groups((i for i in explained if i.id not in known), old, metrics_of(self.project.settings))
+        return {i.id: i for i in old} | {i.id: replace(i, held=self._is_muted(i)) for i in new}
 
-        def as_told(change: Change) -> Change:
-            if change.incident is None:
-                return change
-            return replace(
-                change, incident=replace(self._explained(change.incident), group=final[change.incident.id].group)
-            )
+    def _told(self, changes: Sequence[Change], final: Mapping[str, Incident]) -> list[Change]:
+        """The changes that are not held back, explained and in time order. A group's first incident leads."""
+        told = [change for change in changes if change.incident is None]
+        for change in changes:
+            if change.incident and not final[change.incident.id].held:
+                incident = replace(self._explained(change.incident), group=final[change.incident.id].group)
+                told.append(replace(change, incident=incident))
 
-        told = [as_told(change) for change in changes if not (change.incident and change.incident.id in silent)]
-        told += [Change.to(incident, "opened") for incident in released]
-        place = {name: number for number, name in enumerate(final)}
-        lags = {name: timedelta(days=watched.metric.lag_days) for name, watched in self.metrics.items()}
-        told.sort(key=lambda c: (c.date + lags.get(c.metric, timedelta()), place[c.incident.id] if c.incident else -1))
-        return list(final.values()), told
+        def place(change: Change) -> tuple[datetime, bool]:
+            noticed = change.date + timedelta(days=self.metrics[change.metric].metric.lag_days)
+            return noticed, change.incident is not None and change.incident.id != change.incident.group
+
+        return sorted(told, key=place)
 
     def _explained(self, incident: Incident) -> Incident:
         key, watched = _explained_part(incident), self.metrics.get(incident.metric)
@@ -152,9 +152,8 @@ class Tracker:
         if not self.live:
             return changes
         definitions = {name: watched.metric.definition for name, watched in self.metrics.items()}
-        store.save_incidents(
-            self.connection, [i for i in incidents if (i.metric, i.scope) in self._writable], definitions
-        )
+        own = [incident for incident in incidents if (incident.metric, incident.scope) in self._writable]
+        store.save_incidents(self.connection, own, definitions)
         return store.append_changes(self.connection, [c for c in changes if (c.metric, c.scope) in self._writable])
 
 

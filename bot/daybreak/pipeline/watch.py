@@ -4,18 +4,19 @@ from dataclasses import replace
 from datetime import datetime
 
 from daybreak.anomalies.completeness import NO_SHORTFALL, usual_shortfall
+from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.scores import history_needed
 from daybreak.anomalies.verdict import Lateness
 from daybreak.core.calendar import Calendar
-from daybreak.core.observed import Observed, Snapshot
+from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period
 from daybreak.core.segment import TOTAL
 from daybreak.forecast.engine import MIN_HISTORY
 from daybreak.pipeline.completeness import is_first_reading, late_metrics
-from daybreak.pipeline.lookouts import scopes_of, score, watched_panel
+from daybreak.pipeline.lookouts import scopes_of, score, watched_panel, without_clock_changes
 from daybreak.pipeline.marks import active_mutes, project_calendar
 from daybreak.pipeline.project import Project
-from daybreak.pipeline.tracking import RECENT, Tracker
+from daybreak.pipeline.tracking import Tracker
 from daybreak.pipeline.watched import Watch, Watched
 from daybreak.state import incidents as store
 from daybreak.state.verdicts import read_verdicts
@@ -30,7 +31,8 @@ def watch(project: Project, snapshot: Snapshot, *, live: bool) -> Watch:
     its incidents are then replayed as they stood at the snapshot's end.
     """
     late, calendar, mutes = late_metrics(project, snapshot), project_calendar(project), active_mutes(project)
-    prepared = (_prepare(project, snapshot, o, late.get(name), calendar) for name, o in snapshot.metrics.items())
+    marked = _marked_incidents(project, snapshot)
+    prepared = (_prepare(project, snapshot, name, late.get(name), calendar, marked) for name in snapshot.metrics)
     metrics = {watched.metric.name: watched for watched in prepared if watched}
     # The slow part is done. Incidents are read and written in one transaction, so that no mark is overwritten.
     with store.editing(project.state) if live else project.state.connect() as connection:
@@ -43,25 +45,32 @@ def watch(project: Project, snapshot: Snapshot, *, live: bool) -> Watch:
     return Watch(metrics, problems, late, tuple(incidents), tuple(changes), mutes)
 
 
+def _marked_incidents(project: Project, snapshot: Snapshot) -> list[Incident]:
+    with project.state.connect() as connection:
+        marked = [incident for incident in store.read_incidents(connection, datetime.min) if incident.mark]
+        definitions = store.read_definitions(connection)
+    current = {(name, observed.metric.definition) for name, observed in snapshot.metrics.items()}
+    return [incident for incident in marked if (incident.metric, definitions.get(incident.id)) in current]
+
+
 def _prepare(
-    project: Project, snapshot: Snapshot, observed: Observed, late: Lateness | None, calendar: Calendar
+    project: Project, snapshot: Snapshot, name: str, late: Lateness | None, calendar: Calendar, marked: list[Incident]
 ) -> Watched | None:
     """Replay a metric's whole dates, if it has any."""
-    metric = observed.metric
-    panel = watched_panel(observed, scopes_of(project, metric.name))
+    metric = snapshot.metrics[name].metric
+    panel = watched_panel(snapshot.metrics[name], scopes_of(project, name))
     if late:
         panel = panel.before(Period.containing(late.through, metric.grain).end if late.through else datetime.min)
     if panel.dates.empty:
         return None
     with project.state.connect() as connection:
         reported = read_verdicts(connection, metric).get(TOTAL, {})
-        definitions = store.read_definitions(connection)
-        stored = store.read_incidents(connection, snapshot.end - RECENT)
-    own = [i for i in stored if i.metric == metric.name and definitions.get(i.id) == metric.definition]
     first_readings = {date: r.first_reading for date, r in reported.items() if r.first_reading is not None}
     is_first = is_first_reading(project, snapshot, metric, panel.dates[-1])
     shortfall = usual_shortfall(panel, first_readings) if is_first else NO_SHORTFALL
-    return Watched(metric, panel, score(panel, calendar.for_metric(metric.name), own, shortfall))
+    judged = without_clock_changes(panel, project.settings.timezone)
+    own = [incident for incident in marked if incident.metric == name]
+    return Watched(metric, panel, score(judged, calendar.for_metric(name), own, shortfall))
 
 
 def _too_little_history(name: str, watched: Watched | None) -> str | None:
