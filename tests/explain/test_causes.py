@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 from daybreak.anomalies.explain import explain, movers
 from daybreak.core.calendar import Calendar
@@ -168,7 +169,7 @@ def test_every_split_adds_up_and_survives_json(seed, days, level, kind, against)
     found = explained(rows, kind=kind, against=against)
     assert sum(cause.contribution for cause in found.causes) + found.rest == pytest.approx(found.gap, abs=1e-9)
     assert found.mix is None or found.mix + found.rate == pytest.approx(found.gap, abs=1e-9)
-    assert Explanation.from_dict(json.loads(json.dumps(found.to_dict(), allow_nan=False))) == found
+    assert TypeAdapter(Explanation).validate_json(json.dumps(found.to_dict(), allow_nan=False)) == found
 
 
 def test_movers_are_ranked_by_the_size_of_their_change():

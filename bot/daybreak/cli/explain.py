@@ -42,9 +42,10 @@ def explain(
     found = explain(data, since=since, against=against, target=target, segment=within, **reading)
     if format == "json":
         return output.print_json(found.to_dict())
-    last = found.end - timedelta(seconds=1)
-    dates = f"{found.start:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}"
-    output.note(f"{found.metric}, {dates.replace(' 00:00', '').replace(' 23:59', '')}, against {found.against}")
+    first, last = found.start, found.end - timedelta(hours=1)
+    form = "%Y-%m-%d" if (first.hour, last.hour) == (0, 23) else "%Y-%m-%d %H:%M"
+    dates = " to ".join(dict.fromkeys(f"{moment:{form}}" for moment in (first, last)))
+    output.note(f"{found.metric}, {dates}, against {found.against}")
     output.print_table(
         found.to_frame().dropna(axis="columns", how="all") if format == "table" else found.to_frame(), format
     )

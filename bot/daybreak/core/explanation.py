@@ -36,10 +36,6 @@ class Cause:
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"segment": dict(self.segment)}
 
-    @classmethod
-    def from_dict(cls, plain: dict[str, Any]) -> Self:
-        return cls(**plain | {"segment": Segment.of(plain["segment"])})
-
 
 @dataclass(frozen=True)
 class Factor:
@@ -115,16 +111,3 @@ class Explanation:
             "causes": [cause.to_dict() for cause in self.causes],
             "largest": [cause.to_dict() for cause in self.largest],
         }
-
-    @classmethod
-    def from_dict(cls, plain: dict[str, Any]) -> Self:
-        typed = {
-            "start": datetime.fromisoformat(plain["start"]),
-            "end": datetime.fromisoformat(plain["end"]),
-            "within": Segment.of(plain["within"]),
-            "causes": tuple(map(Cause.from_dict, plain["causes"])),
-            "largest": tuple(map(Cause.from_dict, plain["largest"])),
-            "factors": tuple(Factor(**factor) for factor in plain["factors"]),
-            "dimensions": tuple(plain["dimensions"]),
-        }
-        return cls(**plain | typed)

@@ -28,6 +28,7 @@ _THEMES = {
 }
 _SHUFFLES = 3
 _SHOWN = 8
+_LEAST = 0.001
 
 
 def find_drivers(model: Model, rows: pd.DataFrame, labels: Floats) -> tuple[Driver, ...]:
@@ -45,4 +46,6 @@ def find_drivers(model: Model, rows: pd.DataFrame, labels: Floats) -> tuple[Driv
         Driver(theme, whole - sum(shuffled(columns) for _ in range(_SHUFFLES)) / _SHUFFLES)
         for theme, columns in themes.items()
     ]
-    return tuple(sorted((driver for driver in drivers if driver.auc_lost > 0), key=lambda d: -d.auc_lost)[:_SHOWN])
+    return tuple(
+        sorted((driver for driver in drivers if driver.auc_lost >= _LEAST), key=lambda d: -d.auc_lost)[:_SHOWN]
+    )

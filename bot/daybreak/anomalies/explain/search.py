@@ -132,8 +132,8 @@ class _Step:
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats, Floats]:
-        """Each remaining leaf's size, gap and variance."""
+        """Each remaining leaf's size, gap and variance, had they all moved alike."""
         evidence = self.evidence
-        sizes, growth = evidence.sizes * self.remaining, max(1 + evidence.move(self.remaining), 1)
+        sizes, growth = evidence.sizes * self.remaining, max(1 + evidence.move(self.remaining), 0.1)
         variances = growth * evidence.baseline.unit * sizes + evidence.spread * sizes**2
         return sizes, evidence.gaps * self.remaining, variances

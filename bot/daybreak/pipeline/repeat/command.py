@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from pydantic import ValidationError
@@ -26,7 +26,7 @@ from daybreak.warehouse.files import column_names
 from daybreak.warehouse.files.layout import key
 from daybreak.warehouse.zones import date_of, local_time
 
-Table = Path | str | pd.DataFrame
+Table: TypeAlias = Path | str | pd.DataFrame
 _MOST_ATTRIBUTES = 10
 
 
@@ -62,7 +62,9 @@ def repeat(
     loaded = load_model(Path(load)) if load else None
     if loaded and window not in (None, loaded.task.window_days):
         raise InputError(f"{load} was trained for a window of {loaded.task.window_days} days. Leave out --window.")
-    keys = _log_keys(data, users, settings) | (asdict(loaded.task) | {"by": loaded.schema.segments} if loaded else {})
+    keys = _log_keys(data, users, settings)
+    if loaded:
+        keys |= {"by": loaded.schema.segments, **asdict(loaded.task)}
     given = {"window_days": window, "new_days": new_days, "model": model, "columns": columns, "by": _listed(by)}
     if buy:
         keys["actions"] = keys.get("actions", {}) | {"buy": _listed(buy)}
