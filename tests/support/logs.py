@@ -148,7 +148,8 @@ def assert_same(found, expected):
         for segment, cohorts in expected.activity.cohorts.items():
             for part in ("sizes", "active", "old_active", "old_sizes"):
                 assert_array_equal(getattr(found.activity.cohorts[segment], part), getattr(cohorts, part), part)
-            for grain, table in expected.activity.accounting[segment].items():
+        for segment, tables in expected.activity.accounting.items():
+            for grain, table in tables.items():
                 assert found.activity.accounting[segment][grain].equals(table), grain
 
 

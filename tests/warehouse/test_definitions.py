@@ -256,6 +256,15 @@ def test_a_series_is_identified_by_what_decides_its_values():
     )
 
 
+def test_metrics_that_follow_dau_alert_only_when_asked():
+    asked = {"wau": {"alerts": True}, "mau": {"alert_below": 5}, "dau": {"label": "Players"}}
+
+    metrics = metrics_of(Settings(activity={"table": "events", "metrics": asked}))
+
+    assert [name for name, metric in metrics.items() if not metric.alerts] == ["stickiness"]
+    assert metrics["dau"].title == "Players"
+
+
 def test_a_report_states_only_the_definitions_that_it_relies_on():
     settings = Settings(timezone="Asia/Tokyo", activity={"table": "events"}, metrics={"sales": {"sql": "select 1"}})
 

@@ -171,6 +171,19 @@ def test_a_running_total_is_never_read_in_part(sqlite):
     assert read_snapshot(project, END).metrics["so_far"].total.values[0, -1] == 30
 
 
+def test_a_query_whose_answer_depends_on_its_start_is_read_whole(sqlite):
+    days = pd.date_range("2024-04-15", "2024-05-14")
+    sqlite.load("orders", pd.DataFrame({"day": days, "buyer": days.day % 10}), day="date")
+    firsts = "select min(day) as date from orders where day >= :start group by buyer"
+    project = sqlite.project(f"""
+        [metrics.new_buyers]
+        sql = "select day as date, count(date) as value from orders left join ({firsts}) on date = day group by day"
+    """)
+    read_snapshot(project, datetime(2024, 5, 14))
+
+    assert total(read_snapshot(project, END), "new_buyers") == 10
+
+
 def test_a_file_takes_first_days_from_its_per_user_cache_until_its_past_changes(sqlite):
     log = simulated_log(users=40)
     load(sqlite, log)
@@ -196,3 +209,16 @@ def test_a_dimension_that_outgrows_the_limit_is_folded_as_a_full_read_would(sqli
     for end in (datetime(2024, 5, 14), END):
         assert_same(read_snapshot(project, end), read_snapshot(project, end, refresh=True, keep=False))
     assert "limits.max_values" in inspect_sources(project, END)[0].notes[-1]
+
+
+def test_aggregate_cohort_tables_are_stored_like_any_source(sqlite):
+    days = pd.date_range("2024-05-01", "2024-05-14")
+    sqlite.load("joined", pd.DataFrame({"date": days, "new_users": 100}), date="date")
+    cells = [(day, age, 10) for day in days for age in range(1, (days[-1] - day).days + 1)]
+    sqlite.load("returned", pd.DataFrame(cells, columns=["cohort", "age", "count"]), cohort="date")
+    project = sqlite.project('[cohorts]\nnew_users = {table = "joined"}\nretention = {table = "returned"}')
+
+    snapshot = read_snapshot(project, END)
+
+    assert snapshot.metrics["dau"].total.values[0, -1] == 100 + 13 * 10
+    assert_same(stored_snapshot(project), snapshot)

@@ -13,6 +13,7 @@ from daybreak.core.secrets import redact
 from daybreak.warehouse.database import Database
 from daybreak.warehouse.files import Spelling
 from daybreak.warehouse.statements import with_dates
+from daybreak.warehouse.zones import Zones
 
 EARLIEST = date(1970, 1, 3)
 """`:start` when everything is read. Zero in epoch time stands for "unknown" too often to count as an event."""
@@ -65,3 +66,7 @@ def address_of(settings: Settings) -> str:
 
 def spelling_of(source: Source) -> Spelling:
     return Spelling(source.date_order, source.decimal, source.sheet)
+
+
+def zones_of(source: Source, settings: Settings) -> Zones:
+    return Zones(settings.timezone, source.source_timezone or settings.source_timezone)

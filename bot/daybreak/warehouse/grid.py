@@ -23,6 +23,10 @@ def watched_groupings(dimensions: Iterable[str]) -> list[tuple[str, ...]]:
 
 def as_text(column: pd.Series) -> pd.Categorical:
     """Values as segments name them, in sorted order. Null stays null."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        known = column.cat.categories
+        if isinstance(known.dtype, pd.StringDtype) and known.is_monotonic_increasing:
+            return column.array
     codes, values = pd.factorize(column)
     names = values.array if isinstance(values.dtype, pd.StringDtype) else [_text(value) for value in values]
     return pd.Categorical(pd.array(names, dtype=str)).take(codes, allow_fill=True)

@@ -14,13 +14,13 @@ from daybreak.config.settings import Settings
 from daybreak.config.sources import ActivitySettings, LogSource
 from daybreak.core.errors import InputError
 from daybreak.warehouse.clock import Clock, shifted
-from daybreak.warehouse.connection import EARLIEST, LATEST, connect, spelling_of
+from daybreak.warehouse.connection import EARLIEST, LATEST, connect, spelling_of, zones_of
 from daybreak.warehouse.database import Database
 from daybreak.warehouse.embedded import Embedded
 from daybreak.warehouse.files import select_log
 from daybreak.warehouse.rows import find_column
 from daybreak.warehouse.statements import query_of, with_dates
-from daybreak.warehouse.zones import DAY, MARGIN, Zones, date_of, day_number
+from daybreak.warehouse.zones import DAY, MARGIN, date_of, day_number
 
 _SAMPLE_ROWS = 100
 
@@ -35,7 +35,8 @@ class Types:
 
     @classmethod
     def restore(cls, facts: dict[str, Any]) -> Self:
-        return cls(**facts | {"clocks": {name: Clock(**clock) for name, clock in facts["clocks"].items()}})
+        clocks = {name: Clock(**clock) for name, clock in facts["clocks"].items()}
+        return cls(clocks, facts["all_midnight"], facts["has_text_ids"])
 
 
 class Log:
@@ -100,7 +101,8 @@ class Log:
         """How many rows are well before a day. Parquet knows its total, so only the later rows are read."""
         edge = self._clock(self.source.time).literal(day - MARGIN, self.database.dialect)
         time, rows = self.column(self.source.time), f"{self._relation()} AS log"
-        sql = f"SELECT (SELECT COUNT({time}) FROM {rows}) - (SELECT COUNT(*) FROM {rows} WHERE {time} >= {edge})"
+        later = f"SELECT COUNT(*) FROM {rows} WHERE {time} >= {edge} OR {time} IS NULL"
+        sql = f"SELECT (SELECT COUNT(*) FROM {rows}) - ({later})"
         return int(self.database.query(sql).iloc[0, 0])
 
     def stored_seconds(self, name: str) -> str:
@@ -108,9 +110,7 @@ class Log:
 
     def local(self, seconds: str, name: str, start: date | None, end: date | None) -> str:
         """Shift `seconds`, from the column `name`, to the local wall clock. It is exact from `start` to `end`."""
-        settings = self.database.settings
-        configured = Zones(settings.timezone, self.source.source_timezone or settings.source_timezone)
-        zones = self._clock(name).zones(configured)
+        zones = self._clock(name).zones(zones_of(self.source, self.database.settings))
         if zones.source == zones.local or self._holds_dates(name):
             return seconds
         return shifted(seconds, zones.shifts((start or self._first_day) - MARGIN, (end or date.today()) + MARGIN))

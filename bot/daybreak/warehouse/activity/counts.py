@@ -11,7 +11,7 @@ import pandas as pd
 from daybreak.config.sources import ActivitySettings, LogSource
 from daybreak.core.cohorts import AGES
 from daybreak.core.errors import InputError
-from daybreak.core.period import Period, midnight
+from daybreak.core.period import Grain, Period, midnight
 from daybreak.core.segment import OTHER
 from daybreak.warehouse.activity import queries as sql
 from daybreak.warehouse.activity.codes import Codes
@@ -51,7 +51,8 @@ class Counts:
     @classmethod
     def restore(cls, facts: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
         types = [Types.restore(each) for each in facts["types"]]
-        return cls(tables, **facts | {"codes": Codes(**facts["codes"]), "types": types})
+        numbers = (facts[name] for name in ("since", "end", "future_events", "settled_rows"))
+        return cls(tables, Codes(**facts["codes"]), types, *numbers)
 
     @property
     def active_days(self) -> np.ndarray:
@@ -131,7 +132,7 @@ def _recounted_from(table: str, queries: sql.Queries) -> int:
     # With a column of sign-up times, a user's first event can add to a cohort from before the window.
     if table == "origins" or (table == "sizes" and queries.log.signup):
         return day_number(queries.window.scan)
-    grain = next((grain for grain in GRAINS if grain == table), "day")
+    grain: Grain = next((grain for grain in GRAINS if grain == table), "day")
     return day_number(Period.containing(midnight(queries.window.start), grain, queries.request.week_start).first_day)
 
 
@@ -179,11 +180,13 @@ def _history_start(log: Log, request: Request, active_days: np.ndarray) -> int:
 def _find_codes(logs: Sequence[Log], request: Request, start: date | None, known: Codes | None) -> Codes:
     """Each dimension's values. A folded dimension keeps the ones that it has until everything is read again."""
     log, most = logs[0], logs[0].database.settings.limits.max_values
-    values, folded = {}, []
+    values: dict[str, list[str]] = {}
+    folded: list[str] = []
     for name in log.source.by:
         found = dict.fromkeys(known.values[name] if known else ())
         if known and name in known.folded:
-            values[name], folded = list(found), [*folded, name]
+            values[name] = list(found)
+            folded.append(name)
             continue
         for each in logs:
             if has_dimensions(each, log):

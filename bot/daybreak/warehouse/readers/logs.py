@@ -34,7 +34,8 @@ class LogReader(Reader):
         return digest(super().key, segments, request.week_start, self.settings.limits.max_values)
 
     def read(self, reading: Reading) -> Tables:
-        previous = reading.previous and Counts.restore(reading.previous.header.facts, reading.previous.tables)
+        stored = reading.previous
+        previous = Counts.restore(stored.header.facts, stored.tables) if stored else None
         request = replace(self._request(reading.end, reading.now), will_keep=reading.will_keep)
         with open_log(self.source, self.settings, sent=reading.sent) as log:
             counts = count_log(log, request, previous)

@@ -1,21 +1,24 @@
 """A metric whose query or file gives its values."""
 
-from dataclasses import replace
-from datetime import datetime, timedelta
+import math
+from datetime import date, datetime, timedelta
 
 import pandas as pd
 
 from daybreak.config.settings import Settings
 from daybreak.core.observed import Snapshot
+from daybreak.core.period import midnight
 from daybreak.warehouse.cache import Stored
-from daybreak.warehouse.connection import EARLIEST, run_query, spelling_of
+from daybreak.warehouse.connection import EARLIEST, run_query, spelling_of, zones_of
 from daybreak.warehouse.files import read_table
 from daybreak.warehouse.metrics import own_metric
 from daybreak.warehouse.readers.base import Reader, Reading, Tables
 from daybreak.warehouse.rows import localize, tidy
 from daybreak.warehouse.statements import can_resume, query_of
 from daybreak.warehouse.tidy import observe
-from daybreak.warehouse.zones import MARGIN, Zones, local_time
+from daybreak.warehouse.zones import MARGIN, local_time
+
+_TOLERANCE = 0.02  # late refunds and the like move an old day by less, and can wait for the reconciliation
 
 
 class RowsReader(Reader):
@@ -24,56 +27,48 @@ class RowsReader(Reader):
         self.source = settings.metrics[name]
 
     def read(self, reading: Reading) -> Tables:
-        source, sql = self.source, query_of(self.source)
-        kept, start = None, None
-        if sql and reading.previous and can_resume(sql):
-            kept, start = self._settled(reading.previous, reading.end)
-        if source.file:
-            numbers, spelling, limits = (
-                [source.value, *filter(None, [source.per])],
-                spelling_of(source),
-                self.settings.limits,
-            )
-            table = read_table(
-                source.file,
-                dates=[source.date],
-                numbers=numbers,
-                texts=source.by,
-                spelling=spelling,
-                limits=limits,
-                wide=True,
-            )
-        else:
-            first = start.date() - MARGIN if start else EARLIEST
-            table = run_query(str(sql), self.settings, first, reading.end.date() + MARGIN, reading.sent)
-        rows = tidy(table, name=self.name, date=source.date, value=source.value, per=source.per, by=source.by)
-        if kept is not None:
-            if rows["date"].dtype != kept["date"].dtype:
-                return self.read(replace(reading, previous=None))
-            rows = pd.concat([kept, rows[_as_written(rows) >= start]], ignore_index=True)
-        return {}, {"rows": rows}
+        recent = self._with_recent(reading, reading.previous) if reading.previous else None
+        return {}, {"rows": self._rows(reading, EARLIEST) if recent is None else recent}
 
     def snapshot(self, stored: Stored) -> Snapshot:
         settings, header = self.settings, stored.header
-        zones = Zones(settings.timezone, self.source.source_timezone or settings.source_timezone)
-        rows = localize(stored.tables["rows"], zones, self.source.grain)
-        times = _as_written(rows)
-        real = times <= local_time(header.read_at, settings.timezone)
-        newest = times[(times < header.end) & rows["value"].notna()].max()
-        if pd.notna(newest):
-            rows = rows[real & (times >= newest.normalize() - timedelta(days=settings.warehouse.history_days - 1))]
+        rows = localize(stored.tables["rows"], zones_of(self.source, settings), self.source.grain)
+        if newest := _newest_day(rows, header.end):
+            oldest = newest - timedelta(days=settings.warehouse.history_days - 1)
+            rows = rows[_as_written(rows).between(oldest, local_time(header.read_at, settings.timezone))]
         observed = observe(rows, own_metric(self.name, settings), limits=settings.limits, end=header.end)
         return Snapshot(header.end, header.read_at, {self.name: observed})
 
-    def _settled(self, previous: Stored, end: datetime) -> tuple[pd.DataFrame | None, datetime | None]:
-        """The stored rows from before the restatement window, and where that window starts."""
-        rows = previous.tables["rows"]
-        times, end = _as_written(rows), min(end, previous.header.end)
-        newest = times[(times < end) & rows["value"].notna()].max()
-        if pd.isna(newest):
-            return None, None
-        start = newest.normalize() - timedelta(days=self.source.lag_days + self.settings.warehouse.restatement_days - 1)
-        return rows[times < start], start
+    def _rows(self, reading: Reading, start: date) -> pd.DataFrame:
+        source = self.source
+        if source.file:
+            table = read_table(
+                source.file,
+                dates=[source.date],
+                numbers=[source.value, *filter(None, [source.per])],
+                texts=source.by,
+                spelling=spelling_of(source),
+                limits=self.settings.limits,
+                wide=True,
+            )
+        else:
+            table = run_query(str(query_of(source)), self.settings, start, reading.end.date() + MARGIN, reading.sent)
+        return tidy(table, name=self.name, date=source.date, value=source.value, per=source.per, by=source.by)
+
+    def _with_recent(self, reading: Reading, previous: Stored) -> pd.DataFrame | None:
+        """The stored rows from before the restatement window and fresh ones since, or None if that will not do."""
+        kept = previous.tables["rows"]
+        newest = _newest_day(kept, min(reading.end, previous.header.end))
+        if not newest or not can_resume(query_of(self.source) or ""):
+            return None
+        start = newest - timedelta(days=self.source.lag_days + self.settings.warehouse.restatement_days - 1)
+        fresh = self._rows(reading, start.date() - MARGIN)
+        # Both hold the day before the window. If they disagree on it, the past was restated, or the query's answer
+        # depends on where it starts, as a count of first orders does.
+        before, now = (_total(rows, start - timedelta(days=1), start) for rows in (kept, fresh))
+        if fresh["date"].dtype != kept["date"].dtype or not math.isclose(before, now, rel_tol=_TOLERANCE):
+            return None
+        return pd.concat([kept[_as_written(kept) < start], fresh[_as_written(fresh) >= start]], ignore_index=True)
 
     @property
     def full_scan_remedy(self) -> str:
@@ -84,3 +79,13 @@ class RowsReader(Reader):
 
 def _as_written(rows: pd.DataFrame) -> pd.Series:
     return rows["date"].dt.tz_localize(None)
+
+
+def _newest_day(rows: pd.DataFrame, end: datetime) -> datetime | None:
+    times = _as_written(rows)
+    newest = times[(times < end) & rows["value"].notna()].max()
+    return None if pd.isna(newest) else midnight(newest.date())
+
+
+def _total(rows: pd.DataFrame, start: datetime, end: datetime) -> float:
+    return float(rows["value"][_as_written(rows).between(start, end, inclusive="left")].sum())
