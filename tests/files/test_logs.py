@@ -39,6 +39,12 @@ def test_small_and_large_csv_logs_read_alike(tmp_path, either_way, text):
     assert query(file, "user_id", "NOT is_bot AND amount > 2") == [("7",)]
 
 
+@pytest.mark.parametrize(("written", "read"), [(["1154.0", "7.0"], ["1154", "7"]), (["1.0", "2.0"], ["1.0", "2.0"])])
+def test_ids_exported_as_floats_lose_their_point_but_versions_do_not(tmp_path, either_way, written, read):
+    pd.DataFrame({"user_id": written, "ts": "2026-01-02", "amount": 1}).to_csv(tmp_path / "log.csv", index=False)
+    assert [label for (label,) in query(tmp_path / "log.csv", "user_id")] == read
+
+
 def test_a_bad_time_is_named(tmp_path, either_way):
     (tmp_path / "log.csv").write_text(LOG.replace("2026-01-13", "someday"))
     with pytest.raises(InputError, match=r"log\.csv.*column 'ts': 'someday 23:00:00' is not a date"):

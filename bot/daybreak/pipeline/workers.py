@@ -27,14 +27,15 @@ def run_tasks(
     if scheduler:
         yield from _on_cluster(function, waiting, scheduler)
         return
-    spent = 0.0
-    for done, task in enumerate(waiting):
+    # One slow task may only be paying for an import, so it takes two in a row to start the pool.
+    durations = deque([0.0], maxlen=2)
+    for done, task in enumerate(waiting, 1):
         started = time.perf_counter()
         result = function(task)
-        spent += time.perf_counter() - started if done else 0  # the first task also pays for imports
+        durations.append(time.perf_counter() - started)
         yield result
-        left = count - done - 1
-        if done and left > 1 and spent / done * left > 2 * POOL_START_SECONDS:
+        left = count - done
+        if left > 1 and min(durations) * left > 2 * POOL_START_SECONDS:
             yield from _on_all_cores(function, waiting)
 
 

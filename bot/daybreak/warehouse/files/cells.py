@@ -53,9 +53,16 @@ def to_labels(cells: pd.Series) -> pd.Series:
     """Categories of text. Only an empty cell is missing, because NA is Namibia, and 5.0 is the label 5."""
     coded = cells.astype("category").cat
     labels = pd.Series([_label(value) for value in coded.categories], dtype=str).str.normalize("NFC").str.strip()
+    if are_float_ids(labels):
+        labels = labels.str.removesuffix(".0")
     merged = pd.Categorical(labels.mask(labels == ""))
     codes = np.append(merged.codes, np.array(-1, merged.codes.dtype))[coded.codes]
     return pd.Series(pd.Categorical.from_codes(codes, dtype=merged.dtype), cells.index, name=cells.name)
+
+
+def are_float_ids(labels: pd.Series) -> bool:
+    """Ids that an export wrote as 1154.0 must still match 1154. Versions such as 2.0 are short, and stay."""
+    return bool(labels.str.fullmatch(r"(\d+(\.0)?)?").all() and labels.str.fullmatch(r"\d{3,}\.0").any())
 
 
 def _label(value: object) -> str:

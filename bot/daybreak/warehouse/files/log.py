@@ -12,7 +12,7 @@ import pandas as pd
 from daybreak.config.sources import Limits
 from daybreak.core.errors import InputError
 from daybreak.warehouse.files import layout
-from daybreak.warehouse.files.cells import CellError, Spelling, to_labels, to_numbers
+from daybreak.warehouse.files.cells import CellError, Spelling, are_float_ids, to_labels, to_numbers
 from daybreak.warehouse.files.dates import EARLIEST_EPOCH, ZONE, all_midnight, to_dates
 from daybreak.warehouse.files.layout import no_column, position
 from daybreak.warehouse.files.sheet import EMPTY_CELLS, Table, is_parquet, is_workbook
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 LOADED_CSV_BYTES = 30_000_000
 """A CSV file up to this size may come from a spreadsheet, so it is loaded, tidied and checked row by row."""
 _NO_LIMITS = Limits(max_rows=sys.maxsize, max_file_mb=sys.maxsize)
+_SAMPLED_ROWS = 100_000
 _ISO_TIME = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?"
 _DATE_CASTS = {
     "DATE": r"\d{4}-\d\d-\d\d",
@@ -119,7 +120,7 @@ def _scan(
             raise no_column(str(path), name, names)
         kind, column = types.pop(names[place]), f"log.{quoted(names[place])}"
         if name in texts:
-            selected[name] = f"nullif(trim({column}), '')" if kind == "VARCHAR" and not is_parquet(path) else column
+            selected[name] = _label(connection, scan, column, kind, is_csv=not is_parquet(path))
         elif ready := _in_sql(connection, scan, column, kind, is_date=name in dates):
             selected[name] = ready
         else:
@@ -128,6 +129,16 @@ def _scan(
             selected[name] = f"{lookup}.meaning"
     columns = [f"{sql} AS {quoted(name)}" for name, sql in selected.items()] + [f"log.{quoted(n)}" for n in types]
     return " ".join([f"SELECT {', '.join(columns)} FROM {scan} AS log", *joins])
+
+
+def _label(connection: "DuckDBPyConnection", scan: str, column: str, kind: str, *, is_csv: bool) -> str:
+    """Whole numbers lose their .0, as they do in a small file. Other Parquet columns keep their type, for speed."""
+    has_points = kind in ("FLOAT", "DOUBLE")
+    if is_csv:
+        column = f"nullif(trim({column}), '')"
+        sample = connection.execute(f"SELECT {column} AS label FROM {scan} AS log LIMIT {_SAMPLED_ROWS}").df()
+        has_points = are_float_ids(sample["label"].dropna().astype(str))
+    return rf"regexp_replace(CAST({column} AS VARCHAR), '\.0$', '')" if has_points else column
 
 
 def _in_sql(connection: "DuckDBPyConnection", scan: str, column: str, kind: str, *, is_date: bool) -> str | None:
