@@ -13,15 +13,15 @@ from daybreak.forecast.engine.timeline import Queries
 TO_DEVIATION = 1.26
 # The share of outcomes beyond lo_80, hi_80, lo_95 and hi_95, and the side that each is on.
 TAILS, SIDES = (0.1, 0.1, 0.025, 0.025), (-1, 1, -1, 1)
-# Edges start at these many deviations, between normal tails and those of real metrics.
-FIRST_EDGES = (1.35, 1.35, 2.45, 2.45)
+# Edges start at these many deviations, between normal tails and those of real metrics, and further at longer leads.
+EDGE_80, EDGE_95, EDGE_GROWTH = 1.35, 2.5, 0.04
 # Each date moves an edge by about EDGE_RATE over its count of dates, which is kept within these limits.
 EDGE_RATE, FEWEST_DATES, MOST_DATES = 0.22, 150, 500
 # The usual error has a long memory, in dates. Volatility compares two shorter ones with it, each to a power.
 MEMORY = 400
 SHORT_MEMORY, SHORT_POWER = 6, 0.55
 MEDIUM_MEMORY, MEDIUM_POWER = 40, 0.35
-VOLATILITY_FADE = 0.15
+VOLATILITY_FADE = 0.25
 SLOT_MEMORY = 45
 # Until a lead has errors of its own, from about LEAD_SPANS separate spans, they are taken to grow with this power.
 GROWTH, LEAD_SPANS = 0.35, 3
@@ -55,7 +55,8 @@ def track_bands(values: Floats, expected: Floats, noise: Noise, period: int, que
     usual, slots = np.zeros((2, len(anchors))), np.ones(period)
     edges, deviations = np.empty((len(anchors), 4)), np.empty(len(anchors))
     for j in range(len(anchors)):
-        edges[j, 0], edges[j, 1], edges[j, 2], edges[j, 3] = FIRST_EDGES
+        for edge in range(4):
+            edges[j, edge] = (EDGE_80 if edge < 2 else EDGE_95) * (1 + EDGE_GROWTH * j)
     recent, lately, counting, gap, seen = 0.0, 0.0, 0.0, 0, 0
     for t in range(len(values) + 1):
         _deviations(usual, recent, lately, anchors, deviations)
@@ -120,7 +121,7 @@ def _at_lead(deviations: Floats, anchors: Integers, lead: int) -> float:
     for j in range(1, len(anchors)):
         if lead <= anchors[j]:
             part = (lead - anchors[j - 1]) / (anchors[j] - anchors[j - 1])
-            return float(deviations[j - 1] + part * (deviations[j] - deviations[j - 1]))
+            return float(np.sqrt((1 - part) * deviations[j - 1] ** 2 + part * deviations[j] ** 2))
     growth = np.log(deviations[-1] / deviations[-2]) / np.log(anchors[-1] / anchors[-2]) if deviations[-2] > 0 else 0.0
     return float(deviations[-1] * (lead / anchors[-1]) ** min(max(growth, 0.1), 0.6))
 

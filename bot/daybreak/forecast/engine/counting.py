@@ -2,37 +2,50 @@
 
 import numpy as np
 
-from daybreak.core.arrays import Floats
+from daybreak.core.arrays import Floats, Integers
 from daybreak.forecast.engine.bands import Noise
+from daybreak.forecast.engine.compiled import kernel
 from daybreak.forecast.engine.echoes import trailing_median
-from daybreak.forecast.engine.scale import POWERS, SPARSE, restore, slope
+from daybreak.forecast.engine.scale import LOG, POWERS, ROOT, SPARSE, restore
 from daybreak.forecast.engine.survey import Survey
 from daybreak.forecast.engine.timeline import Timeline
 
 
 def known_noise(
-    expected: Floats, occasion: Floats, scale: int, facts: Survey, cases: Floats, timeline: Timeline
+    expected: Floats, occasion: Floats, scale: int, facts: Survey, denominators: Floats, timeline: Timeline
 ) -> Noise:
-    """The variance is μ for a count, μ(1 − μ)/n for a rate of n `cases`, and μ²/n for any other ratio.
+    """The variance is μ for a count, μ(1 − μ)/n for a rate of n cases, and μ²/n for any other ratio.
 
     A sparse series is taken as a count of lumps of its typical size.
     """
-    origins, power = timeline.queries.origins, POWERS[scale]
-    mean, is_rate = np.abs(restore(expected, power)), (facts.highest == 1)[origins]
-    if len(cases):
-        each = 1 / _cases(cases, timeline)
-        unit, tolerance = is_rate * each, is_rate * each / 100
-        mean = np.maximum(mean, unit / 2)
-        variance = each * mean * np.where(is_rate, np.maximum(1 - mean, unit / 2), mean)
-    else:
-        unit, tolerance = np.maximum(facts.whole, facts.size * (scale == SPARSE))[origins], facts.whole[origins] / 2
-        mean = np.maximum(mean, tolerance)
-        variance = unit * mean
-    # A handful of values that happen to agree do not make a series certain, and nothing is ever known exactly.
-    share = np.maximum(0.5 / np.maximum(facts.opened, 1) ** 2, 3e-4)[origins]
-    least = np.maximum(0.4 * unit, share * np.where(is_rate, mean * abs(1 - mean) + 1e-3 * mean, mean))
-    stretch = slope(np.maximum(mean, 1e-100), power)
-    return Noise(variance * stretch**2, occasion, np.maximum(least, 1e-100) * stretch, tolerance * stretch)
+    cases = _cases(denominators, timeline) if len(denominators) else denominators
+    means = restore(expected, POWERS[scale])
+    counting, least, tolerance = _counting(means, cases, scale, facts, timeline.queries.origins)
+    return Noise(counting, occasion, least, tolerance)
+
+
+@kernel
+def _counting(means: Floats, cases: Floats, scale: int, facts: Survey, origins: Integers) -> Floats:
+    """(3, queries): the `counting`, `least` and `tolerance` of `Noise`."""
+    out = np.empty((3, len(means)))
+    for q in range(len(means)):
+        t = origins[q]
+        mean, is_rate = abs(means[q]), facts.highest[t] == 1
+        if len(cases):
+            unit = is_rate / cases[q]
+            mean, tolerance = max(mean, unit / 2), unit / 100
+            variance = mean * (max(1 - mean, unit / 2) if is_rate else mean) / cases[q]
+        else:
+            tolerance, unit = facts.whole[t] / 2, max(1.0 * facts.whole[t], facts.size[t] if scale == SPARSE else 0.0)
+            mean = max(mean, tolerance)
+            variance = unit * mean
+        # A handful of values that happen to agree do not make a series certain, and nothing is ever known exactly.
+        share = max(0.5 / max(facts.opened[t], 1) ** 2, 3e-4)
+        least = max(0.4 * unit, share * mean * (abs(1 - mean) + 1e-3 if is_rate else 1.0), 1e-100)
+        mean = max(mean, 1e-100)
+        slope = 1 / mean if scale == LOG else 0.5 / np.sqrt(mean) if scale == ROOT else 1.0
+        out[0, q], out[1, q], out[2, q] = variance * slope**2, least * slope, tolerance * slope
+    return out
 
 
 def _cases(denominators: Floats, timeline: Timeline) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from daybreak.core.arrays import Floats, Integers
 from daybreak.forecast.engine.echoes import echo, find_cycle, running_median, yearly_drift
 from daybreak.forecast.engine.effects import occasion_effects
-from daybreak.forecast.engine.seasons import season_tables
+from daybreak.forecast.engine.seasons import add_season, after_first, season_tables
 from daybreak.forecast.engine.timeline import Timeline
 
 SLOW_RATE, FAST_RATE = 0.03, 0.4
@@ -43,7 +43,7 @@ def learn_patterns(values: Floats, timeline: Timeline) -> Patterns:
     season, lately, to_rest, swing = _seasons(values, timeline)
     values = values - season[one_step]
     occasions, variance = occasion_effects(values, to_rest, swing, timeline.occasions, timeline.queries)
-    values = _after_first(values - occasions[one_step], timeline.rhythm.warm_up)
+    values = after_first(values - occasions[one_step], timeline.rhythm.warm_up)
     cycles = _cycles(values, timeline)
     year, drift = _year(values - cycles[one_step], timeline)
     return Patterns(season, occasions, cycles, year, lately, drift, variance)
@@ -51,19 +51,13 @@ def learn_patterns(values: Floats, timeline: Timeline) -> Patterns:
 
 def _seasons(values: Floats, timeline: Timeline) -> tuple[Floats, Floats, Floats, Floats]:
     """Per query: the season, its recent change, and the gap to a day of rest. Per origin: the season's size."""
-    origins, targets = timeline.queries.origins, timeline.queries.targets
-    season, lately, at_rest = np.zeros((3, len(targets)))
-    swing = np.zeros(len(values) + 1)
+    parts, swing = np.zeros((3, len(timeline.queries.targets))), np.zeros(len(values) + 1)
     left = np.where(timeline.occasions.unusual[: len(values)], np.nan, values)
     for period in timeline.rhythm.seasons:
         tables, recent = season_tables(left, period, SLOW_RATE), season_tables(left, period, FAST_RATE)
-        cells = origins * period + targets % period
-        season += tables.take(cells)
-        lately = (recent - tables).take(cells)
-        at_rest += tables.take(origins * period + timeline.occasions.rest[targets] % period)
-        left = _after_first(left - season[timeline.one_step], period)
-        swing = np.sqrt(np.einsum("ij,ij->i", tables, tables) / period)
-    return season, lately, at_rest - season, swing
+        swing = add_season(parts, tables, recent, timeline.occasions.rest, timeline.queries)
+        left = after_first(left - parts[0, timeline.one_step], period)
+    return parts[0], parts[1], parts[2], swing
 
 
 def _cycles(values: Floats, timeline: Timeline) -> Floats:
@@ -91,11 +85,6 @@ def _year(values: Floats, timeline: Timeline) -> tuple[Floats, Floats]:
     )
     year += echo(short - long, windows[1] // 2, by_date, always, YEAR_REPEATS, SPELL_TRUST, queries)
     return year, yearly_drift(long, windows[1] // 2, by_date[0], queries)
-
-
-def _after_first(values: Floats, count: int) -> Floats:
-    """Drop the first values, from which no season could be taken yet."""
-    return np.where(np.cumsum(~np.isnan(values)) > count, values, np.nan)
 
 
 def _always(values: Floats) -> Integers:

@@ -20,8 +20,3 @@ def restore(values: Floats, power: float) -> Floats:
     if power == 0:
         return np.exp(np.minimum(values, 700))
     return np.maximum(values, 0) ** 2 if power == 0.5 else values
-
-
-def slope(values: Floats, power: float) -> Floats:
-    """How far the transformed value moves for one unit at `values`."""
-    return 1 / values if power == 0 else 0.5 / np.sqrt(values) if power == 0.5 else np.ones_like(values)

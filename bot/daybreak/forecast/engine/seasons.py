@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from daybreak.core.arrays import Floats
+from daybreak.core.arrays import Floats, Integers
 from daybreak.forecast.engine.compiled import helper, kernel
 from daybreak.forecast.engine.robust import clip, track_size
+from daybreak.forecast.engine.timeline import Queries
 
 SLOT_RATE = 0.2
 # A slot's pattern has changed after this many misses in a row, each this many times the noise, within this ratio.
@@ -44,6 +45,31 @@ def season_tables(values: Floats, period: int, rate: float) -> Floats:
                 noise = track_size(noise, error, errors, 8 * period)
         _publish(table, TO_VARIANCE * noise**2 * max(rate / 2, period / (errors + period)), out[t])
     return out
+
+
+@kernel
+def add_season(parts: Floats, tables: Floats, recent: Floats, rest: Integers, queries: Queries) -> Floats:
+    """Add one season to `parts` (3, queries): its value, its recent change, and the gap to a day of rest.
+
+    Returns the season's standard deviation at each origin.
+    """
+    period, swing = tables.shape[1], np.zeros(len(tables))
+    for q in range(len(queries.targets)):
+        t, d = queries.origins[q], queries.targets[q]
+        value = tables[t, d % period]
+        parts[0, q] += value
+        parts[1, q] = recent[t, d % period] - value
+        parts[2, q] += tables[t, rest[d] % period] - value
+    for t in range(len(tables)):
+        for slot in range(period):
+            swing[t] += tables[t, slot] ** 2 / period
+        swing[t] = np.sqrt(swing[t])
+    return swing
+
+
+def after_first(values: Floats, count: int) -> Floats:
+    """Drop the first values, from which no season could be taken yet."""
+    return np.where(np.cumsum(~np.isnan(values)) > count, values, np.nan)
 
 
 @helper

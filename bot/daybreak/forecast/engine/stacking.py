@@ -54,7 +54,7 @@ def correct(values: Floats, base: Floats, hints: tuple[Floats, ...], priors: Flo
 @helper
 def _gather(hints: tuple[Floats, ...], q: int, x: Floats) -> None:
     for i, hint in enumerate(hints):
-        x[i] = 0.0 if np.isnan(hint[q]) else hint[q]
+        x[i] = hint[q]
 
 
 @helper

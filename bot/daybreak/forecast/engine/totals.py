@@ -14,7 +14,7 @@ from daybreak.forecast.estimate import Estimate
 LONGEST_PATH = 60
 RECENT_ORIGINS = 730
 # How alike two dates' errors are taken to be, until a series has shown its own.
-USUAL_CORRELATION = 0.4
+USUAL_CORRELATION, PRIOR_SPANS = 0.4, 0.25
 
 
 def total_between(
@@ -68,7 +68,7 @@ def _correlation(errors: Floats) -> float:
         return USUAL_CORRELATION
     measured = max((np.nansum(errors, axis=1) ** 2 - squares).sum() / possible, 0)
     spans = counts.sum() / leads**2
-    return float((spans * measured + USUAL_CORRELATION) / (spans + 1))
+    return float((spans * measured + PRIOR_SPANS * USUAL_CORRELATION) / (spans + PRIOR_SPANS))
 
 
 def _bias(errors: Floats) -> float:
