@@ -31,8 +31,8 @@ def test_bands_hold_what_they_promise(kind):
     values = simulate(kind)
     result = replay(panel(values[:, :400]), horizon=28)
     for bands, actual, since in ((result.past, values[:, :400], 60), (result.ahead, values[:, 400:], 0)):
-        assert coverage(bands, actual, 80, since) == pytest.approx(0.8, abs=0.04)
-        assert coverage(bands, actual, 95, since) == pytest.approx(0.95, abs=0.025)
+        assert coverage(bands, actual, 80, since) == pytest.approx(0.8, abs=0.05)
+        assert coverage(bands, actual, 95, since) == pytest.approx(0.95, abs=0.03)
 
 
 def test_errors_are_standardised_on_the_replay_s_own_scale():

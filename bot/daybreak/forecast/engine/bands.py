@@ -13,10 +13,11 @@ from daybreak.forecast.engine.timeline import Queries
 TO_DEVIATION = 1.26
 # The share of outcomes beyond lo_80, hi_80, lo_95 and hi_95, and the side that each is on.
 TAILS, SIDES = (0.1, 0.1, 0.025, 0.025), (-1, 1, -1, 1)
-# Edges start at these many deviations, between normal tails and those of real metrics, and further at longer leads.
-EDGE_80, EDGE_95, EDGE_GROWTH = 1.35, 2.5, 0.04
+# Edges start at these many deviations, between normal tails and those of real metrics.
+EDGE_80, EDGE_95 = 1.35, 2.5
 # Each date moves an edge by about EDGE_RATE over its count of dates, which is kept within these limits.
 EDGE_RATE, FEWEST_DATES, MOST_DATES = 0.22, 150, 500
+EDGE_OVERLAP = 0.15
 # The usual error has a long memory, in dates. Volatility compares two shorter ones with it, each to a power.
 MEMORY = 400
 SHORT_MEMORY, SHORT_POWER = 6, 0.55
@@ -56,7 +57,7 @@ def track_bands(values: Floats, expected: Floats, noise: Noise, period: int, que
     edges, deviations = np.empty((len(anchors), 4)), np.empty(len(anchors))
     for j in range(len(anchors)):
         for edge in range(4):
-            edges[j, edge] = (EDGE_80 if edge < 2 else EDGE_95) * (1 + EDGE_GROWTH * j)
+            edges[j, edge] = EDGE_80 if edge < 2 else EDGE_95
     recent, lately, counting, gap, seen = 0.0, 0.0, 0.0, 0, 0
     for t in range(len(values) + 1):
         _deviations(usual, recent, lately, anchors, deviations)
@@ -67,12 +68,17 @@ def track_bands(values: Floats, expected: Floats, noise: Noise, period: int, que
             variance = max(
                 plain**2 + counted * (noise.counting[q] - counting), plain**2 / 25, counted * noise.counting[q]
             )
-            variance = variance * slots[queries.targets[q] % period] ** 2 + OCCASION_SHARE * noise.occasion[q]
+            # A slot changes a date's own noise, but not the doubt about the level that builds up with the lead.
+            variance += min(variance, deviations[0] ** 2) * (slots[queries.targets[q] % period] ** 2 - 1)
+            variance += OCCASION_SHARE * noise.occasion[q]
             shape[q] = np.sqrt(variance) / plain if plain > 0 else 1.0
             out[0, q] = max(np.sqrt(variance), noise.least[q])
-            j = int(queries.places[q] + 0.5)
+            below = int(queries.places[q])
+            above, part = min(below + 1, len(anchors) - 1), queries.places[q] - below
             for edge in range(4):
-                out[1 + edge, q] = SIDES[edge] * out[0, q] * edges[j, edge]
+                out[1 + edge, q] = (
+                    SIDES[edge] * out[0, q] * ((1 - part) * edges[below, edge] + part * edges[above, edge])
+                )
         if t == len(values) or np.isnan(values[t]):
             gap += seen > 0
             continue
@@ -94,7 +100,7 @@ def track_bands(values: Floats, expected: Floats, noise: Noise, period: int, que
             if j == 0 and seen > 2 * period and noise.occasion[q] == 0:
                 _learn_slot(slots, t % period, TO_DEVIATION * error / out[0, q])
             usual[SIZE, j] = track_size(usual[SIZE, j], error / shape[q], usual[COUNT, j], memory)
-            _move_edges(edges[j], out[1:, q], error, noise.tolerance[q], usual[COUNT, j] / np.sqrt(anchors[j]))
+            _move_edges(edges[j], out[1:, q], error, noise.tolerance[q], usual[COUNT, j], anchors[j])
     return out
 
 
@@ -107,13 +113,13 @@ def _deviations(usual: Floats, recent: float, lately: float, anchors: Integers, 
         if size > 0
         else 0.0
     )
-    # A deviation from few errors is itself unsure, as in Student's t.
-    widening = TO_DEVIATION * (1 + 1.5 / max(usual[COUNT, 0], 1))
     for j in range(len(anchors)):
         if j > 0:
             trust = usual[COUNT, j] / (usual[COUNT, j] + LEAD_SPANS * anchors[j])
             size = max(size, trust * usual[SIZE, j] + (1 - trust) * size * (anchors[j] / anchors[j - 1]) ** GROWTH)
-        out[j] = widening * size * np.exp(volatility / (1 + VOLATILITY_FADE * j))
+        # A deviation from few separate spans is itself unsure, as in Student's t.
+        widening = 1 + 1.5 / max(usual[COUNT, 0], 1) + 0.5 / (usual[COUNT, j] / anchors[j] + LEAD_SPANS)
+        out[j] = TO_DEVIATION * widening * size * np.exp(volatility / (1 + VOLATILITY_FADE * j))
 
 
 @helper
@@ -138,10 +144,10 @@ def _learn_slot(slots: Floats, slot: int, relative_error: float) -> None:
 
 
 @helper
-def _move_edges(edges: Floats, issued: Floats, error: float, tolerance: float, evidence: float) -> None:
-    rate = EDGE_RATE / min(evidence + FEWEST_DATES, MOST_DATES)
+def _move_edges(edges: Floats, issued: Floats, error: float, tolerance: float, count: float, lead: int) -> None:
+    """One surprise is missed from many origins at a long lead, so each of those misses counts for less."""
+    rate = EDGE_RATE / min(count + FEWEST_DATES, MOST_DATES) / lead**EDGE_OVERLAP
     for edge in range(4):
         missed = SIDES[edge] * (error - issued[edge]) > tolerance
-        edges[edge] = max(
-            edges[edge] * (1 + rate * (missed / TAILS[edge] - 1)), 0.7 if edge < 2 else 1.2 * edges[edge - 2]
-        )
+        least, most = (0.7, 2 * EDGE_80) if edge < 2 else (1.2 * edges[edge - 2], 2 * EDGE_95)
+        edges[edge] = min(max(edges[edge] * (1 + rate * (missed / TAILS[edge] - 1)), least), most)

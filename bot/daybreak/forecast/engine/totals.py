@@ -39,9 +39,10 @@ def total_between(
     errors = _relative_errors(
         np.where(history.ignored, np.nan, history.values), run.paths, (run.bands[4] - run.bands[3])[:known] / 2
     )
-    kept = np.sqrt(_correlation(errors) * (1 - 1 / max(unknown.shape[1], 1)) + 1 / max(unknown.shape[1], 1))
+    bias, count = _bias(errors[:, 0]), max(unknown.shape[1], 1)
+    kept = np.sqrt((1 + _correlation(errors - bias) * (count - 1)) / count)
     # Errors that cancel also lose their skew, which moves the sum's median towards the sum of the means.
-    middle = expected + (1 - kept) * _bias(errors[:, 0]) * (lo_95 + hi_95) / 2
+    middle = expected + (1 - kept) * bias * (lo_95 + hi_95) / 2
     widths = np.array([[lo_80, hi_80], [lo_95, hi_95]])
     widths = kept * (kept * widths + (1 - kept) * widths.mean(axis=1, keepdims=True))
     sums = np.append(middle, middle + widths * (-1, 1))
