@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from daybreak.core.arrays import Floats
-from daybreak.core.errors import DaybreakError, InputError
+from daybreak.core.errors import DaybreakError
 from daybreak.forecast.models.features import special_days
 from daybreak.forecast.models.problem import Problem
 
@@ -50,10 +50,8 @@ def _inputs(problem: Problem) -> dict[str, Any]:
 @cache
 def _load(location: str) -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    try:
-        from chronos import Chronos2Pipeline
-    except ImportError:
-        raise InputError("The model chronos needs an extra. Install it with: pip install 'daybreak[chronos]'") from None
+    from chronos import Chronos2Pipeline
+
     try:
         return Chronos2Pipeline.from_pretrained(location, device_map="cpu")
     except (OSError, ValueError) as error:

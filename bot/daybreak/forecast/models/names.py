@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from daybreak.core.errors import InputError, suggest
@@ -29,15 +30,16 @@ _ORDERS = re.compile(r"sarima\((\d),([012]),(\d)\)(?:\(([012]),([01]),([012]),([
 
 
 def check_model(name: str) -> None:
-    """Refuse a name that is not in `MODELS`, nor `sarima(p,d,q)(P,D,Q,s)`, nor `chronos:FOLDER`."""
-    if name in MODELS or _ORDERS.fullmatch(name):
-        return
+    """Accept a name in `MODELS`, `sarima(p,d,q)(P,D,Q,s)` or `chronos:FOLDER`, if that model can run here."""
     if is_chronos(name):
         if not Path(chronos_folder(name)).is_dir():
             raise InputError(f"The model {name} names no folder. Give the folder that holds Chronos-2's config.json.")
+        if not find_spec("chronos"):
+            raise InputError("The model chronos needs an extra. Install it with: pip install 'daybreak[chronos]'")
     elif name.startswith("sarima("):
-        raise InputError(f"Write the model '{name}' like sarima(2,1,3)(1,1,1,24): no spaces, and a season below 60.")
-    else:
+        if not _ORDERS.fullmatch(name):
+            raise InputError(f"Write '{name}' like sarima(2,1,3)(1,1,1,24): no spaces, and a season below 60.")
+    elif name not in MODELS:
         raise InputError(f"There is no model '{name}'. {suggest(name, MODELS)}")
 
 
