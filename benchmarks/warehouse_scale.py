@@ -92,11 +92,8 @@ def report(folder: Path, events: int, users: int) -> None:
     if reported != dau[yesterday]:
         sys.exit(f"The report says DAU is {reported}, but it is {dau[yesterday]}.")
 
-    print(
-        "{:,} events of {:,} users".format(
-            *duckdb.sql(f"SELECT count(*), count(DISTINCT user_id) FROM {log}").fetchone()
-        )
-    )
+    ((events, users),) = duckdb.sql(f"SELECT count(*), count(DISTINCT user_id) FROM {log}").fetchall()
+    print(f"{events:,} events of {users:,} users")
     for name, usage in (("first run", first), ("next day", second)):
         print(f"  {name:<10} {usage.seconds:6.1f} s  {usage.megabytes / 1000:5.2f} GB")
     print(f"  the next day took {second.seconds / first.seconds:.0%} of the first run's time")
