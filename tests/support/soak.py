@@ -8,7 +8,7 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from itertools import pairwise
+from itertools import accumulate, pairwise, takewhile
 
 from daybreak.state.outbox import pending_messages
 from daybreak.state.runs import COMPLETE, find_run, scheduled_since
@@ -22,7 +22,7 @@ from tests.support.smtp import FakeSmtp
 READERS, GONE, OWNER = ("ann@example.com", "bob@example.com"), "gone@example.com", "owner@example.com"
 SLACK_FAULTS = ("429", "500", "drop", "stored_500", "stored_drop")
 SMTP_FAULTS = ("451 Try again later", "drop", "stored_drop")
-FAULT_RATE, OUTAGE_EVERY, PATIENCE = 0.12, 20, 900
+FAULT_RATE, PATIENCE = 0.12, 900
 # A request that was on the wire may be stored just after its sender is killed.
 IN_FLIGHT_SECONDS = 1
 
@@ -39,7 +39,9 @@ class Soak:
     def __init__(self, folder, state_url, periods, seed, kill_every=8):
         self.folder, self.state_url, self.random = folder, state_url, random.Random(seed)
         self.days = [DAY + timedelta(days=n - periods) for n in range(periods)]
-        self.outages = self.days[1::OUTAGE_EVERY]
+        # At uneven gaps, or the forecaster would learn them as a cycle and rightly stop alerting.
+        numbers = takewhile(lambda n: n < periods, accumulate(iter(lambda: self.random.randint(12, 30), 0), initial=1))
+        self.outages = [self.days[n] for n in numbers]
         self.timed_kills = self.random.sample(self.days, max(1, periods // kill_every))
         self.send_kills = self.random.sample(self.days, max(1, periods // kill_every // 2))
         self.fuse, self.kills, self.killing = None, [], threading.Lock()
