@@ -50,6 +50,11 @@ def test_a_series_that_has_become_noisier_stops_alerting():
     assert len([number for number in alerts(values) if number > 250]) <= 1
 
 
+def test_a_lasting_outage_does_not_recover_by_growing_back_to_its_old_level():
+    values = changed((np.s_[120:], 0.7)) * 1.02 ** np.arange(160)
+    assert detect(rows(values), sensitivity=0.2)["incident"].dropna().index.tolist() == list(range(120, 135))
+
+
 def test_a_closed_day_neither_alerts_nor_ends_an_outage():
     table = detect(rows(changed((np.s_[6::7], 0), (np.s_[122:129], 0.5))), sensitivity=0.2)
     assert table["incident"].dropna().index.tolist() == list(range(122, 129))

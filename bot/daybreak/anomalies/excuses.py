@@ -1,6 +1,5 @@
 """Reasons why a series can be past its limit and still be no news."""
 
-import math
 from datetime import timedelta
 from statistics import median
 
@@ -8,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from daybreak.anomalies.noise import WARM_UP
+from daybreak.anomalies.own_past import own_shares, weekly_lags
 from daybreak.anomalies.scores import Scores
 from daybreak.anomalies.signals import AFTERMATH, Lookout, Signal
 from daybreak.core.calendar import Event
-from daybreak.core.period import Grain
 
-DATES_A_WEEK: dict[Grain, int] = {"hour": 168, "day": 7}
 OWN_MOVE = 0.4
 """How much of a miss must show in the series itself, and not just in its forecast."""
 EVENT_MOVE = 2.0
@@ -38,31 +36,16 @@ def is_excused(lookout: Lookout, signal: Signal) -> bool:
 
 def _only_the_forecast_moved(scores: Scores, signal: Signal) -> bool:
     """Whether the series went as it did on the same weekday of three earlier weeks, and in the last two months."""
-    t, week = signal.t, DATES_A_WEEK.get(scores.panel.grain, 1)
-    nearest = math.ceil((t + 1 - signal.start) / week)
-    weekly = _own_moves(scores, signal, [week * back for back in range(nearest, nearest + 3)])
-    if not weekly or median(weekly) >= OWN_MOVE:
+    row, origin, t = signal.row, signal.origin, signal.t
+    weekly = own_shares(scores, row, origin, t, weekly_lags(scores.panel.grain, origin, t))
+    # A drift must show without the allowance for growth too: growth that stalls is no leak.
+    if not weekly or median(net if origin == t else min(plain, net) for plain, net in weekly) >= OWN_MOVE:
         return False
     # A monthly billing run that fails looks like any other weekday.
     date = scores.panel.dates[t]
     month = pd.offsets.MonthEnd() if date.is_month_end else pd.DateOffset(months=1)
-    monthly = _own_moves(scores, signal, [t - scores.column_of.get(date - month * back, -1) for back in (1, 2)])
-    return len(monthly) < 2 or min(monthly) < OWN_MOVE
-
-
-def _own_moves(scores: Scores, signal: Signal, lags: list[int]) -> list[float]:
-    """For each lag with a value, the share of the miss that shows against it, net of the growth before the signal.
-
-    A drift must show without that allowance too: growth that stalls is no leak.
-    """
-    row, miss, moves = signal.row, scores.miss(signal.row, signal.origin, signal.t), []
-    columns = np.array([*range(signal.start - 3, signal.start), signal.t])
-    for *before, change in scores.changes(row, columns, np.array(lags)).tolist():
-        growth = median([earlier for earlier in before if not math.isnan(earlier)] or [0.0])
-        if miss and not math.isnan(change):
-            net = (change - growth) / miss
-            moves.append(net if signal.start == signal.t else min(net, change / miss))
-    return moves
+    monthly = own_shares(scores, row, origin, t, [t - scores.column_of.get(date - month * n, -1) for n in (1, 2)])
+    return scores.panel.grain != "day" or len(monthly) < 2 or min(map(min, monthly)) < OWN_MOVE
 
 
 def _is_due_to(lookout: Lookout, event: Event, signal: Signal) -> bool:

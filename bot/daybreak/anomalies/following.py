@@ -3,14 +3,17 @@
 import math
 from dataclasses import replace
 from datetime import timedelta
+from statistics import median
 
 from daybreak.anomalies.incident import ChangeKind, Incident
+from daybreak.anomalies.own_past import own_shares, weekly_lags
+from daybreak.anomalies.scores import Scores
 from daybreak.anomalies.signals import Lookout
 
 LONGEST_OPEN = timedelta(days=14)
 NEW_NORMAL = timedelta(days=3)
 """How long a welcome shift stays open."""
-CALM_HOURS = timedelta(hours=3)
+CALM_HOURS = timedelta(hours=6)
 """An hourly incident must stay away this long, or it would flap."""
 STILL = 0.7
 """A date is still abnormal from this share of the score that opens an incident."""
@@ -20,6 +23,8 @@ GONE = 0.5
 """A recovery leaves at most this share of the miss that opened the incident."""
 WORSE = 2.0
 """An incident escalates when its miss is this many times the one last announced."""
+AS_BEFORE = 0.2
+"""A series is as it was when less than this share of its miss shows against its own past."""
 TRICKLE = 0.2
 """A date that expects less than this share of the incident's usual, such as a closed day, proves no recovery."""
 
@@ -33,6 +38,7 @@ def follow(lookout: Lookout, incident: Incident, t: int) -> tuple[Incident, Chan
     incident = replace(incident, readings=(*incident.readings, scores.reading(row, origin, t)))
     threshold = lookout.threshold_passed(t, incident.sign) if row == lookout.rows[0] else None
     rows = {row, scores.panel.row_of.get(incident.focus, row)} if incident.trigger != "threshold" else set()
+    rows = {r for r in rows if not _is_as_before(scores, r, origin, t)}
     strength = max(
         (incident.sign * scores.score(r, origin, t) / lookout.limit(r, incident.sign, t) for r in rows), default=0
     )
@@ -51,6 +57,17 @@ def follow(lookout: Lookout, incident: Incident, t: int) -> tuple[Incident, Chan
     if date - incident.opened >= LONGEST_OPEN:
         return incident.closed_as("expired"), "expired"
     return incident, None
+
+
+def _is_as_before(scores: Scores, row: int, origin: int, t: int) -> bool:
+    """Whether the series is where the weeks before the incident, and their growth, would put it.
+
+    If the baseline still says otherwise, it was a bad forecast, and must not keep the incident open for weeks.
+    """
+    if not abs(scores.score(row, origin, t)) >= BAND:
+        return False
+    shares = own_shares(scores, row, origin, t, weekly_lags(scores.panel.grain, origin, t))
+    return len(shares) > 1 and median(net for _, net in shares) < AS_BEFORE
 
 
 def _can_tell(incident: Incident) -> bool:

@@ -53,8 +53,10 @@ def _explains(lookout: Lookout, incident: Incident, signal: Signal) -> bool:
     if incident.closed and scores.dates[signal.start] - incident.closed > AFTERMATH:
         return False
     start = scores.dates[signal.start]
-    if signal.sign != incident.sign:  # A return to the old forecast is no news.
-        return start > incident.start and not signal.sign * scores.score(signal.row, origin, signal.t) >= BAND
+    if signal.sign != incident.sign:  # A return to the old forecast is no news, least of all while the new one is bent.
+        is_bent = incident.state != "recovered" or start <= incident.baseline_ends
+        needed = lookout.limit(signal.row, signal.sign, signal.t) if is_bent else BAND
+        return start > incident.start and not signal.sign * scores.score(signal.row, origin, signal.t) >= needed
     if incident.state == "recovered" or (incident.closed and _came_back(lookout, incident, signal)):
         return start <= incident.last_abnormal
     if incident.closed:
