@@ -104,3 +104,13 @@ def test_weeks_and_months_follow_the_year(grain, year):
     ahead = forecast(panel(noisy(truth)[: 4 * year], grain), year // 2)
     assert ahead.dates[0] == dates(5 * year, grain)[4 * year]
     assert np.abs(ahead.expected[0] / truth[4 * year :][: year // 2] - 1).mean() < 0.07
+
+
+def test_a_wild_holiday_night_does_not_carry_into_the_next_days():
+    hours = dates(24 * 157, "hour")
+    truth = 1000 + 800 * np.sin(np.arange(len(hours)) * np.pi / 12)
+    on_holiday = np.where(hours.hour < 5, 6, 0.5)
+    values = noisy(truth) * np.where(hours.normalize() == "2021-05-31", on_holiday, 1)
+    origin = hours.get_loc("2021-06-01 08:00")
+    ahead = forecast(panel(values[:origin], "hour"), 168, US)
+    assert_allclose(ahead.expected[0, 24:], truth[origin + 24 : origin + 168], rtol=0.2)

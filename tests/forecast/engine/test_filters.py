@@ -18,7 +18,7 @@ def test_one_filter_without_robustness_agrees_with_statsmodels(alpha, beta, phi)
     timeline = lay_out(panel(values), 40, Calendar())
     bank = build_bank([Setting(alpha, beta, phi)], timeline.longest_lead)
 
-    ours = run_bank(values, np.zeros(200), np.full(200, np.inf), 1, bank, timeline.queries).forecasts[timeline.shown]
+    ours = run_bank(values, np.zeros(200), np.full(200, np.inf), 1, 3, bank, timeline.queries).forecasts[timeline.shown]
 
     start = {"initialization_method": "known", "initial_level": values[0], "initial_trend": 0}
     theirs = ETSModel(values[1:], trend="add", damped_trend=True, **start).smooth([alpha, beta, phi])

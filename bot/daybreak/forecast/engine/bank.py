@@ -39,10 +39,10 @@ def build_bank(settings: Sequence[Setting], steps: int) -> Bank:
 
 
 @lru_cache(maxsize=8)
-def usual_bank(steps: int) -> Bank:
+def usual_bank(steps: int, gains: tuple[float, ...]) -> Bank:
     """Slow to fast levels, each with no swing or a brief or a long one; and some trends. More filters gain little."""
     swings = ((0, 0), (0.3, 0.5), (0.7, 0.4), (0.2, 0.94), (0.5, 0.94), (1, 0.88))
-    levels = [Setting(a, kappa=share * (1 - a), rho=rho) for a, (share, rho) in product((0.03, 0.08, 0.2, 0.5), swings)]
+    levels = [Setting(a, kappa=share * (1 - a), rho=rho) for a, (share, rho) in product(gains, swings)]
     trends = [
         Setting(0.05, 0.0005, 0.995),
         Setting(0.05, 0.0005, 0.995, 0.3, 0.8),

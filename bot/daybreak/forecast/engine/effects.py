@@ -55,7 +55,10 @@ def occasion_effects(values: Floats, to_rest: Floats, swing: Floats, occasions: 
         if occasions.special[t] and seen > 4:
             ordinary = (NOISIER * noise) ** 2 + 1e-20
             surprise = min(abs(error) / np.sqrt(doubt + ordinary), 3.0) - STIR_AIM
-            stir = min(max(stir * np.exp(STIR_RATE * surprise * doubt / (doubt + ordinary)), LEAST_STIR), MOST_STIR)
+            stir = min(
+                max(stir * np.exp(STIR_RATE * surprise * doubt / (doubt + ordinary) / occasions.per_day), LEAST_STIR),
+                MOST_STIR,
+            )
             error *= _learn(beliefs, occasions, t, error, doubt, ordinary, scratch) / 2
         elif seen > 1:
             noise = track_size(noise, error, max(seen - 7, min(seen - 1, 3)), 30)
@@ -95,16 +98,18 @@ def _learn(
     for term in range(len(scratch)):
         scratch[term], beliefs.x[term] = beliefs.x[term], 0.0
     terms = occasions.terms[occasions.starts[d] : occasions.starts[d + 1]]
+    ordinary *= occasions.per_day
     if abs(error) > HUBER * np.sqrt(doubt + ordinary):
         # A surprise belongs to this very occasion, not to all holidays. At first sight it is most likely the true
         # effect. Later it is more likely an incident.
         own = occasions.own[d]
         effect_share, noise_share = (0.1, 0.25) if beliefs.met[own] else (1.0, 0.1)
+        effect_share /= occasions.per_day
         beliefs.covariance[own, own] += effect_share * (error / scratch[own]) ** 2
         doubt, ordinary = doubt + effect_share * error**2, ordinary + noise_share * error**2
     for term in terms:
         beliefs.x[term], beliefs.met[term] = scratch[term], True
     absorb(beliefs.mean, beliefs.covariance, beliefs.x, error, ordinary, scratch)
     for term in terms:
-        beliefs.covariance[term, term] *= 1 + DRIFT
+        beliefs.covariance[term, term] *= 1 + DRIFT / occasions.per_day
     return float(ordinary / (doubt + ordinary))

@@ -40,12 +40,15 @@ class Filtered(NamedTuple):
 
 
 @kernel
-def run_bank(values: Floats, doubts: Floats, room: Floats, warm_up: int, bank: Bank, queries: Queries) -> Filtered:
+def run_bank(
+    values: Floats, doubts: Floats, room: Floats, warm_up: int, shift_run: int, bank: Bank, queries: Queries
+) -> Filtered:
     """Filter `values`. The other two arrays are (dates,) as well.
 
     `doubts` is how unsure a date's calendar effect is. An unsure date is no outlier, but says little about the level.
     `room` only widens what counts as ordinary. Infinity turns robustness off.
     The first `warm_up` values still hold their season, so they are only averaged.
+    `shift_run` outliers in a row on one side are a level shift.
     """
     n, leads, size = len(values), len(queries.anchors), len(bank.alpha)
     forecasts = np.full(len(queries.targets), np.nan)
@@ -73,7 +76,7 @@ def run_bank(values: Floats, doubts: Floats, room: Floats, warm_up: int, bank: B
         score(scores, bank.handicap, queries, t, values[t], forecasts)
         error = values[t] - forecasts[queries.starts[t]]
         usual = max(np.sqrt(noise**2 + doubts[t] ** 2), room[t]) if seen > 4 else np.inf
-        watch, jump, shown = judge(watch, t, error, OUTLIER * usual)
+        watch, jump, shown = judge(watch, t, error, OUTLIER * usual, shift_run)
         if abs(error) < WILD * usual or abs(watch.run) > 1:
             out.doubted[t + 1] = clip(error - jump - shown, WILD * usual)
         out.weights[t], out.shifts[t] = (jump + shown) / error if error else 1.0, jump != 0

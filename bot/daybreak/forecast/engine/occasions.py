@@ -55,6 +55,8 @@ class Occasions(NamedTuple):
     """(dates,): the first date of a holiday's or an event's name, when nothing can be known of its own effect."""
     holiday: Integers
     """(dates,): a number for the holiday's name, or -1."""
+    per_day: int
+    """How many dates share a day. They err together, so all of them count as one observation."""
     own: Integers
     """(dates,): the date's most specific term, which is its last."""
     rest: Integers
@@ -117,6 +119,7 @@ def list_occasions(dates: pd.DatetimeIndex, grain: Grain, calendar: Calendar) ->
         unusual=unusual,
         unseen=unseen,
         holiday=holiday,
+        per_day=24 if grain == "hour" else 1,
         own=np.append(0, terms_used)[starts[1:]],
         rest=np.arange(len(dates)) + to_rest,
     )

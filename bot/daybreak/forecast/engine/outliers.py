@@ -5,8 +5,8 @@ from typing import NamedTuple
 from daybreak.forecast.engine.compiled import helper
 from daybreak.forecast.engine.robust import clip
 
-# This many outliers in a row on one side are a shift. One that dwarfs the earlier ones starts a run of its own.
-SHIFT_RUN, DWARFS = 3, 2.5
+# An outlier this many times the earlier ones of a run starts a run of its own.
+DWARFS = 2.5
 RETURN_WITHIN = 28
 REDESCEND = 0.3
 
@@ -24,7 +24,7 @@ class Watch(NamedTuple):
 
 
 @helper
-def judge(watch: Watch, t: int, error: float, limit: float) -> tuple[Watch, float, float]:
+def judge(watch: Watch, t: int, error: float, limit: float, shift_run: int) -> tuple[Watch, float, float]:
     """Split a one-step error into a level shift and the part that the filters are shown. The rest is hidden."""
     run, smallest, shift, shifted_at = watch
     if abs(error) <= limit:
@@ -35,7 +35,7 @@ def judge(watch: Watch, t: int, error: float, limit: float) -> tuple[Watch, floa
         return Watch(0, 0.0, 0.0, t), error, 0.0
     continues = run * sign > 0 and abs(error) < DWARFS * smallest
     run, smallest = (run + sign, min(smallest, abs(error))) if continues else (sign, abs(error))
-    if abs(run) < SHIFT_RUN:
+    if abs(run) < shift_run:
         # The further out a lone value lies, the less of it is shown.
         shown = sign * limit * (limit / abs(error)) ** (REDESCEND * (abs(run) == 1))
         return Watch(run, smallest, shift, shifted_at), 0.0, shown

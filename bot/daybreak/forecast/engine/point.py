@@ -30,8 +30,9 @@ def point_forecast(values: Floats, timeline: Timeline, furthest: float) -> Point
     queries, patterns = timeline.queries, learn_patterns(values, timeline)
     calendar, one_step = patterns.total, timeline.one_step
     adjusted, doubts = values - calendar[one_step], DOUBT * np.sqrt(patterns.variance[one_step])
-    bank = usual_bank(timeline.longest_lead)
-    filtered = run_bank(adjusted, doubts, np.zeros_like(doubts), timeline.rhythm.warm_up, bank, queries)
+    rhythm = timeline.rhythm
+    bank = usual_bank(timeline.longest_lead, rhythm.gains)
+    filtered = run_bank(adjusted, doubts, np.zeros_like(doubts), rhythm.warm_up, rhythm.shift_run, bank, queries)
     hints, *priors = zip(*list_hints(adjusted, filtered, patterns, timeline), strict=True)
     expected = correct(values, filtered.forecasts + calendar, hints, np.array(priors), queries)
     if np.isfinite(furthest):
@@ -43,5 +44,5 @@ def point_forecast(values: Floats, timeline: Timeline, furthest: float) -> Point
 def sparse_forecast(values: Floats, size: Floats, timeline: Timeline) -> Point:
     """The slow mean of a series that is often zero. Only a value far above the usual `size` (dates,) is an outlier."""
     room, bank = np.where(size > 0, 2 * size, np.inf), sparse_bank(timeline.longest_lead)
-    filtered = run_bank(values, np.zeros_like(size), room, 1, bank, timeline.queries)
+    filtered = run_bank(values, np.zeros_like(size), room, 1, timeline.rhythm.shift_run, bank, timeline.queries)
     return Point(filtered.forecasts, np.zeros_like(filtered.forecasts), filtered.weights, filtered.shifts)

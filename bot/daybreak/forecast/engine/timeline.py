@@ -30,6 +30,10 @@ class Rhythm(NamedTuple):
     """How far back to look for the recent level, and for the usual one that a series may return to."""
     week: int
     """The length of a week, where it has parts that can be closed."""
+    shift_run: int = 3
+    """How many outliers in a row make a level shift. A few odd hours are only an odd day."""
+    gains: tuple[float, ...] = (0.03, 0.08, 0.2, 0.5)
+    """The share of each error that the filters' levels take."""
 
     @property
     def warm_up(self) -> int:
@@ -38,7 +42,7 @@ class Rhythm(NamedTuple):
 
 
 RHYTHMS: dict[Grain, Rhythm] = {
-    "hour": Rhythm((24, 168), (1, 4, 24, 168), None, (25, 337), 168),
+    "hour": Rhythm((24, 168), (1, 4, 24, 168), None, (25, 337), 168, shift_run=12, gains=(0.002, 0.006, 0.02, 0.2)),
     "day": Rhythm((7,), (1, 4, 14, 60), (11, 49), (15, 141), 7),
     "week": Rhythm((), (1, 3, 8, 20), (3, 13), (5, 27), 0),
     "month": Rhythm((12,), (1, 2, 4, 8), None, (3, 13), 0),
