@@ -9,7 +9,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. Full fast-math would also assume away NaN, which marks missing values.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-HELPER_OPTIONS = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+HELPER_OPTIONS: dict[str, Any] = {
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -27,5 +32,5 @@ def helper(function: Function) -> Function:
     """A step that only kernels call. It may create no array, which spares it Numba's costly reference counting."""
     return cast(
         Function,
-        njit(**HELPER_OPTIONS)(function),
+        njit(**OPTIONS, **HELPER_OPTIONS)(function),
     )
