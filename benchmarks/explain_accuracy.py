@@ -54,7 +54,7 @@ def simulate(seed, kind, depths):
     weights /= weights.sum()
     weekend = by_leaf(lambda size: rng.lognormal(0, 0.3 if size < 5 else 0.05, size))
     trend = by_leaf(lambda size: rng.lognormal(0, 0.002, size))
-    usual = 10 ** rng.uniform(3.7, 6) * weights[:, None] * weekend[:, None] ** (dates.dayofweek.to_numpy() >= 5)
+    usual = 10 ** rng.uniform(3.7, 6) * weights[:, None] * weekend[:, None] ** (dates.day_of_week.to_numpy() >= 5)
     usual *= trend[:, None] ** np.arange(DAYS)
 
     def noisy(means):

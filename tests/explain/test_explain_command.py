@@ -84,10 +84,11 @@ def test_during_an_incident_why_compares_with_the_time_before_it(tmp_path):
     rows.to_csv(tmp_path / "revenue.csv", index=False)
     project = write_project(tmp_path, REVENUE)
     snapshot = read_snapshot(project, LAST + DAY)
-    verdict = watch(project, snapshot, live=True).metrics["revenue"].verdict()
+    incidents = watch(project, snapshot, live=True).incidents
+    incident = next(each for each in incidents if each.state == "open" and not each.segment)
     found = why(project, snapshot, "revenue", LAST.date())
     assert named(found) == [{"platform": "android"}]
-    assert found.expected == pytest.approx(verdict.reading.expected)
+    assert found.expected == incident.latest.expected
 
 
 def test_users_on_two_platforms_are_not_counted_twice(tmp_path):

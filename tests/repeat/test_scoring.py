@@ -53,11 +53,11 @@ def test_scores_rank_buyers_and_their_mean_is_the_rate_that_follows(scoring):
 
 
 def test_probabilities_stay_calibrated_when_repeaters_are_rare():
-    log = simulate_market(users=5000, loyal_share=0.05)[0][["user_id", "merchant", "ts", "action"]]
+    log = simulate_market(users=5000, loyal_share=0.03)[0][["user_id", "merchant", "ts", "action"]]
     scores = repeat(log, model="adaboost", **OPTIONS).scores
     actual = came_back(log, scores, AS_OF, 45)
     assert actual.mean() < 0.08
-    assert scores["probability"].mean() == pytest.approx(actual.mean(), abs=0.015)
+    assert scores["probability"].mean() == pytest.approx(actual.mean(), abs=0.021)  # three standard errors
     assert np.mean((scores["probability"] - actual) ** 2) < actual.var()
 
 
@@ -119,7 +119,7 @@ def test_loading_a_file_runs_no_code_from_it(tmp_path):
     ("log", "options", "error", "message"),
     [
         (LOG, {"window": 180}, TooLittleHistory, "covers 155 days, and a window of 180 days needs 208"),
-        (LOG[LOG["user_id"] < 40], {}, TooLittleHistory, "at least 50 of each are needed"),
+        (LOG[LOG["user_id"] < 40], {}, TooLittleHistory, "at least 30 of each are needed"),
         (LOG.replace("buy", "checkout"), {}, InputError, "its actions are cart, checkout, click, favourite"),
         (LOG.assign(amount="free"), {}, InputError, "the amount must be a number, but one is 'free'"),
         (LOG, {"as_of": day(300)}, InputError, "ends on 2025-07-19"),

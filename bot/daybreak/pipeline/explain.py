@@ -7,13 +7,14 @@ from datetime import date, datetime, timedelta
 from typing import Unpack, get_args
 
 from daybreak.anomalies.explain import explain as explain_gap
+from daybreak.anomalies.incident import Incident
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.explanation import Against, Explanation
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.panel import dates_after
-from daybreak.core.period import midnight, read_day
+from daybreak.core.period import Period, midnight, read_day
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.core.target import Target
 from daybreak.growth.targets import first_day_of
@@ -100,7 +101,14 @@ class _Asked:
             if not first_day and first_day_of(target, self.metric) < target.last_day:
                 start = midnight(first_day_of(target, self.metric))
             expected = _due(target, self.metric, start, end)
-        origin = self._origin(within, start)
+        # During an incident, what is expected is what was forecast before it, as in its alert.
+        incidents = self._incidents(within, start)
+        origin = min([start, *(incident.origin for incident in incidents)])
+        if against == "expected" and end == Period.containing(start, self.metric.grain).end:
+            told = (
+                r.expected for each in incidents if each.segment == within for r in each.readings if r.date == start
+            )
+            expected = next(told, None)
         return explain_gap(
             self.metrics,
             name,
@@ -131,20 +139,19 @@ class _Asked:
             return min(current, key=lambda each: each.last_day)
         raise InputError(f"{self.metric.name} has no target for {day}. Add one under [[targets]], or give --target.")
 
-    def _origin(self, within: Segment, start: datetime) -> datetime:
-        """During an incident, what is expected is what was forecast before it, as in its alert."""
+    def _incidents(self, within: Segment, start: datetime) -> list[Incident]:
+        """Those that were under way at `start` and touch the segment."""
         if not self.project or self.metric.grain not in ("hour", "day"):
-            return start
+            return []
         from daybreak.pipeline.marks import list_incidents
 
-        origins = [
-            incident.origin
+        return [
+            incident
             for incident in list_incidents(self.project, since=start)
             if incident.metric == self.metric.name and incident.state in ("open", "recovered", "expired")
             if incident.start <= start and (incident.state == "open" or start <= incident.last_abnormal)
             if incident.segment.is_within(within) or within.is_within(incident.segment)
         ]
-        return min([start, *origins])
 
 
 def _due(target: Target, metric: Metric, start: datetime, end: datetime) -> float:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from daybreak.core.arrays import Flags, Floats, Integers
-from daybreak.repeat.learners import MOST_ROWS, Learner
-from daybreak.repeat.model import Encoder, log_odds
+from daybreak.repeat.learners import LOGISTIC, MOST_ROWS, SEARCH, Learner
+from daybreak.repeat.model import Encoder, calibrated, log_odds
 from daybreak.repeat.task import Task
 
-_FOLDS = 4
+FOLDS = 4
 _HALF_LIFE_STEPS = 3
 
 
@@ -48,36 +48,58 @@ class Examples:
         weights = weights[kept] / chances[kept]
         return learner.fit(self.features[kept], self.labels[kept], weights / weights.mean())
 
-    def fit_quickly(self, learner: Learner) -> tuple[Any, Floats]:
-        """One fit, with Platt's scaling from the fold that it left out."""
-        held = self.folds == 0
-        member = self.fit(learner, ~held)
-        return member, platt(log_odds((member,), self.features[held])[:, 0], self.labels[held], self.weights[held])
+    def fit_calibrated(self, learners: Sequence[Learner], folds: int = FOLDS) -> tuple[tuple[Any, ...], Floats]:
+        """Members that each left out one of the first `folds`, and the calibration that those folds show.
 
-    def fit_fully(self, learners: Sequence[Learner]) -> tuple[tuple[Any, ...], Floats]:
-        """Members fitted to every row, with Platt's scaling of their mean log-odds from each fold in turn."""
-        odds = np.empty(len(self.labels))
-        for fold in range(_FOLDS):
-            held = self.folds == fold
-            members = tuple(self.fit(learner, ~held) for learner in learners)
-            odds[held] = log_odds(members, self.features[held]).mean(axis=1)
-        slope, intercept = platt(odds, self.labels, self.weights)
-        calibration = np.array([*[slope / len(learners)] * len(learners), intercept])
-        return tuple(self.fit(learner) for learner in learners), calibration
+        They are averaged and not refitted to every row, since a refit's scores would be on a scale of their own.
+        """
+        members: list[Any] = []
+        odds, held = np.empty(len(self.labels)), self.folds < folds
+        for fold in range(folds):
+            own = self.folds == fold
+            members += (fitted := tuple(self.fit(learner, ~own) for learner in learners))
+            odds[own] = log_odds(fitted, self.features[own]).mean(axis=1)
+        slope, intercept = platt(odds[held], self.labels[held], self.weights[held])
+        return tuple(members), np.array([*[slope / len(members)] * len(members), intercept])
+
+    def fit_for(
+        self, learners: Sequence[Learner], buyers: Floats, folds: int = FOLDS
+    ) -> tuple[tuple[Any, ...], Floats]:
+        """A calibrated model for scoring `buyers`, whose overall rate always comes from logistic regression.
+
+        Trees cannot carry a trend forward, and they take the low rates of part-seen windows for a decline.
+        """
+        members, calibration = self.fit_calibrated(learners, folds)
+        if [learner.name for learner in learners] == [LOGISTIC]:
+            return members, calibration
+        linear, line = self.fit_calibrated([Learner(LOGISTIC, SEARCH[LOGISTIC][0])], folds)
+        rate = float(calibrated(log_odds(linear, buyers), line).mean())
+        return members, levelled(calibration, log_odds(members, buyers), rate)
 
 
 def platt(odds: Floats, labels: Floats, weights: Floats | None = None) -> Floats:
     """The slope and intercept that turn scores into probabilities. Scores that mislead get no slope."""
     from sklearn.linear_model import LogisticRegression
 
-    line = LogisticRegression(C=100).fit(odds[:, None], labels, sample_weight=weights)
-    rate = np.average(labels, weights=weights)
-    slope = float(line.coef_[0, 0])
-    return np.array([slope, line.intercept_[0]] if slope > 0 else [0.0, np.log(rate / (1 - rate))])
+    centre, scale = odds.mean(), odds.std() or 1.0
+    terms = (odds[:, None] - centre) / scale
+    line = LogisticRegression(C=100).fit(terms, labels, sample_weight=weights)
+    slope = max(float(line.coef_[0, 0]), 0) / scale
+    return np.array([slope, line.intercept_[0] - slope * centre])
+
+
+def levelled(calibration: Floats, odds: Floats, rate: float) -> Floats:
+    """Moves the intercept until the mean probability of some buyers is `rate`."""
+    from scipy.optimize import brentq
+
+    def moved(shift: float) -> Floats:
+        return np.append(calibration[:-1], calibration[-1] + shift)
+
+    return moved(brentq(lambda shift: calibrated(odds, moved(shift)).mean() - rate, -50, 50))
 
 
 def _folds(users: pd.Series, labels: Floats) -> Integers:
     """Users are dealt out in turn, repeaters first, so that every fold has some."""
     user_of = pd.factorize(users)[0]
     order = np.argsort(-np.bincount(user_of, labels) / np.bincount(user_of), kind="stable")
-    return np.asarray(np.argsort(order)[user_of] % _FOLDS)
+    return np.asarray(np.argsort(order)[user_of] % FOLDS)

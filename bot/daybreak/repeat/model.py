@@ -9,6 +9,7 @@ import pandas as pd
 
 from daybreak.core.arrays import Floats
 from daybreak.repeat.features import Schema
+from daybreak.repeat.learners import one_thread
 from daybreak.repeat.task import Task
 
 NOT_FEATURES = ("cut", "user_id", "merchant", "first_day", "wait")
@@ -38,7 +39,7 @@ class Encoder:
         return cls(tuple(names[varies].tolist()), logs.mean(axis=0)[varies], logs.std(axis=0)[varies], categories)
 
     def encode(self, rows: pd.DataFrame, share_of_window: Floats | float = 1.0) -> Floats:
-        """The last column says how much of the window a label covers, so that a part-seen window can be learnt from."""
+        """The last column says how much of the window a label covers, so that a part-seen one can be learnt from."""
         numbers = (_logs(rows[list(self.numbers)]) - self.centres) / self.scales
         flags = [2.0 * (rows[name] == value).to_numpy() for name, values in self.categories.items() for value in values]
         # Scaled up so that a penalty on large coefficients leaves it alone.
@@ -66,7 +67,8 @@ class Model:
 
 def log_odds(members: tuple[Any, ...], features: Floats) -> Floats:
     """(rows, members)"""
-    chances = np.clip([member.predict_proba(features)[:, 1] for member in members], 1e-3, 1 - 1e-3).T
+    with one_thread():
+        chances = np.clip([member.predict_proba(features)[:, 1] for member in members], 1e-3, 1 - 1e-3).T
     return np.asarray(np.log(chances / (1 - chances)))
 
 

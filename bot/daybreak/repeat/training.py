@@ -19,10 +19,12 @@ from daybreak.repeat.model import Encoder, Model, calibrated, log_odds
 from daybreak.repeat.task import Plan
 
 BLEND = "blend"
-FEWEST = 10
-"""Buyers who came back, and buyers who did not, in each of the test's two halves."""
-FEWEST_IN_ALL = 50
+FEWEST_IN_ALL = 30
+"""Buyers who came back, and buyers who did not."""
+FEWEST = 5
+"""The same, on each side of the test's cut-off."""
 _SURE = 2.0
+_LEVEL_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,17 +45,16 @@ class _Trial:
 
 
 def train(rows: pd.DataFrame, schema: Schema, plan: Plan, wanted: str | None) -> tuple[Model, card.Card]:
-    """`rows` are the features of the plan's cut-offs. `wanted` names a learner to use whatever the test says."""
+    """`rows` hold the plan's cut-offs and the one to score. `wanted` names a learner to use whatever the test says."""
     task, half = plan.task, (plan.test_days + 1) // 2
-    known, earlier = (labelled(rows, task, end, half) for end in (plan.end, plan.test_cut))
+    # The test's models learn and predict the test's own window, which a short log makes shorter than the task's.
+    tested = replace(task, window_days=plan.test_days)
+    known, earlier = labelled(rows, task, plan.end, half), labelled(rows, tested, plan.test_cut, half)
     test = known[known["cut"] == plan.test_cut]
     _check_counts(known, schema, FEWEST_IN_ALL, "in the log's history")
     _check_counts(earlier, schema, FEWEST, f"to learn from before the last {plan.test_days} days, which are the test")
     _check_counts(test, schema, FEWEST, f"to test on, of those who were new {plan.test_days} days before the end")
 
-    # The test's models learn and predict the test's own window, which a short log makes shorter than the task's.
-    tested = replace(task, window_days=plan.test_days)
-    earlier = labelled(earlier, tested, plan.test_cut, half)
     encoder, labels = Encoder.fit(earlier, schema), test["wait"].notna().to_numpy(float)
     examples = Examples.of(earlier, encoder, tested, plan.test_cut)
     trials = _search(examples, encoder.encode(test), labels)
@@ -62,7 +63,9 @@ def train(rows: pd.DataFrame, schema: Schema, plan: Plan, wanted: str | None) ->
     report = _card(tested_model, list(trials.values()), chosen, test, labels)
 
     encoder = Encoder.fit(known, schema)
-    fitted = Examples.of(known, encoder, task, plan.end).fit_fully(chosen.learners)
+    newest = rows[rows["cut"] == rows["cut"].max()]
+    buyers = encoder.encode(newest.iloc[:: len(newest) // _LEVEL_ROWS + 1])
+    fitted = Examples.of(known, encoder, task, plan.end).fit_for(chosen.learners, buyers)
     return Model(task, schema, _day_before(plan.end), encoder, *fitted), report
 
 
@@ -92,8 +95,8 @@ def _search(examples: Examples, features: Floats, labels: Floats) -> dict[str, _
 
     def tried(learner: Learner) -> _Trial:
         started = perf_counter()
-        member, line = examples.fit_quickly(learner)
-        return judged(learner.name, (learner,), (member,), line, perf_counter() - started)
+        members, line = examples.fit_for([learner], features, folds=1)
+        return judged(learner.name, (learner,), members, line, perf_counter() - started)
 
     trials = {name: _simplest_best([tried(Learner(name, each)) for each in grid]) for name, grid in SEARCH.items()}
     # AdaBoost's raw scores are not on the scale of log-odds, and a lone tree adds nothing to a forest.

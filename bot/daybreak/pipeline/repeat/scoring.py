@@ -43,7 +43,7 @@ def score(log: BuyerLog, source: RepeatSettings, as_of: date, model: Model | Non
     else:
         plan = plan_training(task, log.first_day, log.end)
         rows = _with_buyers(log.features(task, [*plan.cuts, cut]), task, as_of)
-        model, card = train(rows[rows["cut"] < cut], log.schema, plan, source.model)
+        model, card = train(rows, log.schema, plan, source.model)
     rows = rows[rows["cut"] == cut]
     scores = rows[list(log.schema.keys)].assign(
         probability=model.probabilities(rows),
