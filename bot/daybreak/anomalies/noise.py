@@ -102,8 +102,12 @@ def date_factors(replay: Replay, misses: Floats) -> Floats:
             own = np.ascontiguousarray(relative[:, phase::cycle])
             seen = count_before(np.isfinite(own))
             factors[:, phase::cycle] *= np.fmax(usual_size(own, 52, SHRUGGED_OFF), 0.5) ** (PHASE * seen / (seen + 8))
-    usual = plain_size(np.where(replay.special, np.nan, replay.scales), 7)
-    return factors * np.where(replay.special, _at_least_one(replay.scales / usual), 1)
+    is_hourly = panel.grain == "hour"
+    usual = plain_size(np.where(replay.special, np.nan, replay.scales), 168 if is_hourly else 7)
+    widening = _at_least_one(replay.scales / usual)
+    factors *= np.where(replay.special, widening, 1)
+    # An odd week bends an hourly forecast at certain hours for weeks, and the engine's band for those hours shows it.
+    return np.maximum(factors, widening) if is_hourly else factors
 
 
 def _at_least_one(ratios: Floats) -> Floats:
