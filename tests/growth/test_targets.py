@@ -122,3 +122,11 @@ def test_dau_has_levers_only_where_they_are_needed_and_can_work(half_loaded):
     assert (easy.extra_new_users, easy.retention_lift) == (None, None)
     assert (hard.extra_new_users > 0, hard.retention_lift) == (True, None)
     assert (tomorrow.extra_new_users, tomorrow.retention_lift) == (pytest.approx(1000 - tomorrow.expected), None)
+
+
+def test_closed_weekdays_and_past_gaps_add_nothing_to_a_total():
+    is_open = (DAYS.day_of_week != 5) & (DAYS != "2024-06-04")
+    status = judge(Target("sales", 28_000, **JUNE), VALUES[is_open], DAYS[is_open])
+    so_far = VALUES[is_open & (DAYS.month == 6)].sum()
+    assert status.expected == pytest.approx(so_far + 17 * 1000, rel=0.02)  # 20 days are left, 3 of them Saturdays
+    assert status.chance < 0.01

@@ -183,3 +183,11 @@ def test_bad_usage_prints_its_cause_and_no_data(file, options, cause):
     result = daybreak("forecast", file, *options.split())
     assert (result.code, result.out) == (2, "")
     assert cause in result.err
+
+
+def test_a_weekday_that_never_has_a_row_adds_nothing_to_a_months_total():
+    days = pd.bdate_range(end="2026-06-10", periods=200)
+    rows = pd.DataFrame({"date": days, "value": np.random.default_rng(0).normal(1000, 20, len(days))})
+    (month,) = api.forecast(rows, horizon=1, sum_over="month").itertuples()
+    assert month.forecast == pytest.approx(22 * 1000, rel=0.02)  # June 2026 has 22 working days
+    assert month.lo_95 < month.forecast < month.hi_95 < 24_000

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import astuple
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from daybreak.core.errors import InputError
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Snapshot
 from daybreak.core.panel import Panel
-from daybreak.core.rollup import narrow, roll_up
+from daybreak.core.rollup import closed_as_zero, narrow, roll_up
 from daybreak.core.segment import TOTAL
 from daybreak.core.target import Target
 from daybreak.forecast.estimate import Estimate
@@ -78,10 +78,12 @@ def _estimate(metric: Metric, panel: Panel, calendar: Calendar, first: date, las
     days_left = (last - panel.dates[-1].date()).days
     if first == last:
         return Estimate.at(forecast_with(metric.model, panel, days_left, calendar), last)
+    if metric.kind == "sum":
+        # A past day with no value adds nothing to the final total, so it adds nothing to its forecast.
+        rest = replay(closed_as_zero(panel), calendar).total(max(first, last - timedelta(days=days_left - 1)), last)
+        return _moved(rest, rest.expected + np.nansum(panel.since(first).values))
     replayed = replay(panel, calendar, days_left)
     total = replayed.total(first, last)
-    if metric.kind == "sum":
-        return total
     period = slice(pd.Timestamp(first), pd.Timestamp(last))
     values = pd.concat([panel.series(), replayed.ahead.table(TOTAL)["forecast"]])[period].to_numpy()
     weights = np.ones(len(panel.dates) + days_left)

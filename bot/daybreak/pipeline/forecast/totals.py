@@ -11,6 +11,7 @@ from daybreak.core.calendar import Calendar
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import Panel, long_table
 from daybreak.core.period import Period
+from daybreak.core.rollup import closed_as_zero, closed_on
 from daybreak.forecast.engine import replay
 
 Over = Literal["week", "month", "horizon"]
@@ -20,13 +21,14 @@ def period_totals(panel: Panel, ahead: Forecast, over: Over, calendar: Calendar)
     """For daily series, a row for each period: the actuals so far plus the rest. `ahead` includes `extra_days`.
 
     The band comes from the engine's errors in past sums. It is centred on the sum of `ahead`, so that totals agree
-    with the daily rows even where those were moved to add up.
+    with the daily rows even where those were moved to add up. A weekday that never has a value adds nothing.
     """
     spans = _spans(ahead.dates, over, calendar)
-    replayed = replay(panel, calendar)
+    replayed = replay(closed_as_zero(panel), calendar)
+    daily = np.where(closed_on(panel, ahead.dates), 0, ahead.expected)
     sums = np.array([[astuple(replayed.total(*span, segment)) for span in spans] for segment in panel.segments])
     so_far = np.transpose([np.nansum(panel.values[:, _within(panel.dates, *span)], axis=1) for span in spans])
-    to_come = np.transpose([ahead.expected[:, _within(ahead.dates, *span)].sum(axis=1) for span in spans])
+    to_come = np.transpose([daily[:, _within(ahead.dates, *span)].sum(axis=1) for span in spans])
     sums += (so_far + to_come - sums[..., 0])[..., None]
     # What cannot fall on any day cannot fall below what is already in.
     floor = np.where((ahead.lo_95 >= 0).all(axis=1, keepdims=True), so_far, -np.inf)
