@@ -83,3 +83,11 @@ def test_check_names_each_failure_and_sends_nothing(tmp_path, slack, smtp):
     assert "FAILED  Slack C9999999999: " in result.out
     assert "OK      E-mail: " in result.out
     assert (slack.messages, smtp.messages) == ([], [])
+
+
+@pytest.mark.parametrize("command", [("init",), ("demo", "--out")])
+def test_a_folder_that_cannot_be_made_is_named_without_a_traceback(tmp_path, command):
+    (tmp_path / "file").touch()
+    result = daybreak(*command, tmp_path / "file" / "acme")
+    assert (result.code, "Traceback" in result.err) == (2, False)
+    assert f"{tmp_path / 'file' / 'acme'}" in result.err

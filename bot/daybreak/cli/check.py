@@ -24,7 +24,8 @@ def check(
         print(f"{finding.outcome.upper():<6}  {finding.subject}: {finding.detail}")
     for source in checkup.sources if show_sql else ():
         print(f"\n-- {source.name}", *(f"{query};" for query in source.queries), sep="\n\n", end="\n\n")
-        print_table(source.last_week, "table")
+        if len(source.last_week):
+            print_table(source.last_week, "table")
     print("\nDefinitions", *(f"  {subject}: {rule}" for subject, rule in checkup.definitions.items()), sep="\n")
     print("\nNext runs" if checkup.next_runs else "\nNo report has a schedule.")
     for job, times in checkup.next_runs.items():

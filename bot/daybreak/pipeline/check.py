@@ -77,7 +77,7 @@ def _source_findings(project: Project, inspection: Inspection) -> Iterator[Findi
     if snapshot.failures and not snapshot.metrics:
         # A log's metrics fail for one reason, which is worth saying once.
         name, reason = next(iter(snapshot.failures.items()))
-        yield Finding("failed", inspection.name, reason.removeprefix(name).lstrip(": "))
+        yield Finding("failed", inspection.name, reason.removeprefix(f"{name}: "))
         return
     late = late_metrics(project, snapshot)
     for name, observed in snapshot.metrics.items():
@@ -107,6 +107,9 @@ def _font_finding(project: Project, inspections: list[Inspection]) -> Finding:
 
 
 def _last_week(snapshot: Snapshot) -> pd.DataFrame:
-    table = pd.DataFrame({name: observed.total.series() for name, observed in snapshot.metrics.items()}).sort_index()
-    recent = table[table.index > table.index.max() - timedelta(weeks=1)] if len(table) else table
-    return recent.reset_index(names="date")
+    """Each metric's own last week, which for day-30 retention is a month back."""
+    weeks = {}
+    for name, observed in snapshot.metrics.items():
+        values = observed.total.series()
+        weeks[name] = values[values.index > values.index.max() - timedelta(weeks=1)]
+    return pd.DataFrame(weeks).sort_index().reset_index(names="date")
