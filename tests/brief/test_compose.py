@@ -124,3 +124,32 @@ def test_a_week_with_no_sale_is_ordinary_where_sales_are_rare(shop, brief_of):
     rare = shop.assign(visits=4, sales=(shop.index % 11 == 0) & (shop["date"] < "2026-02-23")).astype({"sales": int})
     conversion = readings(brief_of(rare, WEEKLY))["conversion"]
     assert (conversion.actual, conversion.band.lo_95, conversion.status) == (0, 0, "expected")
+
+
+def test_a_closed_day_is_called_usual_and_gets_no_forecast(shop, brief_of):
+    brief = brief_of(shop[shop["date"].dt.day_of_week != 5], 'period = "day"', as_of=date(2026, 2, 28))
+    assert readings(brief)["sales"].standing == "closed"
+    assert {point.at.weekday() for point in brief.outlooks[0].points if point.band} == {0, 1, 2, 3, 4, 6}
+
+
+def test_the_outlook_starts_from_the_latest_weeks_weighted_rate(shop, brief_of):
+    week = between(shop, "2026-02-23", "2026-03-01")
+    outlook = brief_of(shop, 'period = "day"').outlooks[1]
+    assert outlook.against_now.reference == approx(week["sales"].sum() / week["visits"].sum())
+
+
+def test_a_weekly_report_run_in_midweek_says_how_far_its_outlook_has_seen(shop, brief_of):
+    assert brief_of(shop, WEEKLY, as_of=date(2026, 2, 26)).known_through == date(2026, 2, 26)
+    assert brief_of(shop, WEEKLY).known_through is None
+
+
+def test_a_move_that_is_tiny_beside_the_largest_is_no_mover(shop, brief_of):
+    shop["sales"] = 1000
+    shop.loc[shop["date"] == "2026-02-25", "sales"] += [500, 1]
+    movers = brief_of(shop, WEEKLY + '\nmetrics = ["sales"]\nsections = ["movers"]').movers
+    assert [(dict(mover.segment), mover.against_previous.difference) for mover in movers] == [({"country": "US"}, 500)]
+
+
+def test_a_public_holiday_is_marked_as_special(shop, brief_of):
+    for day, special in ((date(2025, 12, 25), True), (date(2025, 12, 10), False)):
+        assert readings(brief_of(shop, 'period = "day"', 'country = "US"', day))["sales"].special is special

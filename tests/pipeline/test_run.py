@@ -230,3 +230,9 @@ def test_the_commands_run_report_and_resend(tmp_path, slack, clock):
     again = daybreak("run", "daily", "--as-of", DAY, *config)
     assert again.code == 0 and "--force" in again.err and len(slack.posts()) == 1
     assert daybreak("run", "dayly", *config).code == 2
+
+
+def test_a_log_that_fails_is_one_problem_however_many_metrics_it_has(tmp_path, cheap_pdf):
+    project = open_shop(tmp_path, '[activity]\nfile = "gone.parquet"\n', daily='period = "day"')
+    (problem,) = run_report(project, "daily", send=False).problems
+    assert problem.startswith("dau, new_users, ") and problem.count("gone.parquet") == 1

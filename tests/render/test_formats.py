@@ -7,14 +7,16 @@ import pytest
 
 from daybreak.anomalies.incident import Mute
 from daybreak.anomalies.verdict import Lateness
+from daybreak.brief.compare import gap
 from daybreak.brief.model import Brief, Failure
 from daybreak.config.style import StyleSettings
+from daybreak.core.period import Period
 from daybreak.render.email import report_email
 from daybreak.render.pages import report_html, report_pdf
 from daybreak.render.slack import slack_digest
 from daybreak.render.text import digest_text
 from tests.support import briefs
-from tests.support.briefs import DAU, DAY, ONE_DAY, REVENUE
+from tests.support.briefs import DAU, DAY, ONE_DAY, RETENTION, REVENUE
 from tests.support.browser import flat, html_text, pdf_pages
 from tests.support.slack_limits import words
 
@@ -154,3 +156,39 @@ def test_several_closed_incidents_share_one_line():
     heading, line, *_ = digest_text(briefs.quiet(stories=tuple(map(briefs.story, closed))), STYLE).splitlines()
     assert heading.endswith("2 incidents, now closed")
     assert line == "✅ Now closed: DAU, 50% below expected on Jan 13; Revenue, 50% below expected on Jan 13."
+
+
+def test_metrics_that_failed_for_one_reason_share_a_notice():
+    failures = tuple(Failure(metric=name, reason="The warehouse is down.") for name in ("dau", "revenue"))
+    text = digest_text(briefs.quiet(failures=failures), STYLE)
+    assert "DAU and Revenue could not be read. The warehouse is down." in text
+    assert text.count("warehouse") == 1
+
+
+@pytest.mark.parametrize(
+    ("figures", "sentence"),
+    [
+        ({"actual": 5, "against_previous": gap(5, 3)}, "DAU 5 (+2 on last Tue)"),
+        ({"metric": RETENTION.name, "actual": 0.2, "cohort_size": 5, "against_previous": None}, "20.0% (1 of 5)"),
+        ({"metric": RETENTION.name, "actual": None, "cohort_size": 0, "status": "unjudged"}, "no new users to follow"),
+        ({"period": Period.containing(DAY - 30 * ONE_DAY, "day")}, "(+2.0% on a week earlier)"),
+        ({"actual": None, "period": None, "status": "unjudged"}, "DAU: too little history for a value"),
+        ({"status": "unusual", "special": True}, "Unusual: DAU 45,120 (around a holiday or event)"),
+    ],
+)
+def test_a_figure_comes_with_what_keeps_it_from_misleading(figures, sentence):
+    reading = briefs.quiet().readings[0].model_copy(update=figures)
+    assert sentence in digest_text(briefs.quiet(readings=(reading,), metrics=briefs.daily().metrics), STYLE)
+
+
+def test_a_large_miss_inside_a_wide_band_is_not_called_in_line():
+    first, *others = briefs.weekly().readings
+    first = first.model_copy(update={"status": "expected", "against_expected": gap(138, 100)})
+    text = html_text(report_html(briefs.weekly(readings=(first, *others), stories=()), STYLE))
+    assert "on the week before, 38% above the forecast but within its band." in text
+
+
+def test_there_is_no_retention_section_without_new_users():
+    grid = briefs.weekly().retention_map
+    nobody = replace(grid, rows=tuple(replace(row, size=0) for row in grid.rows))
+    assert "Retention by cohort" not in html_text(report_html(briefs.weekly(retention_map=nobody), STYLE))

@@ -54,6 +54,12 @@ def test_a_broken_template_is_named_with_its_line(tmp_path):
         report_html(briefs.daily(), overriding(tmp_path / "sections", "sections/targets.html", "{{ brief.goals }}"))
 
 
+def test_a_broken_sentence_is_named_with_its_line(tmp_path):
+    style = overriding(tmp_path, "sentences/ours.txt", "\n{% macro target_chance(t) %}\n{{ t.odds }}{% endmacro %}")
+    with pytest.raises(ConfigError, match=r"ours\.txt, line 3: .*no attribute 'odds'"):
+        report_html(briefs.daily(), style)
+
+
 def test_the_logo_is_embedded_in_each_page(tmp_path):
     Image.new("RGB", (3000, 1000), "teal").save(tmp_path / "logo.jpg")
     style, brief = StyleSettings(logo=tmp_path / "logo.jpg"), briefs.quiet()

@@ -57,6 +57,12 @@ class Reading(Value):
     basis: Basis | None = None
     """None when the period is a single one of the metric's dates."""
     actual: float | None = None
+    cohort_size: float | None = None
+    """For retention, how many new users it follows."""
+    closed: bool = False
+    """The day has no value, as is usual on its weekday."""
+    special: bool = False
+    """The date is in an event, or on or next to a holiday."""
     provisional: bool = False
     band: Band | None = None
     against_expected: Gap | None = None
@@ -68,6 +74,15 @@ class Reading(Value):
     missing_days: int = 0
     """How many of its days have no value, which makes a total short."""
     history: tuple[Point, ...] = ()
+
+    @property
+    def standing(self) -> Status | Literal["too_young", "no_cohort", "closed", "empty"]:
+        """The status, or else why there is no value."""
+        if self.actual is not None:
+            return self.status
+        if self.period is None and self.status == "unjudged":
+            return "too_young"
+        return "no_cohort" if self.cohort_size == 0 else "closed" if self.closed else "empty"
 
 
 class Outlook(Value):

@@ -64,6 +64,8 @@ class Brief(Value):
     segment: Segment
     timezone: str
     made_at: datetime
+    known_through: date | None = None
+    """The newest day with a value, where that is after the period. Outlooks and targets start from it."""
     simulated: bool = False
     sent_late: bool = False
     """The report missed its schedule, which is not the same as late data."""

@@ -10,6 +10,7 @@ from daybreak.brief.compare import band, known
 from daybreak.brief.figures import Band, Basis
 from daybreak.core.arrays import Flags, Floats
 from daybreak.core.calendar import Calendar
+from daybreak.core.forecast import COLUMNS
 from daybreak.core.metric import Metric
 from daybreak.core.panel import Panel
 from daybreak.core.period import Period
@@ -75,7 +76,8 @@ class Spans:
             return band(bounds)
         # A rate that stands for under half a user is zero, or a week in which nobody returned would be unusual.
         least = 0.0 if part.denominators is None else 0.5 / np.nansum(part.denominators)
-        return band(np.where(bounds < min(least, bounds[0] / 2), 0, bounds).clip(min=0))
+        is_lower = np.array([column.startswith("lo_") for column in COLUMNS])
+        return band(np.where(is_lower & (bounds < least), 0, bounds).clip(min=0))
 
     def _weights(self, part: Panel) -> Floats:
         """Each date's weight in the span. A date with no value has none."""

@@ -1,7 +1,8 @@
 """The heavy part of a run: from the warehouse to files and unsent messages."""
 
+import gc
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -45,6 +46,8 @@ def build(project: Project, order: Order) -> Built:
     brief = compose(project, order.report, order.period, snapshot, watched, changes=changes, sent_late=order.late)
 
     faults = {name: reason for name, reason in snapshot.faults.items() if name in metrics}
+    del snapshot, watched  # the renderer can reuse their memory
+    gc.collect()
     documents = _Documents(brief, project.settings.style)
     bag = _address(project, order, documents, faults) if order.send else Mailbag()
     is_quiet = order.send and report.has_recipients and not bag.drafts
@@ -52,7 +55,7 @@ def build(project: Project, order: Order) -> Built:
     return Built(
         files=files,
         text=digest_text(brief, project.settings.style),
-        problems=(*faults.values(), *documents.problems),
+        problems=(*_once_each(faults), *documents.problems),
         drafts=tuple(bag.drafts),
         announcements=tuple(bag.announcements) if order.live else (),
         cursor=cursor,
@@ -66,6 +69,14 @@ def _read(project: Project, order: Order, metrics: tuple[str, ...]) -> Snapshot:
     if metrics and all(name in snapshot.faults for name in metrics):
         raise DaybreakError(f"No metric could be read. {snapshot.failures[metrics[0]]}")
     return snapshot
+
+
+def _once_each(faults: Mapping[str, str]) -> list[str]:
+    """A log's metrics fail for one reason, which is worth saying once."""
+    names_of: dict[str, list[str]] = {}
+    for name, fault in faults.items():
+        names_of.setdefault(fault.removeprefix(name), []).append(name)
+    return [", ".join(names) + cause for cause, names in names_of.items()]
 
 
 def _new_changes(

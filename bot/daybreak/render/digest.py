@@ -79,8 +79,8 @@ def _metrics(report: Report, stories: list[Story]) -> list[Entry]:
     for line in _lines([reading for reading in readings if reading.status == "unusual"]):
         text = say.several_unusual(line) if len(line) > 1 else say.unusual(line[0], brief.period)
         entries.append(Entry("metric", text, ICONS["unusual"]))
-    for standing in ("expected", "late", "unjudged", "empty"):
-        for line in _lines([r for r in readings if standing == (r.status if r.actual is not None else "empty")]):
+    for standing in ("expected", "late", "unjudged", "too_young", "no_cohort", "closed", "empty"):
+        for line in _lines([reading for reading in readings if reading.standing == standing]):
             mentions = [say.mention(reading, brief.period, place) for place, reading in enumerate(line)]
             entries.append(Entry("quiet", say.mentions(mentions, standing)))
     return entries

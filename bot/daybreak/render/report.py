@@ -65,9 +65,9 @@ class Report:
 
     @property
     def other_outlooks(self) -> list[Outlook]:
-        """Those that get a small chart after the first: rates are flat, and rolling windows repeat DAU."""
+        """Those that get a small chart after the first: rates and zeros are flat, and rolling windows repeat DAU."""
         others = [o for o in self.brief.outlooks[1:] if o.metric not in ("wau", "mau")]
-        counts = [outlook for outlook in others if not self._is_rate(outlook)]
+        counts = [outlook for outlook in others if outlook.ahead and not self._is_rate(outlook)]
         return counts[: 4 if len(counts) >= 4 else 2]  # whole rows of two
 
     @property
@@ -96,9 +96,13 @@ class Report:
         delays: dict[object, list[Lateness]] = {}
         for late in sorted(brief.late, key=lambda late: late.due, reverse=True):
             delays.setdefault((late.reason, late.through and late.due - late.through), []).append(late)
+        # So do the metrics of one source that failed.
+        failed: dict[str, list[str]] = {}
+        for failure in brief.failures:
+            failed.setdefault(failure.reason, []).append(failure.metric)
         return [
             *(("late", say.late(together)) for together in delays.values()),
-            *(("failure", say.failure(failure)) for failure in brief.failures),
+            *(("failure", say.failure(names, reason)) for reason, names in failed.items()),
             *(("correction", say.change(change)) for change in brief.changes if change.kind == "corrected"),
             *(("muted", say.mute(mute)) for mute in brief.mutes),
         ]

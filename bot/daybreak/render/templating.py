@@ -53,6 +53,11 @@ def naming_template_errors() -> Iterator[None]:
     try:
         yield
     except TemplateError as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.endswith(".py")]
-        where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else "A template is missing"
+        where = "A template is missing"
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            # A macro that Python calls directly still has the line numbers of its compiled code.
+            if template := frame.f_globals.get("__jinja_template__"):
+                where = f"{template.filename}, line {template.get_corresponding_lineno(line)}"
+            elif not frame.f_code.co_filename.endswith(".py"):
+                where = f"{frame.f_code.co_filename}, line {line}"
         raise ConfigError(f"{where}: {error.message}") from error

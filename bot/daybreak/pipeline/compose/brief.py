@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 
 from daybreak.anomalies.incident import Change
 from daybreak.brief.campaign import event_effect
@@ -51,6 +51,7 @@ def compose(
         segment=view.segment,
         timezone=settings.timezone,
         made_at=project.local(now()),
+        known_through=_known_through(view),
         simulated=settings.simulated,
         sent_late=sent_late,
         metrics={metric: metrics[metric] for metric in view.names},
@@ -86,6 +87,11 @@ def _review(view: View, name: str) -> Fields:
     return {"sections": (), "campaign": Campaign(event=event, effects=tuple(filter(None, effects)), stay=stay)}
 
 
+def _known_through(view: View) -> date | None:
+    days = [watched.panel.dates[-1].date() for watched in view.watched.values() if watched.metric.grain == "day"]
+    return max((day for day in days if day > view.period.last_day), default=None)
+
+
 def _failures(view: View) -> tuple[Failure, ...]:
     failures = []
     for name in view.names:
@@ -97,7 +103,7 @@ def _failures(view: View) -> tuple[Failure, ...]:
         elif name not in view.watched and name not in view.watch.late:
             reason = reason or view.watch.problems.get(name) or f"{name} has no complete date yet."
         if reason:
-            failures.append(Failure(metric=name, reason=reason))
+            failures.append(Failure(metric=name, reason=reason.removeprefix(f"{name}: ")))
     return tuple(failures)
 
 

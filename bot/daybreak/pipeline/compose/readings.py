@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any, get_args
 
+import numpy as np
 import pandas as pd
 
 from daybreak.anomalies.verdict import Reading as Judged
@@ -11,7 +12,7 @@ from daybreak.brief.compare import band, gap
 from daybreak.brief.figures import Band, Point, Reading, Status
 from daybreak.brief.spans import Spans
 from daybreak.core.period import Grain, Period
-from daybreak.core.rollup import gaps
+from daybreak.core.rollup import closed_on, gaps
 from daybreak.core.segment import Segment
 from daybreak.pipeline.compose.view import View
 from daybreak.pipeline.watch import Watched
@@ -44,9 +45,13 @@ def _reading(view: View, name: str) -> Reading:
     back = timedelta(weeks=1)
     previous = period.previous() if view.is_long else Period(period.start - back, period.end - back, grain)
     last_year = period.year_before()
+    part = spans.panel.since(period.start).before(period.end)
+    is_retention = name.startswith("retention_d") and name not in view.project.settings.metrics
     return Reading(
         metric=name,
         period=period,
+        cohort_size=np.nansum(part.denominators) if is_retention and part.denominators is not None else None,
+        closed=actual is None and bool(closed_on(spans.panel, part.dates).all()),
         against_expected=gap(actual, expected and expected.expected),
         against_previous=gap(actual, spans.actual(previous.start, previous.end)),
         against_last_year=gap(actual, spans.actual(last_year.start, last_year.end)),
@@ -70,6 +75,7 @@ def _one_date(view: View, watched: Watched, period: Period) -> dict[str, Any]:
         "status": "expected" if verdict.status == "normal" else verdict.status,
         "actual": verdict.reading.value,
         "band": band_of(verdict.reading),
+        "special": bool(watched.replay.special[watched.scores.column_of[period.start]]),
         "provisional": verdict.provisional,
         "history": judged_points(watched, view.segment, period.end),
     }

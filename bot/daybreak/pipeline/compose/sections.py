@@ -12,7 +12,7 @@ from daybreak.brief.figures import Mover, Outlook
 from daybreak.brief.model import Accounts
 from daybreak.brief.record import WINDOW, accuracy
 from daybreak.brief.spans import basis_of, daily_mean
-from daybreak.core.rollup import narrow
+from daybreak.core.rollup import closed_on, narrow
 from daybreak.core.segment import Segment
 from daybreak.growth.attribution import outlook_change
 from daybreak.growth.quality import weak_cohort
@@ -26,6 +26,7 @@ Fields = dict[str, Any]
 _WEEK = 7
 _ACCOUNTING_PERIODS = 12
 _MOVERS_PER_METRIC = 4
+_HANDFUL = 10
 
 
 def _targets(view: View) -> Fields:
@@ -56,7 +57,8 @@ def _outlook(view: View, name: str) -> Outlook | None:
         forecast = cohorts.dau if cohorts else metric_outlook(view.snapshot, view.calendar, name, view.segment, horizon)
         segment = forecast.segments[0]
     ahead, actuals = forecast.table(segment).head(horizon), watched.panel.series(view.segment)
-    latest = actuals.tail(_WEEK)
+    spans, latest = view.spans(name), actuals.tail(_WEEK)
+    current = spans.actual(latest.index[0], spans.end) if spans.basis == "weighted" else known(latest.mean())
     level = daily_mean(ahead["forecast"].tail(_WEEK), like=latest)
     if level is None:
         return None
@@ -64,13 +66,14 @@ def _outlook(view: View, name: str) -> Outlook | None:
     if is_default and len(actuals) > _WEEK:
         a_week_ago = watched.replay.forecast_from(len(actuals) - _WEEK, _WEEK + horizon, segment).table(segment)
         moved = gap(level, daily_mean(a_week_ago["forecast"].tail(_WEEK), like=latest))
+    is_open = ~closed_on(spans.panel, ahead.index)[0]
     return Outlook(
         metric=name,
         model=forecast.models[forecast.segments.index(segment)],
-        points=points(actuals.tail(max(horizon, 4 * _WEEK)), ahead),
+        points=points(actuals.tail(max(horizon, 4 * _WEEK)), ahead[is_open].reindex(ahead.index)),
         last_day=ahead.index[-1].date(),
         ahead=level,
-        against_now=gap(level, known(latest.mean())),
+        against_now=gap(level, current),
         against_last_forecast=moved,
     )
 
@@ -113,10 +116,15 @@ def _movers(view: View) -> Fields:
         if not (is_count or is_periods_users) or view.spans(name).end < view.period.end:
             continue
         observed = narrow(view.snapshot.metrics[name], view.segment)
+        moved = []
         for cause in movers(observed, view.period, view.period.previous(), limit=_MOVERS_PER_METRIC):
             if cause.actual is not None and (change := gap(cause.actual, cause.expected)) and change.difference:
                 segment = Segment.of(dict(view.segment) | dict(cause.segment))
-                found.append(Mover(metric=name, segment=segment, actual=cause.actual, against_previous=change))
+                moved.append(Mover(metric=name, segment=segment, actual=cause.actual, against_previous=change))
+        # One user in a small country is no mover, unless nothing moved much more.
+        sizes = [abs(mover.against_previous.difference) for mover in moved]
+        least = min(_HANDFUL, max(sizes, default=0) / _HANDFUL)
+        found += [mover for mover, size in zip(moved, sizes, strict=True) if size >= least]
     return {"movers": tuple(found)}
 
 
