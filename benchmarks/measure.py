@@ -12,7 +12,12 @@ import psutil
 class Usage:
     seconds: float
     megabytes: float
-    """The peak of the resident memory of the command and all its child processes, added up."""
+    """The peak memory of the command and its child processes together. On Linux, pages that they share count once."""
+
+
+def _memory(process):
+    usage = process.memory_full_info()
+    return getattr(usage, "pss", usage.rss)
 
 
 def run_command(*command, stdout=subprocess.DEVNULL):
@@ -20,9 +25,9 @@ def run_command(*command, stdout=subprocess.DEVNULL):
     process = psutil.Popen([str(part) for part in command], stdout=stdout, stderr=subprocess.PIPE, text=True)
     while True:
         with contextlib.suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+            peak = max(peak, sum(map(_memory, (process, *process.children(recursive=True)))))
         with contextlib.suppress(subprocess.TimeoutExpired):
-            _, errors = process.communicate(timeout=0.05)
+            _, errors = process.communicate(timeout=0.1)
             break
     if process.returncode:
         raise SystemExit(f"{command} exited with {process.returncode}:\n{errors}")

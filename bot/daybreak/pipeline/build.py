@@ -1,6 +1,5 @@
 """The heavy part of a run: from the warehouse to files and unsent messages."""
 
-import gc
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from daybreak.delivery.recipients import named_recipients
 from daybreak.pipeline.completeness import late_metrics
 from daybreak.pipeline.compose import compose
 from daybreak.pipeline.marks import changes_after, last_change_id, opening_changes
+from daybreak.pipeline.memory import release_memory
 from daybreak.pipeline.order import Built, Order
 from daybreak.pipeline.project import Project, now
 from daybreak.pipeline.record import issue_forecasts
@@ -38,6 +38,7 @@ def build(project: Project, order: Order) -> Built:
     if order.may_wait and (late := [name for name in late_metrics(project, snapshot) if name in metrics]):
         return Built(late_metrics=tuple(late))
 
+    release_memory()
     watched = watch(project, snapshot, live=order.live)
     changes, cursor = None, None
     if order.live:
@@ -46,8 +47,8 @@ def build(project: Project, order: Order) -> Built:
     brief = compose(project, order.report, order.period, snapshot, watched, changes=changes, sent_late=order.late)
 
     faults = {name: reason for name, reason in snapshot.faults.items() if name in metrics}
-    del snapshot, watched  # the renderer can reuse their memory
-    gc.collect()
+    del snapshot, watched
+    release_memory()
     documents = _Documents(brief, project.settings.style)
     bag = _address(project, order, documents, faults) if order.send else Mailbag()
     is_quiet = order.send and report.has_recipients and not bag.drafts

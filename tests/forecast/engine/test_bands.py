@@ -39,7 +39,7 @@ def test_errors_are_standardised_on_the_replay_s_own_scale():
     values = simulate("steady", rows=20)
     result = replay(panel(values))
     assert result.errors[:, 60:].std() == pytest.approx(1, abs=0.06)
-    assert_allclose(result.errors, (result.transform(values) - result.transform(result.past.expected)) / result.scales)
+    assert (np.sign(result.errors) == np.sign(values - result.past.expected))[:, 60:].all()
 
 
 def test_bands_widen_with_the_lead_only_where_errors_do():

@@ -62,14 +62,14 @@ def replay(
     timeline, ignored = lay_out(panel, horizon, calendar, leads), _full_mask(panel, mask)
     rows, dates = panel.values.shape
     bands = np.empty((len(COLUMNS), rows, dates + horizon))
-    errors, scales, weights, powers, floors = np.empty((5, rows, dates))
+    errors, scales, weights = np.empty((3, rows, dates))
     shifts = np.empty((rows, dates), bool)
     paths = np.empty((rows, dates, leads), np.float32)
 
     def fill(row: int) -> None:
         history = History.of(panel, ignored, row)
         run = run_series(history, timeline, timeline.shown)
-        bands[:, row], paths[row], scales[row], weights[row], shifts[row], powers[row], floors[row] = run
+        bands[:, row], paths[row], scales[row], weights[row], shifts[row], *_ = run
         actual, expected = transform(np.array([history.values, run.bands[0, :dates]]), run.powers, run.floors)
         errors[row] = (actual - expected) / run.scales
 
@@ -87,8 +87,6 @@ def replay(
         special=timeline.occasions.special[:dates],
         unlearnt=timeline.occasions.unseen[:dates],
         paths=paths,
-        powers=powers,
-        floors=floors,
     )
 
 

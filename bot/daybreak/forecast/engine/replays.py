@@ -12,7 +12,6 @@ from daybreak.core.calendar import Calendar
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import FREQUENCIES, Panel
 from daybreak.core.segment import TOTAL, Segment
-from daybreak.forecast.engine.scale import transform
 from daybreak.forecast.engine.series import History, run_series
 from daybreak.forecast.engine.timeline import lay_out
 from daybreak.forecast.engine.totals import total_between
@@ -38,7 +37,7 @@ class Replay:
     """Each date of the panel, forecast from the dates before it."""
     ahead: Forecast
     errors: Floats
-    """(transform(actual) − transform(expected)) / scales: about standard normal, with the real heavy tails left in."""
+    """The miss on the transformed scale, over `scales`: about standard normal, with the real heavy tails left in."""
     scales: Floats
     """The one-step standard deviation on the transformed scale, with counting noise and special dates allowed for."""
     weights: Floats
@@ -51,12 +50,6 @@ class Replay:
     """(dates,): the first day of a holiday or an event that has not come before."""
     paths: NDArray[np.float32]
     """(segments, dates, leads): `[i, t, h]` is the expected value for date t + h, from the dates before t."""
-    powers: Floats
-    floors: Floats
-
-    def transform(self, values: Floats) -> Floats:
-        """Put (segments, dates) values on the scale that each date was forecast on."""
-        return transform(values, self.powers, self.floors)
 
     def forecast_from(self, start: int, steps: int, segment: Segment = TOTAL) -> Forecast:
         """One segment's forecast for `steps` dates from `dates[start]` on, made from the dates before that."""
