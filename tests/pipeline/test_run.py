@@ -236,3 +236,10 @@ def test_a_log_that_fails_is_one_problem_however_many_metrics_it_has(tmp_path, c
     project = open_shop(tmp_path, '[activity]\nfile = "gone.parquet"\n', daily='period = "day"')
     (problem,) = run_report(project, "daily", send=False).problems
     assert problem.startswith("dau, new_users, ") and problem.count("gone.parquet") == 1
+
+
+def test_an_unwritable_folder_is_bad_usage_and_no_failed_run(tmp_path, slack):
+    project = open_shop(tmp_path, slack.config + OWNER, daily=TO_CHANNEL)
+    with pytest.raises(InputError, match=r"--out .*orders\.csv"):
+        run_report(project, "daily", out=tmp_path / "orders.csv")
+    assert slack.messages == []

@@ -1,6 +1,7 @@
 """Runs a report once for its period, whether the command line, the scheduler or Python asks."""
 
 import logging
+import tempfile
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
@@ -72,6 +73,8 @@ def run_report(
     """
     report = project.config.report(name)
     order = Order(name, *_period(project, name, as_of), out=out, send=send, force=force, refresh=refresh)
+    if out:
+        _check_writable(out)
     if not send:
         built = _build(project, order)
         return RunResult("preview", order.period, built.files, built.text, built.problems)
@@ -82,6 +85,15 @@ def run_report(
     flush_outbox(project, wait=wait and patient)
     prune(project)
     return job.result(outcome)
+
+
+def _check_writable(folder: Path) -> None:
+    """Before the claim, so that a mistyped folder is no failed run and troubles no owner."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"--out {folder} is not a folder that can be written to: {error.strerror}.") from None
 
 
 def _period(project: Project, name: str, as_of: date | None) -> tuple[Period, datetime | None]:
