@@ -2,7 +2,7 @@ import math
 from datetime import date, datetime
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from daybreak.core.metric import Metric
@@ -48,6 +48,9 @@ def test_a_written_number_reads_back_within_half_a_percent(size, sign):
 
 
 @given(st.floats(), st.sampled_from([NUMBER, PERCENT, DOLLARS]))
+@example(1e11, PERCENT)
+@example(-1e14, PERCENT)
+@example(1e307, PERCENT)
 def test_any_float_is_written_in_a_few_characters(value, metric):
     texts = [write(value, metric) for write in (fmt.value, fmt.short, fmt.about, fmt.difference)]
     assert all(0 < len(text) <= 22 for text in (*texts, fmt.change(value)))

@@ -28,7 +28,7 @@ _PLACES_WITH_THE = ("US", "USA", "UK", "EU", "UAE", "United States", "United Kin
 
 
 def _known(x: float | None) -> TypeGuard[float]:
-    return x is not None and math.isfinite(x)
+    return x is not None and abs(x) < 1e300  # beyond that, a percentage overflows
 
 
 def _decimals(x: float, digits: int) -> int:
@@ -100,6 +100,8 @@ class Formatter:
         """The size of a difference: 410, or 1.2 pts for a percentage. It is no finer than the value `like` it."""
         if not _known(x):
             return UNKNOWN
+        if metric.unit == "percent" and abs(x) * 100 >= _IN_FULL_BELOW:
+            return f"{self.value(abs(x) * 100)}\u00a0pts"
         if metric.unit == "percent":
             places = _percent_decimals(max(abs(like), abs(x))) if like else _decimals(x * 100, 2)
             return f"{self._fixed(abs(x) * 100, NUMBER, max(places, 0), trim=False)}\u00a0pts"
@@ -185,6 +187,8 @@ class Formatter:
         return f"{', '.join(others)} and {last}" if others else last
 
     def _fixed(self, size: float, metric: Metric, places: int, trim: bool) -> str:
+        if metric.unit == "percent" and size * 100 >= _SCIENTIFIC_FROM:
+            return f"{self._fixed(size * 100, NUMBER, places, trim)}%"
         if size and not _SCIENTIFIC_BELOW <= size < _SCIENTIFIC_FROM and (places > 1 or size > 1):
             return format_scientific(size, "0.##E0", locale=self.locale)
         pattern = copy(
