@@ -23,6 +23,7 @@ METRIC = '\n[metrics.sales]\nfile = "sales.csv"\nby = ["country"]\n'
         (METRIC + '[[targets]]\nmetric = "sale"\nvalue = 1\nby = 2027-03-01', "targets[1].metric", "'sales'"),
         (METRIC + '[owner]\nemail = ["a@example.com"]', "owner.email", "Add [email]"),
         (METRIC + '[email]\nhost = "localhost"', "email.sender", "required"),
+        (METRIC + '[service]\nheartbeat_url = "https://me:hush@example.com/"', "service.heartbeat_url", "no user:"),
         ('reports = "nowhere"' + METRIC, "reports", "Create it"),
     ],
 )

@@ -1,5 +1,5 @@
 from datetime import UTC, date, datetime, timedelta
-from itertools import islice
+from itertools import islice, pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from daybreak.core.errors import DaybreakError
 from daybreak.pipeline.due import overdue, run_due
 from daybreak.pipeline.order import Built
+from daybreak.pipeline.run import run_report
 from daybreak.pipeline.schedule import Schedule, next_runs, periods_due, schedules
 from daybreak.pipeline.status import status
 from daybreak.service.health import beat, health_reply
@@ -149,3 +150,32 @@ def test_the_repeat_model_retrains_on_its_own_schedule(tmp_path):
     for day in range(4, 19):
         poll(project, worker, utc(2027, 1, day, 4))
     assert worker.orders == ["_retrain"] * 2
+
+
+@pytest.mark.parametrize(("cron", "grain"), [("0 8 * * *", "day"), ("0 8 * * 1", "week"), ("0 8 1 * *", "month")])
+@pytest.mark.parametrize(
+    ("days_zone", "zone"), [("America/Los_Angeles", "Europe/Berlin"), ("Europe/London", "Asia/Tokyo"), ("UTC", "UTC")]
+)
+def test_each_firing_has_the_next_period_though_two_zones_change_clocks_apart(tmp_path, days_zone, zone, cron, grain):
+    project, schedule = write_project(tmp_path, f'timezone = "{days_zone}"\n{METRIC}'), Schedule("x", cron, zone, grain)
+    due = periods_due(project, schedule, utc(2027, 1, 1), utc(2029, 1, 1))
+    assert list(due.values()) == list(islice(schedule.times_after(utc(2027, 1, 1)), len(due)))
+    assert all(earlier.following() == later for earlier, later in pairwise(due))
+    assert all(period.end <= project.local(time) for period, time in due.items())
+
+
+def test_an_hourly_report_covers_the_hour_before_the_clocks_go_forward_and_not_the_missing_one(tmp_path):
+    project = write_project(tmp_path, f'timezone = "America/New_York"\n{METRIC}')
+    hourly = Schedule("hourly", "5 * * * *", "America/New_York", "hour")
+    due = periods_due(project, hourly, utc(2027, 3, 14, 6), utc(2027, 3, 14, 9))
+    assert [period.start.hour for period in due] == [0, 1, 3]
+
+
+@pytest.mark.parametrize("error", [None, DaybreakError("The warehouse is down.")])
+def test_an_earlier_run_by_hand_that_sent_nothing_does_not_cancel_the_scheduled_one(shop, error):
+    with time_machine.travel(morning_after(DAY, 7, 30)):
+        run_report(shop, "daily", worker=Recorder(error))
+    worker = Recorder()
+    for minute in (0, 1):
+        poll(shop, worker, morning_after(DAY, 8, minute))
+    assert len(worker.orders) == 1

@@ -211,3 +211,11 @@ def test_the_buttons_mark_and_mute_and_the_digest_follows(own):
     before = len(marks.list_incidents(own))
     assert "incident is closed" in press(own, "expected")
     assert len(marks.list_incidents(own)) < before
+
+
+def test_a_button_marks_no_incident_that_the_channel_does_not_see(own):
+    (own.settings.reports / "finance.toml").write_text(f'slack = ["{FINANCE}"]\nmetrics = ["orders"]')
+    dau, orders = marks.list_incidents(own)
+    assert (dau.metric, dau.group) == ("dau", orders.group)
+    assert "incident is closed" in ask(Project.open(own.config.file), orders.id, FINANCE, button="expected")
+    assert marks.list_incidents(own) == (dau,)

@@ -15,6 +15,9 @@ def _web_address(url: SecretStr) -> SecretStr:
     parts = urlsplit(url.get_secret_value())
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("use a full address that starts with https://")
+    # urllib cannot request either, and its errors would quote the secret part.
+    if "@" in parts.netloc or len(url.get_secret_value().split()) > 1:
+        raise ValueError("use an address with no spaces and no user:password@")
     return url
 
 

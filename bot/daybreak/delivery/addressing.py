@@ -1,14 +1,12 @@
 """Decides which messages a Brief becomes for each recipient, so that nobody hears of a change twice."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from daybreak.anomalies.incident import Change, by_message
 from daybreak.brief.model import Brief
-from daybreak.config.report import ReportSettings
 from daybreak.config.style import StyleSettings
-from daybreak.delivery.recipients import named_recipients
 from daybreak.render.email import report_email
 from daybreak.render.messages import Email, SlackMessage
 from daybreak.render.slack import slack_change, slack_digest
@@ -34,17 +32,17 @@ class Addresser:
     threaded: bool
     bag: Mailbag = field(default_factory=Mailbag)
 
-    def address(self, report: ReportSettings, *, always: bool) -> Mailbag:
-        """With `always` everybody gets the digest. Otherwise each gets only what is news to them."""
-        for recipient, kind in named_recipients(report).items():
+    def address(self, recipients: Mapping[str, Kind], *, always: Collection[str]) -> Mailbag:
+        """Those in `always` get the digest. Each of the others gets only what is news to them."""
+        for recipient, kind in recipients.items():
             heard = {a.subject for a in self.told if a.recipient == recipient}
             changes = [change for change in self.brief.changes if _subject(change) not in heard]
             troubles = [subject for subject in self._troubles() if subject not in heard]
             # Late or unreadable data has no message of its own, and neither has a change sent by e-mail.
-            wants_digest = always or troubles or (changes and kind == "email")
+            wants_digest = recipient in always or troubles or (changes and kind == "email")
             digest = self._digest(kind, recipient) if wants_digest else None
             if digest:
-                self.bag.announcements += [Announcement(recipient, subject, None, digest) for subject in troubles]
+                self.bag.announcements += [Announcement(recipient, s, None, digest, digest) for s in troubles]
             if self.threaded:
                 self._announce(kind, recipient, changes, digest)
         return self.bag
@@ -72,14 +70,14 @@ class Addresser:
             group = together[0].incident.group if together[0].incident else None
             thread = threads.get(group) if group and kind == "slack" else None
             if digest and not thread and (kind != "slack" or together[0].kind == "opened"):
-                thread = digest
+                thread = key = digest
             else:
                 message = slack_change(self.brief, together, self.style, webhook=kind == "webhook")
                 key = self._add(kind, recipient, message, thread=thread or digest)
                 thread = thread or digest or key
             if group:
                 threads[group] = thread
-            self.bag.announcements += [Announcement(recipient, _subject(c), group, thread) for c in together]
+            self.bag.announcements += [Announcement(recipient, _subject(c), group, thread, key) for c in together]
 
     def _add(
         self,

@@ -28,7 +28,8 @@ from daybreak.pipeline.watch import watch
 from daybreak.render.charts.files import write_file
 from daybreak.render.pages import report_html, report_pdf
 from daybreak.render.text import digest_text
-from daybreak.state.announcements import announced_to, read_cursor
+from daybreak.state.announcements import Cursor, announced_to, read_cursor
+from daybreak.state.outbox import messages_of
 
 
 def build(project: Project, order: Order) -> Built:
@@ -43,14 +44,14 @@ def build(project: Project, order: Order) -> Built:
     changes, cursor = None, None
     if order.live:
         issue_forecasts(project, watched)
-        changes, cursor = _new_changes(project, order.report, metrics, Segment.of(report.segment))
+        changes, cursor = _new_changes(project, order, metrics, Segment.of(report.segment))
     brief = compose(project, order.report, order.period, snapshot, watched, changes=changes, sent_late=order.late)
 
     faults = {name: reason for name, reason in snapshot.faults.items() if name in metrics}
     del snapshot, watched
     release_memory()
     documents = _Documents(brief, project.settings.style)
-    bag = _address(project, order, documents, faults) if order.send else Mailbag()
+    bag, replaced = _address(project, order, documents, faults) if order.send else (Mailbag(), ())
     is_quiet = order.send and report.has_recipients and not bag.drafts
     files = documents.write(order.out or project.folder("reports"), with_pdf=not is_quiet)
     return Built(
@@ -60,6 +61,7 @@ def build(project: Project, order: Order) -> Built:
         drafts=tuple(bag.drafts),
         announcements=tuple(bag.announcements) if order.live else (),
         cursor=cursor,
+        replaced=replaced,
     )
 
 
@@ -81,26 +83,38 @@ def _once_each(faults: Mapping[str, str]) -> list[str]:
 
 
 def _new_changes(
-    project: Project, name: str, metrics: tuple[str, ...], scope: Segment
-) -> tuple[tuple[Change, ...], int]:
-    """The changes since the report last ran, and the new cursor. A first run gets only what is still open."""
+    project: Project, order: Order, metrics: tuple[str, ...], scope: Segment
+) -> tuple[tuple[Change, ...], Cursor]:
+    """The changes since the report's previous period, and the new cursor. A first run gets only what is still open."""
     with project.state.connect() as connection:
-        cursor = read_cursor(connection, name)
+        cursor = read_cursor(connection, order.report)
     last = last_change_id(project)
-    changes = (
-        opening_changes(project, metrics, scope) if cursor is None else changes_after(project, cursor, metrics, scope)
+    changes = changes_after(project, cursor.change, metrics, scope) if cursor else []
+    start = None if not cursor else cursor.start if cursor.period == order.claim else cursor.change
+    # A period that is run again has the news of its first run too.
+    changes += (
+        opening_changes(project, metrics, scope) if start is None else changes_after(project, start, metrics, scope)
     )
-    return tuple(change for change in changes if change.id <= last), last
+    by_id = {change.id: change for change in changes if change.id <= last}
+    return tuple(by_id[number] for number in sorted(by_id)), Cursor(order.report, order.claim, start, last)
 
 
-def _address(project: Project, order: Order, documents: "_Documents", unread: Collection[str]) -> Mailbag:
+def _address(
+    project: Project, order: Order, documents: "_Documents", unread: Collection[str]
+) -> tuple[Mailbag, tuple[str, ...]]:
+    """The messages, and the keys of those that they replace. Only a forced run repeats a digest."""
     report, brief = project.config.report(order.report), documents.brief
     with project.state.connect() as connection:
-        told = announced_to(connection, named_recipients(report) if order.live else ())
+        earlier = messages_of(connection, order.report, order.claim)
+        served = {message.recipient for message in earlier if not order.force}
+        # A live run moves the cursor, so it must still bring any news to those who have the digest.
+        recipients = {name: kind for name, kind in named_recipients(report).items() if order.live or name not in served}
+        replaced = tuple(message.key for message in earlier if order.force and message.is_withdrawable)
+        told = [a for a in announced_to(connection, recipients if order.live else ()) if a.carrier not in replaced]
     # A backdated run's changes come from a replay. They show in its digest and join no thread.
     always = order.force or not report.alerts_only or (not order.live and bool(brief.changes))
     addresser = Addresser(brief, documents.style, lambda: documents.pdf, told, unread, threaded=order.live)
-    return addresser.address(report, always=always)
+    return addresser.address(recipients, always=recipients.keys() - served if always else ()), replaced
 
 
 @dataclass

@@ -56,7 +56,7 @@ def attempt(
             return Attempt(None)
         with lease.transaction() as connection:
             found = find_run(connection, job, period)
-            if found and not (found.is_ready(now()) if due_at else found.status in (*UNFINISHED, *redo)):
+            if found and not (found.is_owed(due_at, now()) if due_at else found.status in (*UNFINISHED, *redo)):
                 return Attempt(found)
             run = found if found and found.status in UNFINISHED else Run(job, period, "running", due_at or now(), now())
             late = run.late or (due_at is not None and now() - (run.retry_at or due_at) > _LATE_AFTER)

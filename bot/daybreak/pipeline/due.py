@@ -10,7 +10,7 @@ from daybreak.pipeline.project import Project, now
 from daybreak.pipeline.run import ReportJob
 from daybreak.pipeline.schedule import Schedule, periods_due, schedules
 from daybreak.state.outbox import messages_of
-from daybreak.state.runs import COMPLETE, Run, advance_schedule, find_run, scheduled_since, skip_runs
+from daybreak.state.runs import COMPLETE, Run, advance_schedule, claim_of, find_run, scheduled_since, skip_runs
 
 
 def run_due(project: Project, schedule: Schedule, worker: Worker) -> None:
@@ -23,14 +23,15 @@ def run_due(project: Project, schedule: Schedule, worker: Worker) -> None:
         if missed:
             reason = f"Missed, and replaced by the run for {period.key}."
             skip_runs(
-                connection, [Run(schedule.job, old.key, "skipped", at, now(), detail=reason) for old, at in missed]
+                connection,
+                [Run(schedule.job, claim_of(old), "skipped", at, now(), detail=reason) for old, at in missed],
             )
             advance_schedule(connection, schedule.job, due_at - timedelta(seconds=1))
-        run = find_run(connection, schedule.job, period.key)
-    if run and not run.is_ready(now()):
+        run = find_run(connection, schedule.job, claim_of(period))
+    if run and not run.is_owed(due_at, now()):
         return
     if schedule.job == RETRAINING:
-        attempt_retraining(project, period.key, worker, due_at=due_at)
+        attempt_retraining(project, claim_of(period), worker, due_at=due_at)
     else:
         ReportJob(project, Order(schedule.job, period), worker).attempt(due_at=due_at)
 
@@ -70,8 +71,8 @@ def overdue(project: Project) -> list[str]:
             if not since or schedule.job == RETRAINING:
                 continue
             for period, due_at in periods_due(project, schedule, since, now()).items():
-                run = find_run(connection, schedule.job, period.key)
-                states = {message.status for message in messages_of(connection, schedule.job, period.key)}
+                run = find_run(connection, schedule.job, claim_of(period))
+                states = {message.status for message in messages_of(connection, schedule.job, claim_of(period))}
                 arrived = run and run.status in COMPLETE and (not states or "sent" in states)
                 hopeless = (run and run.status == "failed") or states == {"failed"}
                 if hopeless or (not arrived and now() > due_at + allowed):

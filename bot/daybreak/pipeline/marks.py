@@ -42,15 +42,17 @@ def active_mutes(project: Project) -> tuple[Mute, ...]:
         return read_mutes(connection, project.local(now()))
 
 
-def mark(project: Project, incident_id: str, kind: MarkKind, *, by: str) -> tuple[Incident, ...]:
-    """Mark an incident and the others of its group.
+def mark(
+    project: Project, incident_id: str, kind: MarkKind, *, by: str, metrics: Collection[str] = ()
+) -> tuple[Incident, ...]:
+    """Mark an incident and the others of its group, or only those of `metrics`.
 
     `expected` closes them, and the same move opens no other. `real` keeps their dates out of later forecasts.
     """
     if kind not in get_args(MarkKind):
         raise InputError(f"'{kind}' is not a mark. {suggest(kind, get_args(MarkKind))}")
     group = find_incident(project, incident_id).group
-    return _mark(project, lambda incident: incident.group == group, kind, by)
+    return _mark(project, lambda i: i.group == group and (not metrics or i.metric in metrics), kind, by)
 
 
 def note(

@@ -5,8 +5,9 @@ from datetime import datetime
 from pathlib import Path
 
 from daybreak.core.period import Period
-from daybreak.state.announcements import Announcement
+from daybreak.state.announcements import Announcement, Cursor
 from daybreak.state.outbox import Draft
+from daybreak.state.runs import claim_of
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class Order:
     """Late data ends the attempt early, with nothing built."""
 
     @property
+    def claim(self) -> str:
+        return claim_of(self.period)
+
+    @property
     def live(self) -> bool:
         """Only a live run changes incidents and issued forecasts."""
         return self.send and self.end is None
@@ -38,5 +43,6 @@ class Built:
     problems: tuple[str, ...] = ()
     drafts: tuple[Draft, ...] = ()
     announcements: tuple[Announcement, ...] = ()
-    cursor: int | None = None
-    """The last entry in the log of changes that this report has now dealt with."""
+    cursor: Cursor | None = None
+    replaced: tuple[str, ...] = ()
+    """The keys of the unsent messages whose place a forced run's drafts take."""

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from daybreak.config.project import Config, load_config
 from daybreak.config.settings import Settings
+from daybreak.core.period import Grain, Period
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -49,6 +50,13 @@ class Project:
     def local(self, moment: datetime) -> datetime:
         """The wall-clock time in the project's zone, with no zone attached."""
         return moment.astimezone(ZoneInfo(self.settings.timezone)).replace(tzinfo=None)
+
+    def last_complete(self, moment: datetime, grain: Grain) -> Period:
+        """The latest period that has ended by an instant. It is never an hour that the clocks skipped."""
+        week_start = self.settings.calendar.week_start
+        start = Period.containing(self.local(moment), grain, week_start).start
+        began = start.replace(tzinfo=ZoneInfo(self.settings.timezone)).astimezone(UTC)
+        return Period.containing(self.local(began - timedelta(seconds=1)), grain, week_start)
 
     def yesterday(self) -> date:
         return self.local(now()).date() - timedelta(days=1)

@@ -1,17 +1,23 @@
 """Tries again what failed."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from sqlalchemy import Connection
+
 from daybreak.core.period import Period
+from daybreak.delivery.recipients import named_recipients
 from daybreak.pipeline.claims import RETRAINING
 from daybreak.pipeline.due import attempt_retraining
 from daybreak.pipeline.isolation import Worker
+from daybreak.pipeline.order import Order
 from daybreak.pipeline.project import Project, now
-from daybreak.pipeline.run import run_report, run_to_end
+from daybreak.pipeline.run import period_of, run_order, run_to_end
 from daybreak.pipeline.sending import describe_unsent, flush_outbox
-from daybreak.state.outbox import messages_by_key, pending_messages, revive_failed
-from daybreak.state.runs import COMPLETE, Run, recent_runs
+from daybreak.state.announcements import withdraw_messages
+from daybreak.state.outbox import messages_by_key, pending_messages, revive_failed, unsent_messages
+from daybreak.state.runs import COMPLETE, Run, latest_periods, period_key, recent_runs
 
 
 @dataclass(frozen=True)
@@ -24,21 +30,34 @@ class Resent:
 def resend(project: Project, worker: Worker, report: str | None = None, days: int = 2) -> Resent:
     """Send the messages that failed in the last `days` or in a report's latest period, and redo a failed latest run.
 
+    If a recipient that was not reached has since been replaced, the latest report goes to those who lack it.
     Older messages are left, so that fixing a channel does not flood it with stale reports.
     """
     if report:
         project.config.report(report)
     jobs = [report] if report else [*project.config.reports, *[RETRAINING] * bool(project.settings.repeat)]
     with project.state.begin() as connection:
+        misdirected = _withdraw_misdirected(project, connection, jobs)
         revive_failed(connection, jobs, now() - timedelta(days=days), project.settings.service.message_lifetime)
         queued = [message.key for message in pending_messages(connection) if message.job in jobs]
-        failed = [run for run in recent_runs(connection, 1) if run.status == "failed" and run.job in jobs]
+        latest = latest_periods(connection)
+        again = [run for run in (*recent_runs(connection, 1), *latest) if run.status == "failed" and run.job in jobs]
+        again += [run for run in latest if (run.job, run.period) in misdirected]
     flush_outbox(project, wait=True)
     with project.state.connect() as connection:
         unsent = [message for message in messages_by_key(connection, queued) if message.status != "sent"]
-    redone = [_redo(project, run, worker) for run in failed]
+    redone = [_redo(project, run, worker) for run in dict.fromkeys(again)]
     problems = [*map(describe_unsent, unsent), *(problem for _, problems in redone for problem in problems)]
     return Resent(sum(ok for ok, _ in redone), len(queued) - len(unsent), tuple(dict.fromkeys(problems)))
+
+
+def _withdraw_misdirected(project: Project, connection: Connection, jobs: Collection[str]) -> set[tuple[str, str]]:
+    """Drop the unsent messages to former recipients, and return the reports and periods that had any."""
+    current = {name: named_recipients(report) for name, report in project.config.reports.items() if name in jobs}
+    unsent = [m for m in unsent_messages(connection) if m.job in current and m.is_withdrawable]
+    misdirected = [message for message in unsent if message.recipient not in current[message.job]]
+    withdraw_messages(connection, [message.key for message in misdirected])
+    return {(message.job, message.period) for message in misdirected}
 
 
 def _redo(project: Project, run: Run, worker: Worker) -> tuple[bool, tuple[str, ...]]:
@@ -47,7 +66,8 @@ def _redo(project: Project, run: Run, worker: Worker) -> tuple[bool, tuple[str, 
         redone = run_to_end(project, lambda _: attempt_retraining(project, run.period, worker), wait=True).run
         return (True, ()) if redone and redone.status in COMPLETE else (False, (redone.detail if redone else "",))
     grain, week_start = project.config.report(run.job).period, project.settings.calendar.week_start
-    period = Period.containing(datetime.fromisoformat(run.period), grain, week_start)
-    is_current = grain == "hour" or period == Period.last_complete(project.local(now()), grain, week_start)
-    result = run_report(project, run.job, as_of=None if is_current else period.last_day, worker=worker)
+    period = Period.containing(datetime.fromisoformat(period_key(run.period)), grain, week_start)
+    is_current = grain == "hour" or period == project.last_complete(now(), grain)
+    order = Order(run.job, *period_of(project, run.job, None if is_current else period.last_day))
+    result = run_order(project, order, worker, redo=[run.status], patient=run.status == "failed", wait=True)
     return result.status in COMPLETE, result.problems

@@ -21,8 +21,8 @@ from daybreak.pipeline.order import Built, Order
 from daybreak.pipeline.project import Project, now
 from daybreak.pipeline.pruning import prune
 from daybreak.pipeline.sending import flush_outbox, undelivered
-from daybreak.state.announcements import move_cursor, record_announcements
-from daybreak.state.outbox import discard_failed, enqueue
+from daybreak.state.announcements import move_cursor, record_announcements, withdraw_messages
+from daybreak.state.outbox import enqueue, messages_of
 from daybreak.state.runs import COMPLETE, UNFINISHED, Run, Status
 
 if TYPE_CHECKING:
@@ -71,14 +71,21 @@ def run_report(
     neither waits for late data nor retries. `wait=False` returns in place of sleeping, and a later call takes up
     whatever is left. A `worker` enforces the time limit.
     """
-    report = project.config.report(name)
-    order = Order(name, *_period(project, name, as_of), out=out, send=send, force=force, refresh=refresh)
+    order = Order(name, *period_of(project, name, as_of), out=out, send=send, force=force, refresh=refresh)
     if out:
         _check_writable(out)
     if not send:
         built = _build(project, order)
         return RunResult("preview", order.period, built.files, built.text, built.problems)
     redo: Collection[Status] = get_args(Status) if force else ("written", "failed", "skipped")
+    return run_order(project, order, worker, redo=redo, patient=patient, wait=wait)
+
+
+def run_order(
+    project: Project, order: Order, worker: Worker | None, *, redo: Collection[Status], patient: bool, wait: bool
+) -> RunResult:
+    """Claim, build and send. `redo` names the ways in which an earlier run may have ended for this one to go ahead."""
+    report = project.config.report(order.report)
     # With nobody to send to, the person at the terminal is the reader, and wants the answer now.
     job = ReportJob(project, order, worker, patient=patient and report.has_recipients)
     outcome = run_to_end(project, lambda again: job.attempt(redo=() if again else redo), wait=wait)
@@ -96,7 +103,7 @@ def _check_writable(folder: Path) -> None:
         raise InputError(f"--out {folder} is not a folder that can be written to: {error.strerror}.") from None
 
 
-def _period(project: Project, name: str, as_of: date | None) -> tuple[Period, datetime | None]:
+def period_of(project: Project, name: str, as_of: date | None) -> tuple[Period, datetime | None]:
     """The period to cover and, if the run is backdated, where its data ends."""
     grain, week_start = project.config.report(name).period, project.settings.calendar.week_start
     yesterday = project.yesterday()
@@ -106,7 +113,7 @@ def _period(project: Project, name: str, as_of: date | None) -> tuple[Period, da
         raise InputError(f"--as-of {as_of} is too long ago. Check the year.")
     if as_of and (as_of < yesterday or grain == "hour"):
         return Period.ending_by(as_of, grain, week_start), midnight(as_of + timedelta(days=1))
-    return Period.last_complete(project.local(now()), grain, week_start), None
+    return project.last_complete(now(), grain), None
 
 
 def run_to_end(project: Project, attempt_once: Callable[[bool], Attempt], *, wait: bool) -> Attempt:
@@ -133,7 +140,7 @@ class ReportJob:
     built: Built = field(default_factory=Built)
 
     def attempt(self, *, due_at: datetime | None = None, redo: Collection[Status] = ()) -> Attempt:
-        name, period = self.order.report, self.order.period.key
+        name, period = self.order.report, self.order.claim
         return attempt(self.project, name, period, self._work, due_at=due_at, redo=redo, retries=self.patient)
 
     def result(self, outcome: Attempt) -> RunResult:
@@ -143,9 +150,8 @@ class ReportJob:
         if run.status not in COMPLETE:
             return RunResult(run.status, self.order.period, problems=(run.detail,))
         problems = (*built.problems, *undelivered(self.project, run.job, run.period))
-        return RunResult(
-            run.status if outcome.worked else "repeat", self.order.period, built.files, built.text, problems
-        )
+        is_repeat = not outcome.worked or (run.status == "done" and not built.drafts)
+        return RunResult("repeat" if is_repeat else run.status, self.order.period, built.files, built.text, problems)
 
     def _work(self, run: Run) -> Finish:
         project, service = self.project, self.project.settings.service
@@ -165,17 +171,19 @@ class ReportJob:
             late = ", ".join(built.late_metrics)
             return Finish("waiting", f"Data is late for {late}. Waiting until {deadline:%H:%M} UTC at most.", retry_at)
         has_recipients = project.config.report(order.report).has_recipients
-        status: Status = "done" if built.drafts else "quiet" if has_recipients else "written"
+        with project.state.connect() as connection:
+            has_messages = built.drafts or messages_of(connection, run.job, run.period)
+        status: Status = "done" if has_messages else "quiet" if has_recipients else "written"
         return Finish(status, " ".join(built.problems), store=self._store)
 
     def _store(self, connection: Connection) -> None:
         settings, name, built = self.project.settings, self.order.report, self.built
-        discard_failed(connection, name, self.order.period.key)  # a forced run replaces them, so no resend may follow
-        enqueue(connection, name, self.order.period.key, built.drafts, settings.service.message_lifetime)
+        withdraw_messages(connection, built.replaced)
+        enqueue(connection, name, self.order.claim, built.drafts, settings.service.message_lifetime)
         record_announcements(connection, built.announcements)
         # A report that nobody receives has told nobody, so its first real run still announces what is open.
-        if built.cursor is not None and self.project.config.report(name).has_recipients:
-            move_cursor(connection, name, built.cursor)
+        if built.cursor and self.project.config.report(name).has_recipients:
+            move_cursor(connection, built.cursor)
         if built.problems and settings.owner.has_recipients:
             tell_owner(connection, settings, f"the report '{name}' is incomplete", "\n".join(built.problems))
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import cache
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
@@ -48,8 +49,27 @@ def next_runs(project: Project, count: int = 1) -> dict[str, list[datetime]]:
 
 def periods_due(project: Project, schedule: Schedule, since: datetime, until: datetime) -> dict[Period, datetime]:
     """Each period that the schedule called for in that time, oldest first, with when it first did."""
-    week_start = project.settings.calendar.week_start
     due: dict[Period, datetime] = {}
     for time in takewhile(lambda time: time <= until, schedule.times_after(since)):
-        due.setdefault(Period.last_complete(project.local(time), schedule.grain, week_start), time)
+        drift = timedelta(0) if schedule.grain == "hour" else _drift(time, schedule.zone, project.settings.timezone)
+        due.setdefault(project.last_complete(time - drift, schedule.grain), time)
     return due
+
+
+def _drift(time: datetime, zone: str, project_zone: str) -> timedelta:
+    """How much later on the project's clock a schedule fires now than at its earliest in the year.
+
+    08:00 in Berlin is 23:00 in Los Angeles, but midnight for a few weeks. Going by that would jump over one period in
+    spring and meet one twice in autumn.
+    """
+    return _lead(time, zone, project_zone) - _least_lead(time.year, zone, project_zone)
+
+
+@cache
+def _least_lead(year: int, zone: str, project_zone: str) -> timedelta:
+    return min(_lead(datetime(year, 1, 1, tzinfo=UTC) + timedelta(days=n), zone, project_zone) for n in range(366))
+
+
+def _lead(time: datetime, zone: str, project_zone: str) -> timedelta:
+    ours, theirs = (time.astimezone(ZoneInfo(name)).replace(tzinfo=None) for name in (project_zone, zone))
+    return ours - theirs

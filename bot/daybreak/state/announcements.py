@@ -1,6 +1,6 @@
 """What each recipient has been told, and in which message."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import Column, Connection, Integer, Table, Text, select
@@ -15,12 +15,15 @@ announcements = Table(
     Column("subject", Text, primary_key=True),
     Column("incident", Text),
     Column("message", Text, nullable=False),
+    Column("carrier", Text),
 )
 cursors = Table(
     "cursors",
     metadata,
     Column("report", Text, primary_key=True),
     Column("change", Integer, nullable=False),
+    Column("period", Text),
+    Column("start", Integer),
 )
 
 
@@ -32,6 +35,20 @@ class Announcement:
     incident: str | None
     message: str
     """The key of the message whose thread holds it."""
+    carrier: str
+    """The key of the message that says it."""
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """How far a report has read the log of changes."""
+
+    report: str
+    period: str
+    start: int | None
+    """The last change dealt with before this period. None in a report's first period."""
+    change: int
+    """The last change dealt with."""
 
 
 def announced_to(connection: Connection, recipients: Iterable[str]) -> list[Announcement]:
@@ -44,15 +61,21 @@ def record_announcements(connection: Connection, made: Iterable[Announcement]) -
         connection.execute(upsert(connection, announcements).values(asdict(announcement)).on_conflict_do_nothing())
 
 
-def read_cursor(connection: Connection, report: str) -> int | None:
-    """The id of the last change that the report has dealt with."""
-    change: int | None = connection.scalar(select(cursors.c.change).where(cursors.c.report == report))
-    return change
+def withdraw_messages(connection: Connection, keys: Collection[str]) -> None:
+    """Drop those of the messages that are still unsent, and with them the record that their news was told."""
+    withdrawal = outbox.delete().where(outbox.c.key.in_(keys), outbox.c.status != "sent").returning(outbox.c.key)
+    withdrawn = connection.scalars(withdrawal).all()
+    connection.execute(announcements.delete().where(announcements.c.carrier.in_(withdrawn)))
 
 
-def move_cursor(connection: Connection, report: str, change: int) -> None:
-    insert = upsert(connection, cursors).values(report=report, change=change)
-    connection.execute(insert.on_conflict_do_update(index_elements=["report"], set_={"change": change}))
+def read_cursor(connection: Connection, report: str) -> Cursor | None:
+    row = connection.execute(select(cursors).where(cursors.c.report == report)).mappings().first()
+    return Cursor(**row) if row else None
+
+
+def move_cursor(connection: Connection, cursor: Cursor) -> None:
+    insert = upsert(connection, cursors).values(asdict(cursor))
+    connection.execute(insert.on_conflict_do_update(index_elements=["report"], set_=asdict(cursor)))
 
 
 def prune_announcements(connection: Connection) -> None:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from sqlalchemy import Boolean, Column, ColumnElement, Connection, Integer, LargeBinary, Table, Text, func, select
 
 from daybreak.state.database import Moment, metadata, upsert
+from daybreak.state.runs import period_key
 
 Kind = Literal["slack", "file", "webhook", "email"]
 
@@ -81,7 +82,12 @@ class Message:
 
     @property
     def pdf_name(self) -> str:
-        return f"{self.job}-{self.period}.pdf"
+        return f"{self.job}-{period_key(self.period)}.pdf"
+
+    @property
+    def is_withdrawable(self) -> bool:
+        """Not sent, and not possibly on its way."""
+        return self.status == "failed" or (self.status == "pending" and not self.in_doubt)
 
 
 def enqueue(connection: Connection, job: str, period: str, drafts: Iterable[Draft], lifetime: timedelta) -> None:
@@ -110,12 +116,6 @@ def revive_failed(connection: Connection, jobs: Collection[str], since: datetime
         outbox.update().where(outbox.c.status == "failed", is_wanted).values(_pending(datetime.now(UTC), lifetime))
     )
     connection.execute(revival)
-
-
-def discard_failed(connection: Connection, job: str, period: str) -> None:
-    connection.execute(
-        outbox.delete().where(outbox.c.job == job, outbox.c.period == period, outbox.c.status == "failed")
-    )
 
 
 def _pending(now: datetime, lifetime: timedelta) -> dict[str, Any]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import Boolean, Column, Connection, Integer, Table, Text, func, select
+from sqlalchemy import Boolean, Column, ColumnElement, Connection, Integer, Table, Text, func, select
 
+from daybreak.core.period import Period
 from daybreak.state.database import Moment, metadata, upsert
 
 Status = Literal["running", "waiting", "retrying", "done", "quiet", "written", "failed", "skipped"]
@@ -50,8 +51,20 @@ class Run:
     late: bool = False
     detail: str = ""
 
-    def is_ready(self, now: datetime) -> bool:
-        return self.status in UNFINISHED and (self.retry_at is None or self.retry_at <= now)
+    def is_owed(self, due_at: datetime, now: datetime) -> bool:
+        """Whether a schedule should attempt it now. A run by hand ahead of time counts only if it made messages."""
+        if self.status in UNFINISHED:
+            return self.retry_at is None or self.retry_at <= now
+        return self.status != "done" and self.updated_at < due_at
+
+
+def claim_of(period: Period) -> str:
+    """The period as runs and messages name it. A report's grain can change, and a week is not its first day."""
+    return f"{period.key} ({period.grain})" if period.grain in ("week", "month") else period.key
+
+
+def period_key(claim: str) -> str:
+    return claim.partition(" ")[0]
 
 
 def find_run(connection: Connection, job: str, period: str) -> Run | None:
@@ -76,7 +89,16 @@ def skip_runs(connection: Connection, skipped: Iterable[Run]) -> None:
 
 def recent_runs(connection: Connection, limit: int) -> list[Run]:
     """The newest `limit` runs of each job, newest first."""
-    rank = func.row_number().over(partition_by=runs.c.job, order_by=(runs.c.updated_at.desc(), runs.c.period.desc()))
+    return _first_runs(connection, limit, runs.c.updated_at.desc(), runs.c.period.desc())
+
+
+def latest_periods(connection: Connection) -> list[Run]:
+    """The run of each job's latest period, which a backdated run may have followed."""
+    return _first_runs(connection, 1, runs.c.period.desc())
+
+
+def _first_runs(connection: Connection, limit: int, *order: ColumnElement[Any]) -> list[Run]:
+    rank = func.row_number().over(partition_by=runs.c.job, order_by=order)
     ranked = select(runs, rank.label("rank")).subquery()
     query = select(*(ranked.c[column.name] for column in runs.c)).where(ranked.c.rank <= limit)
     return [Run(**row) for row in connection.execute(query.order_by(ranked.c.job, ranked.c.rank)).mappings()]
@@ -95,10 +117,10 @@ def advance_schedule(connection: Connection, job: str, since: datetime) -> None:
 
 
 def prune_runs(connection: Connection, before: datetime) -> None:
-    """Each job keeps its latest period however old, or a rare schedule would send it again."""
+    """A period that was sent is remembered for good, and so is each job's latest, or it could go out again."""
     other = runs.alias()
     latest = select(func.max(other.c.period)).where(other.c.job == runs.c.job).scalar_subquery()
-    connection.execute(runs.delete().where(runs.c.updated_at < before, runs.c.period < latest))
+    connection.execute(runs.delete().where(runs.c.updated_at < before, runs.c.period < latest, runs.c.status != "done"))
 
 
 def last_activity(connection: Connection) -> datetime | None:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import cast
 
-from daybreak.anomalies.incident import Incident, MarkKind
+from daybreak.anomalies.incident import MarkKind
 from daybreak.core.errors import InputError
 from daybreak.core.segment import TOTAL
 from daybreak.pipeline import marks
@@ -49,13 +49,11 @@ def click(q: Question) -> SlackMessage:
     incident = marks.find_incident(q.project, q.request.text)
     if not q.access.sees(incident.metric, incident.scope):
         raise InputError("That alert is about a metric which no report to this channel shows.")
-
-    def visible(incidents: tuple[Incident, ...]) -> list[Incident]:
-        return [i for i in incidents if i.group == incident.group and q.access.sees(i.metric, i.scope)]
-
+    seen = q.access.metrics_in(incident.scope)
     if q.request.button == MUTE:
-        metrics = dict.fromkeys(i.metric for i in (incident, *visible(marks.list_incidents(q.project))))
+        group = [i for i in marks.list_incidents(q.project) if i.group == incident.group and i.metric in seen]
+        metrics = dict.fromkeys(i.metric for i in (incident, *group))
         made = [marks.mute(q.project, m, _USUAL_MUTE, by=q.request.author, segment=incident.scope) for m in metrics]
         return slack_text(*map(q.say.mute, made))
-    marked = marks.mark(q.project, incident.id, cast(MarkKind, q.request.button), by=q.request.author)
-    return slack_text(*map(q.say.mark_answer, visible(marked)))
+    marked = marks.mark(q.project, incident.id, cast(MarkKind, q.request.button), by=q.request.author, metrics=seen)
+    return slack_text(*map(q.say.mark_answer, marked))
