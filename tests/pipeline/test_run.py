@@ -190,6 +190,15 @@ def test_a_failing_metric_holds_back_no_other_and_is_named(tmp_path, slack, chea
     assert "nowhere" in words(slack.posts(OTHER_CHANNEL)[0])
 
 
+def test_a_segments_report_does_not_quote_a_failure_that_may_name_other_segments(tmp_path, slack, cheap_pdf):
+    sql = "select current_date as date, 'US' as country, cast('Ruritania' as int) as value"
+    config = f'[metrics.refunds]\nsql = "{sql}"\nby = ["country"]\n{slack.config}{OWNER}'
+    run_report(open_shop(tmp_path, config, daily=TO_CHANNEL + 'segment = { country = "DE" }'), "daily")
+    (digest,), (notice,) = slack.posts(), slack.posts(OTHER_CHANNEL)
+    assert "Ruritania" in words(notice)
+    assert "Refunds could not be read" in words(digest) and "Ruritania" not in words(digest)
+
+
 def test_a_pdf_that_cannot_be_made_lets_the_text_through(shop, slack, monkeypatch):
     def no_pango(*_):
         raise OSError("cannot load library 'pango'")
@@ -223,6 +232,7 @@ def test_the_commands_run_report_and_resend(tmp_path, slack, clock):
     slack.members.remove(CHANNEL)
     failed = daybreak("run", "daily", "--as-of", DAY, *config)
     assert failed.code == 1 and "Orders" in failed.out and "Invite the bot" in failed.err
+    assert failed.err.count("Invite the bot") == 2, "once for the digest and once for its PDF"
     shown = daybreak("status", *config).out
     assert "Delivered 0 of 2" in shown and "Invite the bot" in shown and "daily: Sun" in shown
     slack.members.add(CHANNEL)

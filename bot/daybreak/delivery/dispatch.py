@@ -69,8 +69,10 @@ class Dispatcher:
         except Exception as error:
             failure = error if isinstance(error, Undelivered) else Permanent(describe(error), in_doubt=True)
             reason = redact(str(failure))
-            log.warning(
-                "Not delivered to %s. %s", message.recipient, reason, extra=about, exc_info=failure is not error
+            # A report's final failure is logged as an error with the owner's notice, and a command ends with it.
+            level = logging.INFO if isinstance(error, Permanent) and message.job != NOTICE else logging.WARNING
+            log.log(
+                level, "Not delivered to %s. %s", message.recipient, reason, extra=about, exc_info=failure is not error
             )
             with lease.transaction() as connection:
                 self._record_failure(connection, message, failure)

@@ -98,6 +98,8 @@ def _failures(view: View) -> tuple[Failure, ...]:
         if name in view.snapshot.too_young:
             continue
         reason = view.snapshot.failures.get(name)
+        if reason and view.segment:  # a source's error may quote the rows of any segment
+            reason = "Its source failed. The analyst can see why with daybreak status."
         if name in view.watch.metrics and name not in view.watched:
             reason = f"{name} has no values for {view.segment}."
         elif name not in view.watched and name not in view.watch.late:
