@@ -46,7 +46,7 @@ def config_page() -> str:
 
 def _tables(model: type[Section], title: str, prefix: str) -> Iterator[str]:
     nested = {name: section for name, field in model.model_fields.items() if (section := _section(field))}
-    rows = [_row(name, field) for name, field in model.model_fields.items() if name not in nested]
+    rows = [_row(name, field) for name, field in model.model_fields.items() if name not in nested or field.description]
     yield "\n".join([f"## `{title}`\n", "| Key | Default | Meaning |", "|---|---|---|", *rows, ""])
     for name, section in nested.items():
         container = get_origin(model.model_fields[name].annotation)
@@ -60,7 +60,8 @@ def _section(field: FieldInfo) -> type[Section] | None:
 
 
 def _row(name: str, field: FieldInfo) -> str:
-    default = "" if field.default in (None, "", (), {}) else f"`{json.dumps(field.default, default=str)}`"
+    is_blank = field.default in (None, "", (), {}) or isinstance(field.default, Section)
+    default = "" if is_blank else f"`{json.dumps(field.default, default=str)}`"
     choices = ", ".join(f"`{choice}`" for choice in _choices(field.annotation))
     meaning = f"{field.description} Choices: {choices}." if choices else field.description
     return f"| `{name}` | {'required' if field.is_required() else default} | {meaning} |"
