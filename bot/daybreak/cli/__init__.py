@@ -1,20 +1,19 @@
 """The command line. Commands import their work when they run, so that `--help` is instant."""
 
 import io
-import os
 import sys
 import traceback
 
 from daybreak.cli.app import app
 from daybreak.core.errors import DaybreakError, InputError
 from daybreak.core.secrets import redact
+from daybreak.pipeline.memory import tune_memory
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale of cron or a pipe
-    # Arrow's own allocator keeps what it has freed from the rest of the process.
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    tune_memory()
     try:
         app()
     except DaybreakError as error:

@@ -39,10 +39,10 @@ def run(
 
     log_plainly()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, which releases the lease
-    project = Project.open(config)
     with Worker(_prepare_worker) as worker:
         if not no_send:
             worker.start()
+        project = Project.open(config)
         from daybreak.pipeline.run import run_report
 
         result = run_report(

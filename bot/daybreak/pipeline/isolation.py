@@ -15,6 +15,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from daybreak.core.errors import DaybreakError, InputError, describe
 from daybreak.core.secrets import known_secrets, remember_secret
+from daybreak.pipeline.memory import tune_memory
 from daybreak.pipeline.project import Project
 
 log = logging.getLogger(__name__)
@@ -128,6 +129,7 @@ def _serve(pipe: Connection, prepare: Callable[[], None]) -> None:
     if sys.platform != "win32":
         os.setsid()  # its own children die with it, and signals for the parent leave it to the parent
     threading.Thread(target=_die_with_parent, daemon=True).start()
+    tune_memory()
     prepare()
     project = None
     with suppress(EOFError, ConnectionError):

@@ -115,8 +115,11 @@ def _full_mask(panel: Panel, mask: Flags | None) -> Flags:
 def _for_each_row(fill: Callable[[int], None], rows: int, progress: Progress | None) -> None:
     """Threads are enough to use every core, because the kernels release the interpreter's lock."""
 
+    cores = os.cpu_count() or 1
+    rows_per_task = min(ROWS_PER_TASK, rows // (2 * cores) + 1)
+
     def task(start: int) -> int:
-        share = range(start, min(start + ROWS_PER_TASK, rows))
+        share = range(start, min(start + rows_per_task, rows))
         for row in share:
             fill(row)
         return len(share)
@@ -124,7 +127,7 @@ def _for_each_row(fill: Callable[[int], None], rows: int, progress: Progress | N
     # Once glibc has freed a block this large, it keeps each series' scratch arrays instead of handing their pages
     # back to the system and faulting them in again, which would double the time.
     np.empty(SCRATCH_BYTES, np.uint8)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for finished in pool.map(task, range(0, rows, ROWS_PER_TASK)):
+    with ThreadPoolExecutor(cores) as pool:
+        for finished in pool.map(task, range(0, rows, rows_per_task)):
             if progress:
                 progress(finished)

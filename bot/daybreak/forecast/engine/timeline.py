@@ -1,7 +1,7 @@
 """The dates of a run and the forecasts that it makes. One timeline serves every series of a panel."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -100,22 +100,29 @@ class Timeline:
 
 def lay_out(panel: Panel, horizon: int, calendar: Calendar, leads: int = 0) -> Timeline:
     """The run that keeps a path of `leads` dates from every origin, and forecasts `horizon` dates after the panel."""
-    known, anchors = len(panel.dates), np.array(RHYTHMS[panel.grain].anchors)
-    if not known:
+    if panel.dates.empty:
         raise TooLittleHistory(f"There are no dates to forecast from. It takes {MIN_HISTORY[panel.grain]}.")
+    return _timeline(panel.dates[0], panel.dates.unit, len(panel.dates), panel.grain, horizon, calendar, leads)
+
+
+@lru_cache(maxsize=4)  # a project's metrics mostly share their dates
+def _timeline(
+    first: pd.Timestamp, unit: str, known: int, grain: Grain, horizon: int, calendar: Calendar, leads: int
+) -> Timeline:
+    anchors = np.array(RHYTHMS[grain].anchors)
     queries = _list_queries(known, anchors, leads, horizon)
-    dates = pd.date_range(panel.dates[0], periods=queries.targets.max() + 1, freq=FREQUENCIES[panel.grain])
+    dates = pd.date_range(first, periods=queries.targets.max() + 1, freq=FREQUENCIES[grain], unit=unit)
     one_step, end = queries.starts[:known], len(queries.origins)
     half_step = (dates[1] - dates[0]) / 2
     earlier = [dates - pd.DateOffset(years=1), dates - pd.Timedelta(weeks=52), _a_month_before(dates)]
     positions = np.array([np.where(e < dates[0] - half_step, -1, dates.searchsorted(e - half_step)) for e in earlier])
     return Timeline(
         dates=dates,
-        grain=panel.grain,
+        grain=grain,
         queries=queries,
         paths=one_step[:, None] + len(anchors) + np.arange(leads),
         shown=np.append(one_step, np.arange(end - horizon, end)),
-        occasions=list_occasions(dates, panel.grain, calendar),
+        occasions=list_occasions(dates, grain, calendar),
         year_ago=positions[:2],
         month_ago=positions[2:],
     )
