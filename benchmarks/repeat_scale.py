@@ -47,7 +47,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         log, users, scores = (Path(folder, f"{name}.parquet") for name in ("log", "users", "scores"))
         with duckdb.connect() as database:
-            database.execute("SELECT setseed(0.5)")
+            database.execute("SELECT setseed(0.5)").fetchall()
             for query, file in ((LOG, log), (USERS, users)):
                 database.sql(query.format(rows=rows, users=rows // 120)).write_parquet(str(file))
         usage = run_command(sys.executable, "-m", "daybreak", "repeat", log, "--users", users, "--out", scores)
