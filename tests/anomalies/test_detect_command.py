@@ -37,8 +37,21 @@ def test_with_a_total_an_outage_is_one_incident_on_the_total_and_its_segment(tmp
     by_country(US=hit, DE=quiet()).to_csv(tmp_path / "sales.csv", index=False)
     result = daybreak("detect", tmp_path / "sales.csv", "--by", "country", "--total", "--format", "json")
     found = [row for row in json.loads(result.out) if row["alert"] and row["date"] == f"{day(120):%Y-%m-%d}"]
-    assert [row["country"] for row in found] == [None, "US"]
+    assert [row["country"] for row in found] == ["(total)", "US"]
     assert found[0]["incident"] == found[1]["incident"]
+
+
+def test_a_total_is_told_from_a_null_value():
+    table = pd.concat(
+        rows(quiet(seed=seed)).assign(country=country, platform=platform)
+        for seed, (country, platform) in enumerate([("US", "web"), ("US", "ios"), (None, "web")])
+    )
+    found = pipeline.detect(table, by="country,platform", total=True).fillna({"country": "null"})
+    sums = found.groupby(["country", "platform"])["value"].sum()
+
+    assert sums["(total)", "(total)"] == pytest.approx(table["value"].sum())
+    assert sums["(total)", "web"] == pytest.approx(table.query("platform == 'web'")["value"].sum())
+    assert sums["null", "(total)"] == pytest.approx(table[table["country"].isna()]["value"].sum())
 
 
 def test_batches_do_not_change_the_verdicts(monkeypatch):

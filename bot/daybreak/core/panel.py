@@ -20,10 +20,17 @@ def dates_after(last: pd.Timestamp, steps: int, grain: Grain) -> pd.DatetimeInde
     return pd.date_range(last, periods=steps + 1, freq=FREQUENCIES[grain])[1:]
 
 
+def segment_columns(segments: Sequence[Segment], rows_each: int) -> pd.DataFrame:
+    """A column for each dimension, which tells a total from a null value."""
+    dimensions = {name for segment in segments for name, _ in segment}
+    labels = [dict(s if len(s) == len(dimensions) else s.filled(dimensions)) for s in segments]
+    names = pd.DataFrame(labels, index=range(len(segments)))
+    return names.loc[names.index.repeat(rows_each)].reset_index(drop=True)
+
+
 def long_table(segments: Sequence[Segment], dates: pd.DatetimeIndex, **columns: Any) -> pd.DataFrame:
     """A row per segment and date: the dimensions, `date`, then each (segments, dates) array as a column."""
-    names = pd.DataFrame([dict(segment) for segment in segments], index=range(len(segments)))
-    table = names.loc[names.index.repeat(len(dates))].reset_index(drop=True)
+    table = segment_columns(segments, len(dates))
     table["date"] = np.tile(dates, len(segments))
     return table.assign(**{name: np.ravel(values) for name, values in columns.items()})
 

@@ -1,11 +1,13 @@
 """A slice of a metric, such as Android users in the US."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 OTHER = "(other)"
 """The value into which a dimension's smallest values are folded. Null is `None`, a value of its own."""
+ALL = "(total)"
+"""In a table of results, the value of a dimension that a row is not split by."""
 
 
 class Segment(tuple[tuple[str, str | None], ...]):
@@ -29,6 +31,10 @@ class Segment(tuple[tuple[str, str | None], ...]):
     @property
     def dimensions(self) -> tuple[str, ...]:
         return tuple(dimension for dimension, _ in self)
+
+    def filled(self, dimensions: Iterable[str]) -> Self:
+        """As a table's row names it: with `ALL` for each of these dimensions that it lacks."""
+        return self.of({**dict.fromkeys(dimensions, ALL), **dict(self)})
 
     def is_within(self, other: "Segment") -> bool:
         """Whether this is `other` or a part of it. Every segment is within the total."""

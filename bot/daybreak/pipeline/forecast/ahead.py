@@ -16,7 +16,7 @@ from daybreak.core.errors import InputError, TooLittleHistory, suggest
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import Panel, long_table
 from daybreak.core.progress import Progress, no_progress
-from daybreak.core.segment import TOTAL, Segment
+from daybreak.core.segment import TOTAL
 from daybreak.forecast.engine import MIN_HISTORY
 from daybreak.forecast.models import DEFAULT, check_model, coefficients_of, forecast_with
 from daybreak.forecast.reconcile import reconcile
@@ -24,8 +24,6 @@ from daybreak.pipeline.forecast.fitting import checked_horizon, fit_each
 from daybreak.pipeline.forecast.totals import Over, extra_days, period_totals
 from daybreak.pipeline.source import ConfiguredSource, Data, Reading, Source, open_source
 
-ALL = "(total)"
-"""The value of each dimension in the total's rows."""
 _PLOTTED = 6
 log = logging.getLogger(__name__)
 
@@ -117,7 +115,7 @@ def _outcomes(
     if not total or not observed.metric.dimensions:
         yield observed.total, whole
         return
-    named = (Segment.of(dict.fromkeys(observed.metric.dimensions, ALL)),)
+    named = (TOTAL.filled(observed.metric.dimensions),)
     yield replace(observed.total, segments=named), replace(whole, segments=named)
     fitted = fit_each(fit, model, [observed.leaves], len(observed.leaves.segments), scheduler, progress)
     parts = _joined([part for _, part in fitted])

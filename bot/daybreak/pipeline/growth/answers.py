@@ -9,6 +9,7 @@ import pandas as pd
 
 from daybreak.core.errors import InputError
 from daybreak.core.forecast import COLUMNS, Forecast
+from daybreak.core.panel import segment_columns
 from daybreak.core.period import Grain
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
@@ -143,4 +144,4 @@ def _named(table: pd.DataFrame, segment: Segment) -> pd.DataFrame:
     """With the segment's dimensions as the first columns."""
     if taken := set(segment.dimensions) & set(table.columns):
         raise InputError(f"--by cannot name a column '{taken.pop()}', because results have one. Rename it.")
-    return table.assign(**dict(segment))[[*segment.dimensions, *table.columns]]
+    return pd.concat([segment_columns([segment], len(table)), table], axis=1)
