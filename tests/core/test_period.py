@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from daybreak.core.period import Period
+from daybreak.core.errors import InputError
+from daybreak.core.period import Period, read_day
 
 SUNDAY = 6
 
@@ -37,3 +38,14 @@ def test_periods_tile_time(moment, grain, week_start):
     assert period.following().previous() == period
     assert period.previous().key < period.key
     assert 364 <= (period.start - period.year_before().start).days <= 366
+
+
+@pytest.mark.parametrize("given", ["2027-01-31", "2027-01-31T23:30", date(2027, 1, 31), datetime(2027, 1, 31, 8)])
+def test_a_day_is_read_from_text_a_date_or_a_timestamp(given):
+    assert read_day(given, "since") == date(2027, 1, 31)
+
+
+@pytest.mark.parametrize("given", ["31/01/2027", "2027-02-30", "2027-01-311"])
+def test_what_is_no_day_is_refused_by_its_options_name(given):
+    with pytest.raises(InputError, match=f"since: '{given}' is not a day"):
+        read_day(given, "since")

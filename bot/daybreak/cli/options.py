@@ -10,18 +10,11 @@ from typing import Annotated, Any, Literal
 import typer
 
 from daybreak.core.metric import Kind
-from daybreak.core.period import Grain
-
-
-def _day(text: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise typer.BadParameter(f"'{text}' is not a day. Write it as 2027-01-31.") from None
+from daybreak.core.period import Grain, read_day
 
 
 def day_option(name: str, description: str) -> Any:
-    return typer.Option(name, parser=_day, metavar="DAY", help=description)
+    return typer.Option(name, parser=lambda text: read_day(text, name), metavar="DAY", help=description)
 
 
 def pairs(option: str, typed: list[str] | None) -> dict[str, str]:

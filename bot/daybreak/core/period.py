@@ -11,9 +11,9 @@ MONDAY = 0
 
 
 def read_day(given: date | str, option: str) -> date:
-    """A day that was passed to a Python function."""
+    """The day of a date, a timestamp or ISO text. `option` names it in the error."""
     try:
-        return date.fromisoformat(str(given)[:10])
+        return datetime.fromisoformat(str(given)).date()
     except ValueError:
         raise InputError(f"{option}: '{given}' is not a day. Write it as 2027-01-31.") from None
 

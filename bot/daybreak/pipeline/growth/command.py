@@ -10,6 +10,7 @@ from typing import Literal, Unpack
 import pandas as pd
 
 from daybreak.core.errors import InputError, suggest
+from daybreak.core.period import read_day
 from daybreak.core.target import Target
 from daybreak.growth.outlook import Outlook
 from daybreak.growth.scenario import Scenario, WhatIf, what_if
@@ -43,7 +44,8 @@ def growth(
     A `plan` of `date` and `new_users`, or a change from `start` on (0.2 is 20% more), makes `forecast` the scenario
     and adds `baseline`.
     """
-    changes = Scenario({}, acquisition_change, extra_new_users, retention_change, _day(start, "start"))
+    first_day = read_day(start, "start") if start else None
+    changes = Scenario({}, acquisition_change, extra_new_users, retention_change, first_day)
     is_scenario = plan is not None or any((acquisition_change, extra_new_users, retention_change))
     if start and not any((acquisition_change, extra_new_users, retention_change)):
         raise InputError("--from dates a change in acquisition or retention, and none was given.")
@@ -86,7 +88,8 @@ def targets(
     **users: Unpack[Users],
 ) -> pd.DataFrame:
     """The pace and chance of each configured target, or of `value` by `deadline`, and for DAU what it would take."""
-    last_day, first_day = _day(deadline, "deadline"), _day(since, "since")
+    last_day = read_day(deadline, "deadline") if deadline else None
+    first_day = read_day(since, "since") if since else None
     if (value is None) != (last_day is None) or (first_day and not last_day):
         raise InputError("A target needs both its value (--target) and its deadline (--deadline).")
     if first_day and last_day and first_day > last_day:
@@ -102,13 +105,6 @@ def targets(
         raise InputError("--target must be a number.")
     target = Target(metric, value, last_day, first_day)
     return answers.target_table(source, [replace(target, segment=segment) for segment in source.segments])
-
-
-def _day(day: date | str | None, name: str) -> date | None:
-    try:
-        return None if day is None else date.fromisoformat(str(day)[:10])
-    except ValueError:
-        raise InputError(f"{name}: '{day}' is not a day. Write it as 2027-01-31.") from None
 
 
 def _plot(source: UserSource, outlook: Outlook, case: WhatIf | None, file: Path) -> None:

@@ -19,7 +19,7 @@ from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.metric import Kind, Metric
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.panel import Panel
-from daybreak.core.period import Grain, midnight
+from daybreak.core.period import Grain, midnight, read_day
 from daybreak.core.rollup import roll_up
 from daybreak.pipeline.project import Project
 from daybreak.warehouse.files import Spelling, Table, read_table
@@ -98,10 +98,9 @@ def end_of(as_of: dt.date | str | None) -> dt.datetime | None:
     """The local time at which the last day to use ends."""
     if not as_of:
         return None
-    try:
-        return midnight(dt.date.fromisoformat(as_of) if isinstance(as_of, str) else as_of) + dt.timedelta(days=1)
-    except (ValueError, OverflowError):
-        raise InputError(f"as_of: '{as_of}' is not a day. Write it as 2027-01-31.") from None
+    if (day := read_day(as_of, "as_of")) == dt.date.max:
+        raise InputError(f"as_of: '{as_of}' is not a day that ends. Check the year.")
+    return midnight(day) + dt.timedelta(days=1)
 
 
 class Source(ABC):
