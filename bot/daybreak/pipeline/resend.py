@@ -13,7 +13,7 @@ from daybreak.pipeline.due import attempt_retraining
 from daybreak.pipeline.isolation import Worker
 from daybreak.pipeline.order import Order
 from daybreak.pipeline.project import Project, now
-from daybreak.pipeline.run import period_of, run_order, run_to_end
+from daybreak.pipeline.run import run_order, run_to_end
 from daybreak.pipeline.sending import describe_unsent, flush_outbox
 from daybreak.state.announcements import withdraw_messages
 from daybreak.state.outbox import messages_by_key, pending_messages, revive_failed, unsent_messages
@@ -67,7 +67,6 @@ def _redo(project: Project, run: Run, worker: Worker) -> tuple[bool, tuple[str, 
         return (True, ()) if redone and redone.status in COMPLETE else (False, (redone.detail if redone else "",))
     grain, week_start = project.config.report(run.job).period, project.settings.calendar.week_start
     period = Period.containing(datetime.fromisoformat(period_key(run.period)), grain, week_start)
-    is_current = grain == "hour" or period == project.last_complete(now(), grain)
-    order = Order(run.job, *period_of(project, run.job, None if is_current else period.last_day))
+    order = Order(run.job, period, end=None if period == project.last_complete(now(), grain) else period.end)
     result = run_order(project, order, worker, redo=[run.status], patient=run.status == "failed", wait=True)
     return result.status in COMPLETE, result.problems
