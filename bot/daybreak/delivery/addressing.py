@@ -27,6 +27,8 @@ class Addresser:
     pdf: Callable[[], bytes | None]
     """Called only if somebody is to get it."""
     told: Sequence[Announcement]
+    openings: Sequence[Change]
+    """Those of the incidents that are still open, which are news to a recipient who was added since."""
     unread: Collection[str]
     """The metrics whose source failed."""
     threaded: bool
@@ -34,9 +36,11 @@ class Addresser:
 
     def address(self, recipients: Mapping[str, Kind], *, always: Collection[str]) -> Mailbag:
         """Those in `always` get the digest. Each of the others gets only what is news to them."""
+        recent = {change.id for change in self.brief.changes}
+        news = [*(change for change in self.openings if change.id not in recent), *self.brief.changes]
         for recipient, kind in recipients.items():
             heard = {a.subject for a in self.told if a.recipient == recipient}
-            changes = [change for change in self.brief.changes if _subject(change) not in heard]
+            changes = [change for change in news if _subject(change) not in heard]
             troubles = [subject for subject in self._troubles() if subject not in heard]
             # Late or unreadable data has no message of its own, and neither has a change sent by e-mail.
             wants_digest = recipient in always or troubles or (changes and kind == "email")

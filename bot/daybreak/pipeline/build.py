@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +30,7 @@ from daybreak.render.pages import report_html, report_pdf
 from daybreak.render.text import digest_text
 from daybreak.state.announcements import Cursor, announced_to, read_cursor
 from daybreak.state.outbox import messages_of
+from daybreak.state.runs import find_run
 
 
 def build(project: Project, order: Order) -> Built:
@@ -53,7 +54,7 @@ def build(project: Project, order: Order) -> Built:
     documents = _Documents(brief, project.settings.style)
     bag, replaced = _address(project, order, documents, faults) if order.send else (Mailbag(), ())
     is_quiet = order.send and report.has_recipients and not bag.drafts
-    files = documents.write(order.out or project.folder("reports"), with_pdf=not is_quiet)
+    files = documents.write(order.out or project.folder("reports"), _file_stem(project, order), with_pdf=not is_quiet)
     return Built(
         files=files,
         text=digest_text(brief, project.settings.style),
@@ -68,7 +69,7 @@ def build(project: Project, order: Order) -> Built:
 def _read(project: Project, order: Order, metrics: tuple[str, ...]) -> Snapshot:
     hourly = any(metric.grain == "hour" for metric in project.settings.metrics.values())
     end = order.end or Period.containing(project.local(now()), "hour" if hourly else "day").start
-    snapshot = read_snapshot(project, end, refresh=order.refresh)
+    snapshot = read_snapshot(project, end, refresh=order.refresh, live=order.live)
     if metrics and all(name in snapshot.faults for name in metrics):
         raise DaybreakError(f"No metric could be read. {snapshot.failures[metrics[0]]}")
     return snapshot
@@ -113,8 +114,30 @@ def _address(
         told = [a for a in announced_to(connection, recipients if order.live else ()) if a.carrier not in replaced]
     # A backdated run's changes come from a replay. They show in its digest and join no thread.
     always = order.force or not report.alerts_only or (not order.live and bool(brief.changes))
-    addresser = Addresser(brief, documents.style, lambda: documents.pdf, told, unread, threaded=order.live)
+    openings = _openings(project, brief) if order.live else []
+    addresser = Addresser(brief, documents.style, lambda: documents.pdf, told, openings, unread, threaded=order.live)
     return addresser.address(recipients, always=recipients.keys() - served if always else ()), replaced
+
+
+def _openings(project: Project, brief: Brief) -> list[Change]:
+    """The opening of each incident that is still open, with the incident as the Brief shows it."""
+    shown = {incident.id: incident for story in brief.stories for incident in story.incidents}
+    return [
+        replace(change, incident=shown[change.incident.id])
+        for change in opening_changes(project, brief.metrics, brief.segment)
+        if change.incident and change.incident.id in shown
+    ]
+
+
+def _file_stem(project: Project, order: Order) -> str:
+    """A sent report's files are the record of what people were told, so a preview goes beside them."""
+    stem = f"{order.report}-{order.period.key}"
+    if order.send or order.out:
+        return stem
+    with project.state.connect() as connection:
+        run = find_run(connection, order.report, order.claim)
+        was_sent = (run and run.status == "done") or messages_of(connection, order.report, order.claim)
+    return f"{stem}.preview" if was_sent else stem
 
 
 @dataclass
@@ -131,13 +154,12 @@ class _Documents:
             self.problems.append(f"The PDF could not be made. {redact(describe(error))}")
             return None
 
-    def write(self, folder: Path, *, with_pdf: bool) -> tuple[Path, ...]:
+    def write(self, folder: Path, stem: str, *, with_pdf: bool) -> tuple[Path, ...]:
         contents = {
             "html": report_html(self.brief, self.style).encode(),
             "pdf": self.pdf if with_pdf else None,
             "json": self.brief.model_dump_json(indent=1).encode(),
         }
-        stem = f"{self.brief.report}-{self.brief.period.key}"
         return tuple(_write(folder / f"{stem}.{suffix}", data) for suffix, data in contents.items() if data)
 
 

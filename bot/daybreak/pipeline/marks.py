@@ -117,7 +117,7 @@ def changes_after(project: Project, after_id: int, metrics: Collection[str], sco
 
 
 def opening_changes(project: Project, metrics: Collection[str], scope: Segment = TOTAL) -> list[Change]:
-    """What a report tells on its first run: the opening of each incident that is still open."""
+    """What a new report or recipient is told: the opening of each incident that is still open."""
     with project.state.connect() as connection:
         found = store.read_changes_of(connection, [incident.id for incident in store.read_incidents(connection)])
     return _audible(project, [change for change in found if change.kind == "opened"], metrics, scope)

@@ -32,20 +32,28 @@ class Inspection:
 
 
 def read_snapshot(
-    project: Project, end: datetime, *, refresh: bool = False, keep: bool = True, metrics: Sequence[str] | None = None
+    project: Project,
+    end: datetime,
+    *,
+    refresh: bool = False,
+    keep: bool = True,
+    live: bool = True,
+    metrics: Sequence[str] | None = None,
 ) -> Snapshot:
     """The values before the local time `end`, of the sources that hold `metrics` or else of all.
 
     Only recent days are read where the cache has the rest, unless `refresh` is set. Without `keep` the cache is left
-    as it is.
+    as it is. Without `live` only a sound read is kept, so that an outage takes no data away from Slack.
     """
     try:
         ready = is_ready(project.settings, end.date())
     except DaybreakError as error:
         log.warning("%s failed, so the data counts as not ready. %s", _READY, error)
         ready = False
+    keep = keep and (live or ready)
     parts = [
-        _read(project, reader, end, ready, [], refresh=refresh, keep=keep) for reader in _readers(project, metrics)
+        _read(project, reader, end, ready, [], refresh=refresh, keep=keep, live=live)
+        for reader in _readers(project, metrics)
     ]
     return replace(_joined(parts, end, now()), ready=ready)
 
@@ -66,7 +74,7 @@ def inspect_sources(project: Project, end: datetime) -> list[Inspection]:
     inspections = [_inspect_readiness(project, end)] if project.settings.warehouse.ready_sql else []
     for reader in _readers(project, None):
         sent: list[str] = []
-        snapshot = _read(project, reader, end, True, sent, refresh=False, keep=False)
+        snapshot = _read(project, reader, end, True, sent, refresh=False, keep=False, live=False)
         notes = reader.notes(snapshot) if snapshot.metrics else []
         inspections.append(Inspection(reader.name, tuple(sent), snapshot, tuple(notes)))
     return inspections
@@ -95,7 +103,15 @@ def _file(project: Project, reader: Reader) -> Path:
 
 
 def _read(
-    project: Project, reader: Reader, end: datetime, ready: bool, sent: list[str], *, refresh: bool, keep: bool
+    project: Project,
+    reader: Reader,
+    end: datetime,
+    ready: bool,
+    sent: list[str],
+    *,
+    refresh: bool,
+    keep: bool,
+    live: bool,
 ) -> Snapshot:
     moment, file = now(), _file(project, reader)
     end = min(end, project.local(moment))  # a day that is not over has no value yet
@@ -117,7 +133,7 @@ def _read(
         before = previous or Stored(header, {})
         stored = Stored(before.header.model_copy(update={"failure": _cause(reader, error)}), before.tables)
         snapshot = _snapshot(reader, stored)
-    if keep:
+    if keep and (live or not stored.header.failure):
         try:
             project.folder("cache")
             cache.save(file, stored)

@@ -78,6 +78,7 @@ def move_cursor(connection: Connection, cursor: Cursor) -> None:
     connection.execute(insert.on_conflict_do_update(index_elements=["report"], set_=asdict(cursor)))
 
 
-def prune_announcements(connection: Connection) -> None:
-    """They last as long as the record of their message."""
-    connection.execute(announcements.delete().where(announcements.c.message.not_in(select(outbox.c.key))))
+def prune_announcements(connection: Connection, open_groups: Collection[str]) -> None:
+    """They last as long as the record of their message, or while their incident is open and could be told again."""
+    is_over = announcements.c.incident.is_(None) | announcements.c.incident.not_in(open_groups)
+    connection.execute(announcements.delete().where(announcements.c.message.not_in(select(outbox.c.key)), is_over))
