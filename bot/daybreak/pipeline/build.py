@@ -1,6 +1,5 @@
 """The heavy part of a run: from the warehouse to files and unsent messages."""
 
-import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +9,7 @@ from daybreak.anomalies.incident import Change
 from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
 from daybreak.core.errors import DaybreakError, describe
+from daybreak.core.files import replacing, write_file
 from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period
 from daybreak.core.secrets import redact
@@ -25,7 +25,6 @@ from daybreak.pipeline.project import Project, now
 from daybreak.pipeline.record import issue_forecasts
 from daybreak.pipeline.snapshot import read_snapshot
 from daybreak.pipeline.watch import watch
-from daybreak.render.charts.files import write_file
 from daybreak.render.pages import report_html, report_pdf
 from daybreak.render.text import digest_text
 from daybreak.state.announcements import Cursor, announced_to, read_cursor
@@ -164,7 +163,6 @@ class _Documents:
 
 
 def _write(path: Path, data: bytes) -> Path:
-    """By way of a rename, so that nobody ever opens half a file."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    write_file(partial, data)
-    return partial.replace(path)
+    with replacing(path) as partial:
+        write_file(partial, data)
+    return path

@@ -11,8 +11,8 @@ from markupsafe import Markup
 from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
 from daybreak.core.errors import ConfigError
+from daybreak.core.files import write_file
 from daybreak.render.charts.canvas import Chart, svg
-from daybreak.render.charts.files import write_file
 from daybreak.render.pdf import pdf_of
 from daybreak.render.report import Report
 from daybreak.render.templating import environment, naming_template_errors

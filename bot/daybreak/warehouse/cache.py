@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import pandas as pd
 import pyarrow as pa
 from pydantic import BaseModel
+
+from daybreak.core.files import replacing
 
 _HEADER = "header.json"
 
@@ -36,16 +37,11 @@ class Stored:
 
 
 def save(file: Path, stored: Stored) -> None:
-    """One zip of Parquet tables, which replaces the last in one step, so that a reader never sees half of it."""
-    draft = file.with_name(f".{uuid4().hex}.tmp")
-    try:
-        with zipfile.ZipFile(draft, "w") as archive:
-            archive.writestr(_HEADER, stored.header.model_dump_json())
-            for name, table in stored.tables.items():
-                archive.writestr(name, table.to_parquet())
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+    """One zip of Parquet tables."""
+    with replacing(file) as partial, zipfile.ZipFile(partial, "w") as archive:
+        archive.writestr(_HEADER, stored.header.model_dump_json())
+        for name, table in stored.tables.items():
+            archive.writestr(name, table.to_parquet())
 
 
 def load(file: Path, key: str, skip: Collection[str] = ()) -> Stored | None:

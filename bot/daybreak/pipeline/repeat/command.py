@@ -13,12 +13,12 @@ from daybreak.config.repeat import RepeatSettings
 from daybreak.config.settings import Settings
 from daybreak.config.sources import LogSource
 from daybreak.core.errors import InputError
+from daybreak.core.files import write_file
 from daybreak.core.period import read_day
 from daybreak.pipeline.project import now
 from daybreak.pipeline.repeat.log import open_buyer_log
 from daybreak.pipeline.repeat.scoring import Scoring, score
 from daybreak.pipeline.source import settings_for
-from daybreak.render.charts.files import write_file
 from daybreak.render.model_card import save_card
 from daybreak.render.spreadsheet import to_csv
 from daybreak.repeat.storage import dump_model, load_model

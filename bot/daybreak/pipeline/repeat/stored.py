@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from daybreak.core.files import replacing
 from daybreak.core.repeat import RepeatSummary
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.pipeline.project import Project
@@ -26,9 +27,8 @@ def read_summaries(folder: Path) -> dict[Segment, RepeatSummary]:
 
 def write_summaries(folder: Path, summaries: dict[Segment, RepeatSummary]) -> None:
     """Written last and whole, since this file is what marks a scoring as finished."""
-    partial = folder / f"{SUMMARY}.partial"
-    partial.write_bytes(_SUMMARIES.dump_json({segment.key: summary for segment, summary in summaries.items()}))
-    partial.replace(folder / SUMMARY)
+    with replacing(folder / SUMMARY) as partial:
+        partial.write_bytes(_SUMMARIES.dump_json({segment.key: summary for segment, summary in summaries.items()}))
 
 
 def repeat_summary(project: Project, as_of: date, segment: Segment = TOTAL) -> RepeatSummary | None:

@@ -8,6 +8,7 @@ from resvg_py import svg_to_bytes
 
 from daybreak.config.style import StyleSettings
 from daybreak.core.errors import InputError
+from daybreak.core.files import write_file
 from daybreak.render.charts.canvas import Chart, titled_svg
 from daybreak.render.messages import Picture
 from daybreak.render.pdf import pdf_of
@@ -44,14 +45,3 @@ def save_chart(charts: Chart | Sequence[Chart], path: Path, style: StyleSettings
             write_file(path, pdf_of(f"<style>{page}</style>{drawing}"))
         case _:
             raise InputError(f"{path}: a chart's file name must end in .png, .svg or .pdf.")
-
-
-def write_file(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"The folder {path.parent} cannot be made: {error.strerror}.") from None
-    try:
-        path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
