@@ -1,6 +1,5 @@
 """How surprising each value is, against the forecast from the date before and from earlier ones."""
 
-import math
 from datetime import datetime
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from daybreak.anomalies.completeness import NO_SHORTFALL, Shortfall
 from daybreak.anomalies.counting import Counting
 from daybreak.anomalies.sizes import count_before, delayed, trailing_sum
 from daybreak.anomalies.verdict import Reading
-from daybreak.core.arrays import Floats, Integers
+from daybreak.core.arrays import Floats, Integers, known
 from daybreak.core.period import Grain
 from daybreak.forecast.engine import MIN_HISTORY, Replay
 
@@ -106,7 +105,7 @@ class Scores:
             forecast = [array[row, t] for array in (past.expected, past.lo_95, past.hi_95, past.lo_80, past.hi_80)]
         else:
             forecast = [self.expected(row, origin, t), *self._path(row, origin, t).bands[t - origin]]
-        return Reading(self.dates[t], *(float(x) if math.isfinite(x) else None for x in (value, *forecast)))
+        return Reading(self.dates[t], *map(known, (value, *forecast)))
 
     def _run(self, span: int, counted: int, volatility: Floats) -> tuple[Floats, Floats]:
         """One test's spreads, dated by their origin, and its scores."""

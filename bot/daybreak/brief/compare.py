@@ -1,16 +1,12 @@
 """Turns arrays, where NaN is missing, into the Brief's figures, where it is None."""
 
 from collections.abc import Iterable
-from math import isfinite
 
 import pandas as pd
 
 from daybreak.brief.figures import Band, Gap, Point
+from daybreak.core.arrays import known
 from daybreak.core.forecast import COLUMNS
-
-
-def known(value: float | None) -> float | None:
-    return float(value) if value is not None and isfinite(value) else None
 
 
 def gap(actual: float | None, reference: float | None) -> Gap | None:

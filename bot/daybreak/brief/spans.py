@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from daybreak.brief.compare import band, known
+from daybreak.brief.compare import band
 from daybreak.brief.figures import Band, Basis
-from daybreak.core.arrays import Flags, Floats
+from daybreak.core.arrays import Flags, Floats, known
 from daybreak.core.calendar import Calendar
 from daybreak.core.forecast import COLUMNS
 from daybreak.core.metric import Metric

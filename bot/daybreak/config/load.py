@@ -42,6 +42,11 @@ def load_section(model: type[S], file: Path, folder: Path) -> S:
         raise ConfigError("\n".join(lines)) from None
 
 
+def reason_of(error: ErrorDetails) -> str:
+    """A validator's own words, without the label that Pydantic puts before them."""
+    return error["msg"].removeprefix("Value error, ")
+
+
 def _expand(value: Any, file: Path, location: Location) -> Any:
     if isinstance(value, dict):
         return {key: _expand(item, file, (*location, key)) for key, item in value.items()}
@@ -71,7 +76,7 @@ def _problem(model: type[Section], error: ErrorDetails) -> str:
             return 'this is a list. Write it as ["first", "second"], or as [[name]] for a list of tables.'
         case "string_pattern_mismatch":
             return _PATTERN_FIXES.get(error["ctx"]["pattern"], error["msg"])
-    return error["msg"].removeprefix("Value error, ").replace("Input should", "the value should")
+    return reason_of(error).replace("Input should", "the value should")
 
 
 def _section_at(model: type[Section], location: Location) -> type[Section]:

@@ -37,4 +37,5 @@ class Forecast:
 
     def to_frame(self) -> pd.DataFrame:
         table = long_table(self.segments, self.dates, **dict(zip(COLUMNS, self.arrays, strict=True)))
-        return table.assign(model=pd.Index(self.models, dtype=str).repeat(len(self.dates)))
+        name = "forecast_model" if "model" in table else "model"  # a dimension may be called model
+        return table.assign(**{name: pd.Index(self.models, dtype=str).repeat(len(self.dates))})

@@ -1,13 +1,13 @@
 """The textbook cohort method, `cohort-ets`: one Holt-Winters fit for new users, each age and the old pool's rate."""
 
 import warnings
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from daybreak.core.arrays import Floats, divide
 from daybreak.core.panel import Panel, dates_after
+from daybreak.core.threads import one_thread
 from daybreak.growth.model import check_history, recent_ratio
 from daybreak.growth.outlook import SCORES, History, Outlook, Projection, banded
 from daybreak.growth.retention import returns_by_day
@@ -64,13 +64,6 @@ def forecast_textbook(history: History, horizon: int) -> Outlook:
     return Outlook(history, projection, new_users, total)
 
 
-@cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
 def _holt_winters(series: Floats, steps: int) -> _Smoothed:
     """Additive, with a damped trend and a weekly season, on the last year. Short or flat series keep their mean."""
     from statsmodels.tsa.holtwinters import ExponentialSmoothing
@@ -83,7 +76,7 @@ def _holt_winters(series: Floats, steps: int) -> _Smoothed:
         return _Smoothed(np.full(steps, values[known].mean()), np.full(steps, values[known].std()))
     filled = np.interp(np.arange(known[0], len(values)), known, values[known])
     # On matrices this small, the linear algebra library's threads only wait for each other.
-    with warnings.catch_warnings(action="ignore"), _thread_pools().limit(limits=1):
+    with warnings.catch_warnings(action="ignore"), one_thread("statsmodels.tsa.holtwinters"):
         fit = ExponentialSmoothing(filled, trend="add", damped_trend=True, seasonal="add", seasonal_periods=_WEEK).fit()
     errors = np.sqrt(fit.sse / len(filled) * (1 + np.arange(steps) * fit.params["smoothing_level"] ** 2))
     return _Smoothed(fit.forecast(steps).clip(min=0), errors)

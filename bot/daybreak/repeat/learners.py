@@ -1,12 +1,11 @@
 """The kinds of model that are compared, and the few settings tried for each. The first of each is its default."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from daybreak.core.arrays import Floats
+from daybreak.core.threads import one_thread
 
 LOGISTIC = "logistic"
 SEARCH: dict[str, tuple[dict[str, float], ...]] = {
@@ -20,20 +19,6 @@ MOST_ROWS = {LOGISTIC: 60_000, "tree": 20_000, "forest": 20_000, "adaboost": 10_
 """Training rows are sampled down to these, which bounds the search's time whatever the size of the log."""
 
 
-@cache
-def _thread_pools() -> Any:
-    import sklearn.ensemble  # noqa: F401  (its pools must be loaded to be found)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """Gradient boosting's threads spin while they wait, which makes it many times slower on a busy machine."""
-    limit: AbstractContextManager[object] = _thread_pools().limit(limits=1)
-    return limit
-
-
 @dataclass(frozen=True)
 class Learner:
     name: str
@@ -42,7 +27,7 @@ class Learner:
     def fit(self, features: Floats, labels: Floats, weights: Floats) -> Any:
         """Rare repeaters are not resampled or upweighted: that adds nothing to a ranking and spoils probabilities."""
         estimator = self._estimator()
-        with one_thread():
+        with one_thread("sklearn.ensemble"):
             return estimator.fit(features, labels, sample_weight=weights)
 
     def _estimator(self) -> Any:

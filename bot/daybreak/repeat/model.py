@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from daybreak.core.arrays import Floats
+from daybreak.core.threads import one_thread
 from daybreak.repeat.features import Schema
-from daybreak.repeat.learners import one_thread
 from daybreak.repeat.task import Task
 
 NOT_FEATURES = ("cut", "user_id", "merchant", "first_day", "wait")
@@ -67,7 +67,7 @@ class Model:
 
 def log_odds(members: tuple[Any, ...], features: Floats) -> Floats:
     """(rows, members)"""
-    with one_thread():
+    with one_thread("sklearn.ensemble"):
         chances = np.clip([member.predict_proba(features)[:, 1] for member in members], 1e-3, 1 - 1e-3).T
     return np.asarray(np.log(chances / (1 - chances)))
 

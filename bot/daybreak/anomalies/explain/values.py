@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from daybreak.anomalies.explain.baseline import RECENT
-from daybreak.core.arrays import Floats, divide
+from daybreak.core.arrays import Floats, divide, known
 from daybreak.core.calendar import Calendar
 from daybreak.core.metric import Kind
 from daybreak.core.panel import Panel
@@ -73,5 +73,4 @@ def forecast_for(total: Panel, question: Question, kind: Kind, calendar: Calenda
     expected = forecast(history, steps, calendar).expected[:, -len(now.dates) :]
     expected = np.where(np.isnan(now.values), np.nan, expected)
     numerators = None if now.denominators is None else expected * now.denominators
-    value = float(combine(replace(now, values=expected, numerators=numerators), kind)[0])
-    return value if np.isfinite(value) else None
+    return known(combine(replace(now, values=expected, numerators=numerators), kind)[0])

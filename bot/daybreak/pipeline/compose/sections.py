@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from daybreak.anomalies.explain import movers
-from daybreak.brief.compare import gap, known, points
+from daybreak.brief.compare import gap, points
 from daybreak.brief.figures import Mover, Outlook
 from daybreak.brief.model import Accounts
 from daybreak.brief.record import WINDOW, accuracy
 from daybreak.brief.spans import basis_of, daily_mean
+from daybreak.core.arrays import known
 from daybreak.core.rollup import closed_on, narrow
 from daybreak.core.segment import Segment
 from daybreak.growth.attribution import outlook_change

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from daybreak.core.errors import InputError, TooLittleHistory, suggest
-from daybreak.core.forecast import COLUMNS, Forecast
-from daybreak.core.panel import Panel, long_table
+from daybreak.core.forecast import Forecast
+from daybreak.core.panel import Panel
 from daybreak.core.progress import Progress, no_progress
 from daybreak.core.segment import TOTAL
 from daybreak.forecast.engine import MIN_HISTORY
@@ -93,7 +93,7 @@ def forecast_tables(
     if plot:
         _plot(source, usable, Path(plot))
     for panel, ahead in chain(usable, outcomes):
-        yield period_totals(panel, ahead, sum_over, source.calendar) if sum_over else _table(ahead)
+        yield period_totals(panel, ahead, sum_over, source.calendar) if sum_over else ahead.to_frame()
 
 
 def _outcomes(
@@ -157,13 +157,6 @@ def _first_usable(source: Source, outcomes: Iterator[Outcome]) -> list[Outcome]:
             f"{source.metric.name} has too little history: a forecast needs {MIN_HISTORY[grain]} {grain}s."
         )
     return taken
-
-
-def _table(ahead: Forecast) -> pd.DataFrame:
-    table = long_table(ahead.segments, ahead.dates, **dict(zip(COLUMNS, ahead.arrays, strict=True)))
-    return table.assign(
-        **{"forecast_model" if "model" in table else "model": np.repeat(ahead.models, len(ahead.dates))}
-    )
 
 
 def _plot(source: Source, outcomes: list[Outcome], file: Path) -> None:

@@ -23,6 +23,7 @@ from daybreak.growth.triangle import unsure_days, with_usual_ages
 from daybreak.growth.views import retention_heat_map
 from daybreak.pipeline.growth.outlook import history_of
 from daybreak.pipeline.growth.source import Rows, UserSource
+from daybreak.pipeline.source.base import refuse_taken_names
 
 log = logging.getLogger(__name__)
 
@@ -142,6 +143,5 @@ def target_table(source: UserSource, targets: Sequence[Target]) -> pd.DataFrame:
 
 def _named(table: pd.DataFrame, segment: Segment) -> pd.DataFrame:
     """With the segment's dimensions as the first columns."""
-    if taken := set(segment.dimensions) & set(table.columns):
-        raise InputError(f"--by cannot name a column '{taken.pop()}', because results have one. Rename it.")
+    refuse_taken_names(segment.dimensions, table.columns)
     return pd.concat([segment_columns([segment], len(table)), table], axis=1)

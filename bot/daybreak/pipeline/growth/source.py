@@ -19,7 +19,7 @@ from daybreak.core.segment import TOTAL, Segment
 from daybreak.growth.table_checks import Table
 from daybreak.growth.tables import Tables
 from daybreak.pipeline.project import Project, now
-from daybreak.pipeline.source.base import end_of, names_in, overridden, read_events, settings_for
+from daybreak.pipeline.source.base import end_of, names_in, overridden, read_events, refuse_taken_names, settings_for
 from daybreak.warehouse.activity import read_activity
 from daybreak.warehouse.aggregates import read_aggregate, snapshot_of
 from daybreak.warehouse.files import Spelling
@@ -91,8 +91,7 @@ def _from_files(data: Rows | None, options: Users, spelling: Spelling) -> UserSo
     by, end = names_in(options.get("by")), end_of(options.get("as_of"))
     if data is None:
         return UserSource(_from_tables(options, by, end, spelling, settings), settings, settings.calendar, by, spelling)
-    if reserved := {"date", "value", "per", "metric"} & set(by):
-        raise InputError(f"--by cannot name a column '{reserved.pop()}', because results have one. Rename it.")
+    refuse_taken_names(by, ("date", "value", "per", "metric"))
     frame = data if isinstance(data, pd.DataFrame) else None
     keys = {name: value for name in ("user", "time", "first_seen") if (value := options.get(name))}
     origin = {"file": data} if frame is None else {"table": "the DataFrame"}

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 from pydantic import ValidationError
 
+from daybreak.config.load import reason_of
 from daybreak.config.repeat import RepeatSettings
 from daybreak.config.settings import Settings
 from daybreak.config.sources import LogSource
@@ -119,4 +120,4 @@ def _checked(keys: dict[str, Any]) -> RepeatSettings:
     except ValidationError as error:
         first = error.errors()[0]
         where = "".join(f"{part}: " for part in first["loc"][:2])
-        raise InputError(f"{where}{first['msg'].removeprefix('Value error, ')}") from None
+        raise InputError(f"{where}{reason_of(first)}") from None

@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 import pandas as pd
 from pydantic import ValidationError
 
+from daybreak.config.load import reason_of
 from daybreak.config.project import load_config
 from daybreak.config.settings import Settings
 from daybreak.core.calendar import Calendar, Event
@@ -63,7 +64,7 @@ def overridden(settings: Settings, overrides: dict[str, Any]) -> Settings:
         checked = Settings(**given)
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"--{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}") from None
+        raise InputError(f"--{first['loc'][0]}: {reason_of(first)}") from None
     return settings.model_copy(update={name: getattr(checked, name) for name in given})
 
 
@@ -92,6 +93,11 @@ def names_in(listed: str | Sequence[str] | None) -> tuple[str, ...]:
     """The distinct names in a list, or in text with commas between them."""
     names = listed.split(",") if isinstance(listed, str) else listed or ()
     return tuple(dict.fromkeys(filter(None, map(str.strip, names))))
+
+
+def refuse_taken_names(by: Sequence[str], taken: Container[str]) -> None:
+    if clashes := [name for name in by if name in taken]:
+        raise InputError(f"--by cannot name a column '{clashes[0]}', because results have one. Rename it.")
 
 
 def end_of(as_of: dt.date | str | None) -> dt.datetime | None:
