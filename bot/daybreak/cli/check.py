@@ -30,5 +30,5 @@ def check(
     print("\nNext runs" if checkup.next_runs else "\nNo report has a schedule.")
     for job, times in checkup.next_runs.items():
         print(f"  {job}: {', '.join(f'{time:%a %Y-%m-%d %H:%M %Z}' for time in times)}")
-    if failed := [finding.subject for finding in checkup.findings if finding.outcome == "failed"]:
+    if failed := [finding.subject for finding in checkup.findings if not finding.ok]:
         raise DaybreakError(f"These checks failed: {', '.join(failed)}.")

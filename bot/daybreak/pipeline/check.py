@@ -1,20 +1,18 @@
 """Tries all that a run depends on, without sending anything."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import partial
-from typing import Literal
 
 import pandas as pd
 
-from daybreak.core.errors import DaybreakError
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.period import midnight
-from daybreak.core.secrets import redact
 from daybreak.forecast.models import check_model
 from daybreak.pipeline.channels import check_channels
 from daybreak.pipeline.completeness import late_metrics
+from daybreak.pipeline.finding import Finding, try_out
 from daybreak.pipeline.project import Project
 from daybreak.pipeline.schedule import next_runs
 from daybreak.pipeline.snapshot import Inspection, inspect_sources
@@ -24,13 +22,6 @@ from daybreak.warehouse.definitions import definitions
 from daybreak.warehouse.metrics import metrics_of
 
 _RUNS_LISTED = 3
-
-
-@dataclass(frozen=True)
-class Finding:
-    outcome: Literal["ok", "note", "failed"]
-    subject: str
-    detail: str
 
 
 @dataclass(frozen=True)
@@ -53,23 +44,15 @@ def check_project(project: Project, as_of: date | None = None) -> Checkup:
     models = sorted({metric.model for metric in metrics_of(project.settings).values()} - {"default"})
     findings = [
         Finding("ok", "Config", f"{project.config.file}, with the reports {', '.join(project.config.reports)}."),
-        _attempt("State", lambda: project.state, "The database opens and is up to date."),
+        try_out("State", lambda: project.state, "The database opens and is up to date."),
         *(finding for inspection in inspections for finding in _source_findings(project, inspection)),
-        *(_attempt(f"Model {model}", partial(check_model, model), "It is installed.") for model in models),
-        _attempt("Style", partial(check_style, project.settings.style), "The templates and logo load."),
+        *(try_out(f"Model {model}", partial(check_model, model), "It is installed.") for model in models),
+        try_out("Style", partial(check_style, project.settings.style), "The templates and logo load."),
         _font_finding(project, inspections),
-        *(Finding("ok" if found.ok else "failed", found.subject, found.detail) for found in check_channels(project)),
+        *check_channels(project),
     ]
     sources = [SourceSample(each.name, each.queries, _last_week(each.snapshot)) for each in inspections]
     return Checkup(findings, sources, definitions(project.settings), next_runs(project, _RUNS_LISTED))
-
-
-def _attempt(subject: str, test: Callable[[], object], success: str) -> Finding:
-    try:
-        test()
-    except DaybreakError as error:
-        return Finding("failed", subject, redact(str(error)))
-    return Finding("ok", subject, success)
 
 
 def _source_findings(project: Project, inspection: Inspection) -> Iterator[Finding]:
