@@ -30,7 +30,7 @@ Above = Annotated[float | None, typer.Option("--alert-above", metavar="VALUE", h
 @options.reads_metric
 def detect(
     data: options.Data,
-    reading: options.Reading,
+    reading: options.ReadOptions,
     total: options.Total = False,
     sensitivity: Sensitivity = None,
     good: Good = None,

@@ -27,7 +27,7 @@ Within = Annotated[
 @options.reads_metric
 def explain(
     data: options.Data,
-    reading: options.Reading,
+    reading: options.ReadOptions,
     since: Since = None,
     against: Compared = "expected",
     target: Target = None,

@@ -24,7 +24,7 @@ Out = Annotated[Path, typer.Option("--out", metavar="FILE", help="Where to write
 @options.reads_metric
 def forecast(
     data: options.Data,
-    reading: options.Reading,
+    reading: options.ReadOptions,
     horizon: options.Horizon = None,
     model: options.Model = None,
     total: options.Total = False,
@@ -53,7 +53,7 @@ def forecast(
 @options.reads_metric
 def backtest(
     data: options.Data,
-    reading: options.Reading,
+    reading: options.ReadOptions,
     models: Models = None,
     horizon: options.Horizon = None,
     folds: Folds = 5,
@@ -71,7 +71,7 @@ def backtest(
 @options.reads_metric
 def diagnose(
     data: options.Data,
-    reading: options.Reading,
+    reading: options.ReadOptions,
     out: Out = Path("diagnose.html"),
     format: options.Format = "table",
 ) -> None:

@@ -45,7 +45,7 @@ Format = Annotated[OutputFormat, typer.Option("--format", help="How to print the
 Plot = Annotated[Path | None, _text("--plot", "FILE", "Also draw a chart, as PNG, SVG or PDF.")]
 Total = Annotated[bool, typer.Option("--total", help="Treat the --by series as segments of one metric, with a total.")]
 
-Reading = dict[str, Any]
+ReadOptions = dict[str, Any]
 """The options below that were given, as keyword arguments for a pipeline function."""
 
 _READING = {

@@ -22,7 +22,7 @@ from daybreak.core.panel import Panel
 from daybreak.core.segment import TOTAL
 from daybreak.forecast.engine import replay
 from daybreak.pipeline.lookouts import budget_of, watched_panel, without_clock_changes
-from daybreak.pipeline.source import Data, Reading, Source, open_source
+from daybreak.pipeline.source import Data, ReadOptions, Source, open_source
 
 if TYPE_CHECKING:
     from daybreak.render.charts.plot import Plot
@@ -73,7 +73,7 @@ def detect(
     alert_below: float | None = None,
     alert_above: float | None = None,
     plot: Path | str | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> pd.DataFrame:
     """Judge each date of a DataFrame, a file or a configured metric from the dates before it.
 

@@ -19,7 +19,7 @@ from daybreak.core.segment import TOTAL, Segment
 from daybreak.core.target import Target
 from daybreak.growth.targets import first_day_of
 from daybreak.pipeline.project import Project
-from daybreak.pipeline.source import Data, Reading, open_source
+from daybreak.pipeline.source import Data, ReadOptions, open_source
 
 
 def explain(
@@ -29,7 +29,7 @@ def explain(
     against: Against = "expected",
     target: float | None = None,
     segment: Mapping[str, str | None] | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Explanation:
     """Name the segments behind the gap on the last date, or on all dates from `since`.
 

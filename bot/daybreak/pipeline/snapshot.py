@@ -14,7 +14,7 @@ from daybreak.pipeline.project import Project, now
 from daybreak.warehouse import cache
 from daybreak.warehouse.cache import Header, Stored
 from daybreak.warehouse.connection import is_ready
-from daybreak.warehouse.readers import Reader, Reading, readers_of
+from daybreak.warehouse.readers import Reader, ReadOrder, readers_of
 
 log = logging.getLogger(__name__)
 
@@ -125,7 +125,7 @@ def _read(
     reconciled_at = previous.header.reconciled_at if previous else moment
     header = Header(key=reader.key, end=end, read_at=moment, reconciled_at=reconciled_at, ready=ready)
     try:
-        facts, tables = reader.read(Reading(end, project.local(moment), previous, keep, sent))
+        facts, tables = reader.read(ReadOrder(end, project.local(moment), previous, keep, sent))
         stored = Stored(header.model_copy(update={"facts": facts}), tables)
         snapshot = reader.snapshot(stored)
     except Exception as error:

@@ -22,7 +22,7 @@ from daybreak.forecast.models import DEFAULT, check_model, coefficients_of, fore
 from daybreak.forecast.reconcile import reconcile
 from daybreak.pipeline.forecast.fitting import checked_horizon, fit_each
 from daybreak.pipeline.forecast.totals import Over, extra_days, period_totals
-from daybreak.pipeline.source import ConfiguredSource, Data, Reading, Source, open_source
+from daybreak.pipeline.source import ConfiguredSource, Data, ReadOptions, Source, open_source
 
 _PLOTTED = 6
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def forecast(
     sum_over: Over | None = None,
     plot: Path | str | None = None,
     progress: Progress = no_progress,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> pd.DataFrame:
     """Forecast each series from the step after its own last value.
 
@@ -58,7 +58,7 @@ def forecast(
 
 
 def coefficients(
-    data: Data, *, model: str, progress: Progress = no_progress, **reading: Unpack[Reading]
+    data: Data, *, model: str, progress: Progress = no_progress, **reading: Unpack[ReadOptions]
 ) -> pd.DataFrame:
     """What a named model learnt from each series: the `by` columns, `term` and `coefficient`."""
     check_model(model)

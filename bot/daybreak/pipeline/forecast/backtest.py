@@ -17,7 +17,7 @@ from daybreak.core.segment import TOTAL
 from daybreak.forecast.backtest import Contender, leaderboard, origins, trial
 from daybreak.forecast.models import MODELS, check_model, forecast_with, is_chronos, load_model
 from daybreak.pipeline.forecast.fitting import checked_horizon, pieces, rows_per_task
-from daybreak.pipeline.source import Data, Reading, Source, open_source
+from daybreak.pipeline.source import Data, ReadOptions, Source, open_source
 from daybreak.pipeline.source.log import DauOfLog, is_log
 from daybreak.pipeline.workers import run_tasks
 
@@ -40,7 +40,7 @@ def backtest(
     horizon: int | None = None,
     folds: int = 5,
     progress: Progress = no_progress,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> pd.DataFrame:
     """Rank models by how they would have forecast the last `folds` stretches of `horizon` steps, best first.
 

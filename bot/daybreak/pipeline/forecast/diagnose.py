@@ -7,11 +7,11 @@ import pandas as pd
 
 from daybreak.core.errors import InputError
 from daybreak.forecast import diagnostics
-from daybreak.pipeline.source import Data, Reading, open_source
+from daybreak.pipeline.source import Data, ReadOptions, open_source
 from daybreak.render.diagnosis import findings, save_diagnosis
 
 
-def diagnose(data: Data, *, out: Path | str | None = None, **reading: Unpack[Reading]) -> pd.DataFrame:
+def diagnose(data: Data, *, out: Path | str | None = None, **reading: Unpack[ReadOptions]) -> pd.DataFrame:
     """Test one series for stationarity, season and spread, and its one-step errors for leftover pattern.
 
     `data` and `reading` are as in `forecast`. With `by`, the segments' total is examined. The result has a row per

@@ -3,21 +3,21 @@
 from typing import Literal, Unpack, get_args, get_origin, get_type_hints
 
 from daybreak.core.errors import InputError, suggest
-from daybreak.pipeline.source.base import Data, Reading, Source, is_file, settings_for
+from daybreak.pipeline.source.base import Data, ReadOptions, Source, is_file, settings_for
 from daybreak.pipeline.source.configured import ConfiguredSource
 from daybreak.pipeline.source.tabular import TableSource
 
-__all__ = ["ConfiguredSource", "Data", "Reading", "Source", "is_file", "open_source", "settings_for"]
+__all__ = ["ConfiguredSource", "Data", "ReadOptions", "Source", "is_file", "open_source", "settings_for"]
 
 
-def open_source(data: Data, **reading: Unpack[Reading]) -> Source:
+def open_source(data: Data, **reading: Unpack[ReadOptions]) -> Source:
     _check(reading)
     return TableSource(data, reading) if is_file(data) else ConfiguredSource(str(data), reading)
 
 
-def _check(reading: Reading) -> None:
+def _check(reading: ReadOptions) -> None:
     """The command line has checked its options. A call from Python has not."""
-    kinds = get_type_hints(Reading)
+    kinds = get_type_hints(ReadOptions)
     for name, value in reading.items():
         if name not in kinds:
             raise InputError(f"There is no option '{name}'. {suggest(name, kinds)}")

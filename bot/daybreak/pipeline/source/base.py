@@ -29,7 +29,7 @@ Data: TypeAlias = str | Path | pd.DataFrame | pd.Series
 """A metric's name, a file's path, or the rows themselves."""
 
 
-class Reading(TypedDict, total=False):
+class ReadOptions(TypedDict, total=False):
     """How to read the data. Each is also a command-line option; `docs/files.md` describes them."""
 
     date: str
@@ -68,7 +68,7 @@ def overridden(settings: Settings, overrides: dict[str, Any]) -> Settings:
     return settings.model_copy(update={name: getattr(checked, name) for name in given})
 
 
-def file_settings(reading: Reading) -> Settings:
+def file_settings(reading: ReadOptions) -> Settings:
     return settings_for(reading.get("config"), country=reading.get("country"), timezone=reading.get("timezone"))
 
 
@@ -80,7 +80,7 @@ def as_table(data: Data) -> Table:
     return data.to_frame("value") if isinstance(data, pd.Series) else data
 
 
-def spelling_of(reading: Reading) -> Spelling:
+def spelling_of(reading: ReadOptions) -> Spelling:
     return Spelling(reading.get("date_order"), reading.get("decimal"), reading.get("sheet"))
 
 
@@ -117,7 +117,7 @@ class Source(ABC):
     count: int
     """How many series `independent` yields."""
 
-    def __init__(self, reading: Reading, settings: Settings) -> None:
+    def __init__(self, reading: ReadOptions, settings: Settings) -> None:
         self.reading, self.settings = reading, settings
         self.by, self.end = names_in(reading.get("by")), end_of(reading.get("as_of"))
         self.spelling = spelling_of(reading)

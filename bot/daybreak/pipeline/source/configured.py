@@ -7,7 +7,7 @@ from daybreak.core.errors import InputError, QueryError, suggest
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.panel import Panel
 from daybreak.pipeline.project import Project, now
-from daybreak.pipeline.source.base import Reading, Source, overridden
+from daybreak.pipeline.source.base import ReadOptions, Source, overridden
 
 _FOR_FILES = ("date", "value", "per", "kind", "timezone", "sheet")
 
@@ -16,7 +16,7 @@ class ConfiguredSource(Source):
     project: Project
     snapshot: Snapshot
 
-    def __init__(self, name: str, reading: Reading) -> None:
+    def __init__(self, name: str, reading: ReadOptions) -> None:
         from daybreak.pipeline.snapshot import read_snapshot
 
         self.project = Project.open(reading.get("config") or "config.toml")

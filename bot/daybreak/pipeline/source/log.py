@@ -10,13 +10,13 @@ from daybreak.core.errors import InputError
 from daybreak.core.observed import Observed
 from daybreak.core.panel import Panel
 from daybreak.pipeline.project import now
-from daybreak.pipeline.source.base import Data, Reading, Source, as_table, file_settings, is_file, spelling_of
+from daybreak.pipeline.source.base import Data, ReadOptions, Source, as_table, file_settings, is_file, spelling_of
 from daybreak.warehouse.files import column_names, key
 
 _COLUMNS = ("ts", "user_id")
 
 
-def is_log(data: Data, reading: Reading) -> bool:
+def is_log(data: Data, reading: ReadOptions) -> bool:
     if not is_file(data) or reading.get("value") or reading.get("date"):
         return False
     return set(map(key, _COLUMNS)) <= set(map(key, column_names(as_table(data), _COLUMNS, spelling_of(reading))))
@@ -25,7 +25,7 @@ def is_log(data: Data, reading: Reading) -> bool:
 class DauOfLog(Source):
     count = 1
 
-    def __init__(self, data: Data, reading: Reading) -> None:
+    def __init__(self, data: Data, reading: ReadOptions) -> None:
         from daybreak.warehouse.activity import read_activity
 
         super().__init__(reading, file_settings(reading))

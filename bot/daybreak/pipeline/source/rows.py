@@ -8,7 +8,7 @@ import pandas as pd
 
 from daybreak.config.settings import Settings
 from daybreak.core.forecast import COLUMNS
-from daybreak.pipeline.source.base import Reading, folded, names_in, refuse_taken_names, spelling_of
+from daybreak.pipeline.source.base import ReadOptions, folded, names_in, refuse_taken_names, spelling_of
 from daybreak.pipeline.source.grain import infer_grain, whole_hours
 from daybreak.warehouse.files import Table, column_names, describe, is_large, key, read_in_parts, read_table
 from daybreak.warehouse.grid import check_size
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 class Rows:
-    def __init__(self, table: Table, reading: Reading, settings: Settings) -> None:
+    def __init__(self, table: Table, reading: ReadOptions, settings: Settings) -> None:
         self.where, self.by = describe(table), names_in(reading.get("by"))
         refuse_taken_names(self.by, _RESERVED)
         self._table, self._settings, self._spelling = table, settings, spelling_of(reading)

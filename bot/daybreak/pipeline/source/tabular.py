@@ -11,7 +11,7 @@ from daybreak.core.metric import Metric
 from daybreak.core.observed import Observed
 from daybreak.core.panel import Panel
 from daybreak.core.period import Period
-from daybreak.pipeline.source.base import Data, Reading, Source, as_table, file_settings
+from daybreak.pipeline.source.base import Data, ReadOptions, Source, as_table, file_settings
 from daybreak.pipeline.source.rows import Rows
 from daybreak.warehouse import tidy
 
@@ -19,7 +19,7 @@ _SERIES_PER_PANEL = 1000
 
 
 class TableSource(Source):
-    def __init__(self, data: Data, reading: Reading) -> None:
+    def __init__(self, data: Data, reading: ReadOptions) -> None:
         super().__init__(reading, file_settings(reading))
         kind = reading.get("kind") or ("ratio" if reading.get("per") else "sum")
         if (kind == "ratio") != bool(reading.get("per")):

@@ -55,14 +55,14 @@ def report(q: Question) -> SlackMessage:
 
 
 def digest_of(q: Question, name: str) -> SlackMessage:
-    judged = q.stored.judged()
+    judged = q.last_run.judged()
     if name not in judged.digests:
         judged.digests[name] = _draw_digest(q, name, judged.watch)
     return judged.digests[name]
 
 
 def _draw_digest(q: Question, name: str, watch: Watch) -> SlackMessage:
-    snapshot, style = q.stored.as_read, q.project.settings.style
+    snapshot, style = q.last_run.as_read, q.project.settings.style
     period = Period.last_complete(snapshot.end, q.project.config.reports[name].period, q.calendar.week_start)
     brief = compose(q.project, name, period, snapshot, watch, changes=())
     message, *rest = slack_digest(brief, style)
@@ -76,7 +76,7 @@ def forecast(q: Question) -> SlackMessage:
     observed = q.observed(q.arguments.choice("metric", q.access.scopes))
     name, segment, horizon = observed.metric.name, q.segment(observed), _horizon(q, observed, 30)
     q.arguments.finish()
-    ahead = metric_outlook(q.stored.whole, q.calendar, name, segment, horizon)
+    ahead = metric_outlook(q.last_run.whole, q.calendar, name, segment, horizon)
     table = _table(ahead)
     if table["forecast"].isna().all():
         raise TooLittleHistory(f"{name} has too little history for a forecast.")
@@ -94,7 +94,7 @@ def why(q: Question) -> SlackMessage:
     q.arguments.finish()
     found = explain(
         q.project,
-        q.stored.whole,
+        q.last_run.whole,
         observed.metric.name,
         first,
         last,
@@ -112,20 +112,20 @@ def why(q: Question) -> SlackMessage:
 
 
 def retention(q: Question) -> SlackMessage:
-    names = [name for name in _RETENTION if name in q.access.scopes and name in q.stored.whole.metrics]
+    names = [name for name in _RETENTION if name in q.access.scopes and name in q.last_run.whole.metrics]
     if not names:
         raise InputError("No report to this channel shows retention.")
-    segment = q.segment(q.stored.whole.metrics[names[0]])
+    segment = q.segment(q.last_run.whole.metrics[names[0]])
     q.arguments.finish()
     lines = []
     for name in filter(lambda name: q.access.sees(name, segment), names):
-        rates = narrow(q.stored.whole.metrics[name], segment).total.series().dropna()
+        rates = narrow(q.last_run.whole.metrics[name], segment).total.series().dropna()
         week_before = rates.get(rates.index[-1] - timedelta(weeks=1)) if len(rates) else None
         latest = (rates.index[-1], rates.iloc[-1]) if len(rates) else None
         lines.append(q.say.retention_answer(name, segment, latest, week_before))
     # The map shows every age and the cohorts' sizes.
     shows_map = all(q.access.sees(name, segment) for name in (*_RETENTION, "new_users"))
-    outlook = dau_outlook(q.stored.whole, q.calendar, segment, 90) if shows_map else None
+    outlook = dau_outlook(q.last_run.whole, q.calendar, segment, 90) if shows_map else None
     grid = retention_heat_map(outlook, "week", q.calendar.week_start) if outlook else None
     return q.reply("\n".join(lines), chart=HeatMap(grid) if grid else None)
 
@@ -134,7 +134,7 @@ def whatif(q: Question) -> SlackMessage:
     observed = q.observed("dau")
     segment, horizon = q.segment(observed), _horizon(q, observed, 90)
     scenario = _scenario(q)
-    outlook = cohort_outlook(q.stored.whole, q.calendar, segment, horizon)
+    outlook = cohort_outlook(q.last_run.whole, q.calendar, segment, horizon)
     outcome = what_if(outlook, scenario)
     table = _table(outcome.dau).assign(baseline=outlook.dau.expected[0])
     text = q.say.whatif_answer(scenario, segment, table.index[-1], table.iloc[-1].to_dict())
@@ -164,7 +164,7 @@ def targets(q: Question) -> SlackMessage:
     visible = [goal for goal in goals if q.access.sees(goal.metric, goal.segment)]
     if not visible:
         return slack_text("No target is set for the metrics that this channel sees.")
-    statuses = judge_targets(q.stored.whole, q.calendar, visible)
+    statuses = judge_targets(q.last_run.whole, q.calendar, visible)
     return q.reply("\n".join(f"🎯 {q.say.target(status)}" for status in statuses))
 
 

@@ -15,7 +15,7 @@ from daybreak.service.manifest import COMMAND
 from daybreak.service.slack import answers, edits
 from daybreak.service.slack.access import Access
 from daybreak.service.slack.arguments import Arguments
-from daybreak.service.slack.question import Question, stored
+from daybreak.service.slack.question import Question, last_run
 from daybreak.service.slack.request import Answer, Request
 from daybreak.service.status import report_status, status_sections
 
@@ -33,7 +33,7 @@ def answer(project: Project, request: Request) -> Answer:
     command = None
     try:
         arguments = Arguments("" if request.button else request.text)
-        q = Question(project, request, Access.of(project.config, request), arguments, stored(project))
+        q = Question(project, request, Access.of(project.config, request), arguments, last_run(project))
         if request.button:
             return Answer(_run(_CLICK, q))
         command = COMMANDS[arguments.choice("command", COMMANDS) if arguments else "digest"]
@@ -47,7 +47,7 @@ def warm(project: Project, report: str) -> None:
     """Draw a report's digest before anybody asks. That also loads nearly all that the other answers need."""
     nobody = Access({}, {}, is_full=False, may_edit=False)
     with suppress(InputError):
-        answers.digest_of(Question(project, Request("", "", "", ""), nobody, Arguments(""), stored(project)), report)
+        answers.digest_of(Question(project, Request("", "", "", ""), nobody, Arguments(""), last_run(project)), report)
 
 
 def _run(command: Command, q: Question) -> SlackMessage:

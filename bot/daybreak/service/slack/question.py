@@ -33,7 +33,7 @@ class Judged:
 
 
 @dataclass
-class Stored:
+class LastRun:
     """The last run's data, and what has been worked out from it."""
 
     project: Project
@@ -62,15 +62,15 @@ class Stored:
         return self._judged[1]
 
 
-_latest: list[Stored] = []
+_latest: list[LastRun] = []
 
 
-def stored(project: Project) -> Stored:
+def last_run(project: Project) -> LastRun:
     """Read again only after a run or a reload."""
     with project.state.connect() as connection:
         activity = last_activity(connection)
     if not _latest or _latest[0].project is not project or _latest[0].activity != activity:
-        _latest[:] = [Stored(project, activity)]
+        _latest[:] = [LastRun(project, activity)]
     return _latest[0]
 
 
@@ -80,11 +80,11 @@ class Question:
     request: Request
     access: Access
     arguments: Arguments
-    stored: Stored
+    last_run: LastRun
 
     @property
     def say(self) -> Words:
-        return self.stored.say
+        return self.last_run.say
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -97,7 +97,7 @@ class Question:
     def observed(self, metric: str) -> Observed:
         if metric not in self.access.scopes:
             raise InputError("That needs a metric which no report to this channel shows.")
-        found = self.stored.whole.metrics.get(metric)
+        found = self.last_run.whole.metrics.get(metric)
         if not found or found.total.dates.empty:
             raise InputError(f"The last run has no values for {metric}. The report says why.")
         return found
@@ -108,7 +108,7 @@ class Question:
     def freshness(self, observed: Observed | None = None) -> str:
         """When the warehouse was read and, for one metric, how far its values go."""
         through = (observed.total.dates[-1].to_pydatetime(), observed.total.grain) if observed else None
-        read_at = self.project.local(self.stored.as_read.read_at)
+        read_at = self.project.local(self.last_run.as_read.read_at)
         return self.say.freshness(read_at, self.project.settings.timezone, through, self.project.settings.simulated)
 
     def reply(self, *paragraphs: str, chart: Chart | None = None, about: Observed | None = None) -> SlackMessage:

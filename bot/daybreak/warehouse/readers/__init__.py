@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from daybreak.config.settings import Settings
 from daybreak.core.segment import Segment
-from daybreak.warehouse.readers.base import Reader, Reading
+from daybreak.warehouse.readers.base import Reader, ReadOrder
 from daybreak.warehouse.readers.cohorts import CohortsReader
 from daybreak.warehouse.readers.logs import ActivityReader, DistinctReader
 from daybreak.warehouse.readers.rows import RowsReader
 
-__all__ = ["Reader", "Reading", "readers_of"]
+__all__ = ["ReadOrder", "Reader", "readers_of"]
 
 
 def readers_of(settings: Settings, segments: Sequence[Segment]) -> list[Reader]:

@@ -22,7 +22,7 @@ _FORMAT = 2
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOrder:
     end: datetime
     now: datetime
     """Both are local."""
@@ -52,7 +52,7 @@ class Reader(ABC):
         return ""
 
     @abstractmethod
-    def read(self, reading: Reading) -> Tables: ...
+    def read(self, order: ReadOrder) -> Tables: ...
 
     @abstractmethod
     def snapshot(self, stored: Stored) -> Snapshot: ...

@@ -8,7 +8,7 @@ from daybreak.growth.table_checks import Table
 from daybreak.warehouse.aggregates import read_aggregate, snapshot_of
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import run_query, spelling_of
-from daybreak.warehouse.readers.base import Reader, Reading, Tables
+from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
 from daybreak.warehouse.statements import query_of
 
 
@@ -17,12 +17,12 @@ class CohortsReader(Reader):
         super().__init__("cohorts", COHORT_METRICS, source, settings)
         self.source = source
 
-    def read(self, reading: Reading) -> Tables:
+    def read(self, order: ReadOrder) -> Tables:
         names, tables = {}, {}
         for role in ("new_users", "retention", "old_users"):
             if origin := getattr(self.source, role):
                 sql = query_of(origin) or f"SELECT * FROM {origin.table}"
-                rows = origin.file or run_query(sql, self.settings, sent=reading.sent)
+                rows = origin.file or run_query(sql, self.settings, sent=order.sent)
                 table = read_aggregate(role, rows, self.source.by, spelling_of(origin), self.settings)
                 names[role], tables[role] = table.name, table.rows
         return names, tables

@@ -16,7 +16,7 @@ from daybreak.warehouse.activity.plan import Request
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.log import open_log
 from daybreak.warehouse.metrics import digest, own_metric
-from daybreak.warehouse.readers.base import Reader, Reading, Tables
+from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
 from daybreak.warehouse.zones import local_time
 
 
@@ -33,11 +33,11 @@ class LogReader(Reader):
         segments = sorted(segment.key for segment in request.segments)
         return digest(super().key, segments, request.week_start, self.settings.limits.max_values)
 
-    def read(self, reading: Reading) -> Tables:
-        stored = reading.previous
+    def read(self, order: ReadOrder) -> Tables:
+        stored = order.previous
         previous = Counts.restore(stored.header.facts, stored.tables) if stored else None
-        request = replace(self._request(reading.end, reading.now), will_keep=reading.will_keep)
-        with open_log(self.source, self.settings, sent=reading.sent) as log:
+        request = replace(self._request(order.end, order.now), will_keep=order.will_keep)
+        with open_log(self.source, self.settings, sent=order.sent) as log:
             counts = count_log(log, request, previous)
         return counts.facts, counts.tables
 

@@ -12,7 +12,7 @@ from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import EARLIEST, run_query, spelling_of, zones_of
 from daybreak.warehouse.files import read_table
 from daybreak.warehouse.metrics import own_metric
-from daybreak.warehouse.readers.base import Reader, Reading, Tables
+from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
 from daybreak.warehouse.rows import localize, tidy
 from daybreak.warehouse.statements import can_resume, query_of
 from daybreak.warehouse.tidy import observe
@@ -26,9 +26,9 @@ class RowsReader(Reader):
         super().__init__(name, [name], settings.metrics[name], settings)
         self.source = settings.metrics[name]
 
-    def read(self, reading: Reading) -> Tables:
-        recent = self._with_recent(reading, reading.previous) if reading.previous else None
-        return {}, {"rows": self._rows(reading, EARLIEST) if recent is None else recent}
+    def read(self, order: ReadOrder) -> Tables:
+        recent = self._with_recent(order, order.previous) if order.previous else None
+        return {}, {"rows": self._rows(order, EARLIEST) if recent is None else recent}
 
     def snapshot(self, stored: Stored) -> Snapshot:
         settings, header = self.settings, stored.header
@@ -39,7 +39,7 @@ class RowsReader(Reader):
         observed = observe(rows, own_metric(self.name, settings), limits=settings.limits, end=header.end)
         return Snapshot(header.end, header.read_at, {self.name: observed})
 
-    def _rows(self, reading: Reading, start: date) -> pd.DataFrame:
+    def _rows(self, order: ReadOrder, start: date) -> pd.DataFrame:
         source = self.source
         if source.file:
             table = read_table(
@@ -52,17 +52,17 @@ class RowsReader(Reader):
                 wide=True,
             )
         else:
-            table = run_query(str(query_of(source)), self.settings, start, reading.end.date() + MARGIN, reading.sent)
+            table = run_query(str(query_of(source)), self.settings, start, order.end.date() + MARGIN, order.sent)
         return tidy(table, name=self.name, date=source.date, value=source.value, per=source.per, by=source.by)
 
-    def _with_recent(self, reading: Reading, previous: Stored) -> pd.DataFrame | None:
+    def _with_recent(self, order: ReadOrder, previous: Stored) -> pd.DataFrame | None:
         """The stored rows from before the restatement window and fresh ones since, or None if that will not do."""
         kept = previous.tables["rows"]
-        newest = _newest_day(kept, min(reading.end, previous.header.end))
+        newest = _newest_day(kept, min(order.end, previous.header.end))
         if not newest or not can_resume(query_of(self.source) or ""):
             return None
         start = newest - timedelta(days=self.source.lag_days + self.settings.warehouse.restatement_days - 1)
-        fresh = self._rows(reading, start.date() - MARGIN)
+        fresh = self._rows(order, start.date() - MARGIN)
         # Both hold the day before the window. If they disagree on it, the past was restated, or the query's answer
         # depends on where it starts, as a count of first orders does.
         before, now = (_total(rows, start - timedelta(days=1), start) for rows in (kept, fresh))
