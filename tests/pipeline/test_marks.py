@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from daybreak.core.errors import InputError
-from daybreak.pipeline.marks import active_mutes, changes_after, mark, mute, note, project_calendar, unmute
+from daybreak.pipeline.marks import active_mutes, mark, mute, note, project_calendar, unmute
+from daybreak.pipeline.news import changes_after
 from tests.support.watching import Mornings, day, quiet, rows
 
 

@@ -9,7 +9,8 @@ from daybreak.anomalies.incident import by_message
 from daybreak.core.observed import Snapshot
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.pipeline.detect import detect
-from daybreak.pipeline.marks import changes_after, list_incidents, opening_changes
+from daybreak.pipeline.marks import list_incidents
+from daybreak.pipeline.news import changes_after, opening_changes
 from daybreak.pipeline.watch import watch
 from daybreak.state.database import metadata
 from daybreak.state.incidents import editing, prune_incidents

@@ -1,11 +1,10 @@
 """The heavy part of a run: from the warehouse to files and unsent messages."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from daybreak.anomalies.incident import Change
 from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
 from daybreak.core.errors import DaybreakError, describe
@@ -18,8 +17,8 @@ from daybreak.delivery.addressing import Addresser, Mailbag
 from daybreak.delivery.recipients import named_recipients
 from daybreak.pipeline.completeness import late_metrics
 from daybreak.pipeline.compose import compose
-from daybreak.pipeline.marks import changes_after, last_change_id, opening_changes
 from daybreak.pipeline.memory import release_memory
+from daybreak.pipeline.news import new_changes, openings_in
 from daybreak.pipeline.order import Built, Order
 from daybreak.pipeline.project import Project, now
 from daybreak.pipeline.record import issue_forecasts
@@ -27,7 +26,7 @@ from daybreak.pipeline.snapshot import read_snapshot
 from daybreak.pipeline.watch import watch
 from daybreak.render.pages import report_html, report_pdf
 from daybreak.render.text import digest_text
-from daybreak.state.announcements import Cursor, announced_to, read_cursor
+from daybreak.state.announcements import announced_to
 from daybreak.state.outbox import messages_of
 from daybreak.state.runs import find_run
 
@@ -44,7 +43,7 @@ def build(project: Project, order: Order) -> Built:
     changes, cursor = None, None
     if order.live:
         issue_forecasts(project, watched)
-        changes, cursor = _new_changes(project, order, metrics, Segment.of(report.segment))
+        changes, cursor = new_changes(project, order, metrics, Segment.of(report.segment))
     brief = compose(project, order.report, order.period, snapshot, watched, changes=changes, sent_late=order.late)
 
     faults = {name: reason for name, reason in snapshot.faults.items() if name in metrics}
@@ -82,23 +81,6 @@ def _once_each(faults: Mapping[str, str]) -> list[str]:
     return [", ".join(names) + cause for cause, names in names_of.items()]
 
 
-def _new_changes(
-    project: Project, order: Order, metrics: tuple[str, ...], scope: Segment
-) -> tuple[tuple[Change, ...], Cursor]:
-    """The changes since the report's previous period, and the new cursor. A first run gets only what is still open."""
-    with project.state.connect() as connection:
-        cursor = read_cursor(connection, order.report)
-    last = last_change_id(project)
-    changes = changes_after(project, cursor.change, metrics, scope) if cursor else []
-    start = None if not cursor else cursor.start if cursor.period == order.claim else cursor.change
-    # A period that is run again has the news of its first run too.
-    changes += (
-        opening_changes(project, metrics, scope) if start is None else changes_after(project, start, metrics, scope)
-    )
-    by_id = {change.id: change for change in changes if change.id <= last}
-    return tuple(by_id[number] for number in sorted(by_id)), Cursor(order.report, order.claim, start, last)
-
-
 def _address(
     project: Project, order: Order, documents: "_Documents", unread: Collection[str]
 ) -> tuple[Mailbag, tuple[str, ...]]:
@@ -113,19 +95,9 @@ def _address(
         told = [a for a in announced_to(connection, recipients if order.live else ()) if a.carrier not in replaced]
     # A backdated run's changes come from a replay. They show in its digest and join no thread.
     always = order.force or not report.alerts_only or (not order.live and bool(brief.changes))
-    openings = _openings(project, brief) if order.live else []
+    openings = openings_in(project, brief) if order.live else []
     addresser = Addresser(brief, documents.style, lambda: documents.pdf, told, openings, unread, threaded=order.live)
     return addresser.address(recipients, always=recipients.keys() - served if always else ()), replaced
-
-
-def _openings(project: Project, brief: Brief) -> list[Change]:
-    """The opening of each incident that is still open, with the incident as the Brief shows it."""
-    shown = {incident.id: incident for story in brief.stories for incident in story.incidents}
-    return [
-        replace(change, incident=shown[change.incident.id])
-        for change in opening_changes(project, brief.metrics, brief.segment)
-        if change.incident and change.incident.id in shown
-    ]
 
 
 def _file_stem(project: Project, order: Order) -> str:

@@ -1,4 +1,4 @@
-"""What people tell Daybreak about its alerts, and the log that reports read. Slack and Python both call these."""
+"""What people tell Daybreak about its alerts. Slack and Python both call these."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
@@ -104,25 +104,6 @@ def list_incidents(project: Project, *, since: datetime | None = None) -> tuple[
         return tuple(store.read_incidents(connection, since))
 
 
-def last_change_id(project: Project) -> int:
-    with project.state.connect() as connection:
-        return store.last_id(connection)
-
-
-def changes_after(project: Project, after_id: int, metrics: Collection[str], scope: Segment = TOTAL) -> list[Change]:
-    """What a report has yet to tell, in order."""
-    with project.state.connect() as connection:
-        found = store.read_changes(connection, after_id)
-    return _audible(project, found, metrics, scope)
-
-
-def opening_changes(project: Project, metrics: Collection[str], scope: Segment = TOTAL) -> list[Change]:
-    """What a new report or recipient is told: the opening of each incident that is still open."""
-    with project.state.connect() as connection:
-        found = store.read_changes_of(connection, [incident.id for incident in store.read_incidents(connection)])
-    return _audible(project, [change for change in found if change.kind == "opened"], metrics, scope)
-
-
 def _mark(project: Project, is_chosen: Callable[[Incident], bool], kind: MarkKind, by: str) -> tuple[Incident, ...]:
     made = Mark(kind, by, project.local(now()).replace(microsecond=0))
     with store.editing(project.state) as connection:
@@ -132,12 +113,6 @@ def _mark(project: Project, is_chosen: Callable[[Incident], bool], kind: MarkKin
         store.save_incidents(connection, marked, {})
         store.append_changes(connection, [Change.to(i, "accepted") for i in closed.values() if not i.held])
     return marked
-
-
-def _audible(project: Project, changes: Iterable[Change], metrics: Collection[str], scope: Segment) -> list[Change]:
-    mutes = active_mutes(project)
-    heard = [name for name in metrics if not any(mute.covers(name, scope) for mute in mutes)]
-    return [change for change in changes if change.scope == scope and change.metric in heard]
 
 
 def _check_metrics(project: Project, names: Iterable[str]) -> None:
