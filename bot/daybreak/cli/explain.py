@@ -7,6 +7,7 @@ import typer
 
 from daybreak.cli import options
 from daybreak.core.explanation import Against
+from daybreak.core.segment import NULL
 
 Since = Annotated[
     date | None, options.day_option("--since", "Explain all dates from this day. The default is the last.")
@@ -38,7 +39,7 @@ def explain(
     from daybreak.cli import output
     from daybreak.pipeline.explain import explain
 
-    within = {name: None if value == "(null)" else value for name, value in options.pairs("--segment", segment).items()}
+    within = {name: None if value == NULL else value for name, value in options.pairs("--segment", segment).items()}
     found = explain(data, since=since, against=against, target=target, segment=within, **reading)
     if format == "json":
         return output.print_json(found.to_dict())

@@ -1,8 +1,10 @@
 """What a metric is, apart from its values."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+from daybreak.core.errors import InputError, suggest
 from daybreak.core.period import Grain
 
 Kind = Literal["sum", "ratio", "distinct", "level"]
@@ -43,3 +45,8 @@ class Metric:
     @property
     def title(self) -> str:
         return self.label or self.name[:1].upper() + self.name[1:].replace("_", " ")
+
+
+def check_metric_name(name: str, known: Collection[str]) -> None:
+    if name not in known:
+        raise InputError(f"There is no metric '{name}'. {suggest(name, known)}")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from typing import Literal, Self
+from zoneinfo import ZoneInfo
 
 from daybreak.core.errors import InputError
 
@@ -20,6 +21,11 @@ def read_day(given: date | str, option: str) -> date:
 
 def midnight(day: date) -> datetime:
     return datetime.combine(day, time())
+
+
+def local_time(moment: datetime, zone: str) -> datetime:
+    """The wall-clock time in a zone, with no zone attached."""
+    return moment.astimezone(ZoneInfo(zone)).replace(tzinfo=None)
 
 
 @dataclass(frozen=True, order=True)

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 OTHER = "(other)"
 """The value into which a dimension's smallest values are folded. Null is `None`, a value of its own."""
+NULL = "(null)"
+"""How people read and type that value."""
 ALL = "(total)"
 """In a table of results, the value of a dimension that a row is not split by."""
 
@@ -41,7 +43,7 @@ class Segment(tuple[tuple[str, str | None], ...]):
         return all(pair in self for pair in other)
 
     def __str__(self) -> str:
-        return ", ".join(f"{name}={'(null)' if value is None else value}" for name, value in self) or "total"
+        return ", ".join(f"{name}={NULL if value is None else value}" for name, value in self) or "total"
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: Any) -> Any:

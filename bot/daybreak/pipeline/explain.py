@@ -11,7 +11,7 @@ from daybreak.anomalies.incident import Incident
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.explanation import Against, Explanation
-from daybreak.core.metric import Metric
+from daybreak.core.metric import Metric, check_metric_name
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.panel import dates_after
 from daybreak.core.period import Period, midnight, read_day
@@ -68,8 +68,7 @@ def why(
     from daybreak.pipeline.marks import project_calendar
 
     visible = [known for known in project.settings.metric_names if permitted is None or known in permitted]
-    if name not in visible:
-        raise InputError(f"There is no metric '{name}'. {suggest(name, visible)}")
+    check_metric_name(name, visible)
     if name not in snapshot.metrics:
         raise InputError(f"The last run could not read {name}.")
     metrics = {known: observed for known, observed in snapshot.metrics.items() if known in visible}

@@ -8,6 +8,7 @@ from typing import get_args
 from daybreak.anomalies.incident import Change, Incident, Mark, MarkKind, Mute
 from daybreak.core.calendar import Calendar, Event
 from daybreak.core.errors import InputError, suggest
+from daybreak.core.metric import check_metric_name
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.pipeline.project import Project, now
 from daybreak.state import incidents as store
@@ -117,5 +118,4 @@ def _mark(project: Project, is_chosen: Callable[[Incident], bool], kind: MarkKin
 
 def _check_metrics(project: Project, names: Iterable[str]) -> None:
     for name in names:
-        if name not in project.settings.metric_names:
-            raise InputError(f"There is no metric '{name}'. {suggest(name, project.settings.metric_names)}")
+        check_metric_name(name, project.settings.metric_names)

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from daybreak.config.project import Config, load_config
 from daybreak.config.settings import Settings
-from daybreak.core.period import Grain, Period
+from daybreak.core.period import Grain, Period, local_time
 
 if TYPE_CHECKING:
     from sqlalchemy import Engine
@@ -49,7 +49,7 @@ class Project:
 
     def local(self, moment: datetime) -> datetime:
         """The wall-clock time in the project's zone, with no zone attached."""
-        return moment.astimezone(ZoneInfo(self.settings.timezone)).replace(tzinfo=None)
+        return local_time(moment, self.settings.timezone)
 
     def last_complete(self, moment: datetime, grain: Grain) -> Period:
         """The latest period that has ended by an instant. It is never an hour that the clocks skipped."""

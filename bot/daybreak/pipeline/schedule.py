@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from daybreak.core.period import Grain, Period
+from daybreak.core.period import Grain, Period, local_time
 from daybreak.pipeline.claims import RETRAINING
 from daybreak.pipeline.project import Project, now
 
@@ -71,5 +71,4 @@ def _least_lead(year: int, zone: str, project_zone: str) -> timedelta:
 
 
 def _lead(time: datetime, zone: str, project_zone: str) -> timedelta:
-    ours, theirs = (time.astimezone(ZoneInfo(name)).replace(tzinfo=None) for name in (project_zone, zone))
-    return ours - theirs
+    return local_time(time, project_zone) - local_time(time, zone)

@@ -82,8 +82,3 @@ def ticks_per_second(epochs: pd.Series, where: str) -> int:
         if _YEAR_1973 <= typical / ticks < 100 * _YEAR_1973:
             return ticks
     raise InputError(f"{where} holds numbers such as {typical:.0f}, which are not epoch times. Cast it to a date.")
-
-
-def local_time(moment: datetime, zone: str) -> datetime:
-    """The wall-clock time in a zone, with no zone attached."""
-    return moment.astimezone(ZoneInfo(zone)).replace(tzinfo=None)

@@ -9,7 +9,8 @@ from typing import Literal, Unpack
 
 import pandas as pd
 
-from daybreak.core.errors import InputError, suggest
+from daybreak.core.errors import InputError
+from daybreak.core.metric import check_metric_name
 from daybreak.core.period import read_day
 from daybreak.core.target import Target
 from daybreak.growth.outlook import Outlook
@@ -99,8 +100,7 @@ def targets(
         if not source.settings.targets or source.by:
             raise InputError("Give --target and --deadline, or leave out --by and add [[targets]] to the config.")
         return answers.target_table(source, [settings.target for settings in source.settings.targets])
-    if metric not in (known := [*source.snapshot.metrics, *source.snapshot.failures]):
-        raise InputError(f"There is no metric '{metric}'. {suggest(metric, known)}")
+    check_metric_name(metric, [*source.snapshot.metrics, *source.snapshot.failures])
     if not isfinite(value):
         raise InputError("--target must be a number.")
     target = Target(metric, value, last_day, first_day)

@@ -15,6 +15,7 @@ from daybreak.config.sources import ActivitySettings
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError, QueryError, suggest
 from daybreak.core.observed import Snapshot
+from daybreak.core.period import local_time
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.growth.table_checks import Table
 from daybreak.growth.tables import Tables
@@ -23,7 +24,6 @@ from daybreak.pipeline.source.base import end_of, names_in, overridden, read_eve
 from daybreak.warehouse.activity import read_activity
 from daybreak.warehouse.aggregates import read_aggregate, snapshot_of
 from daybreak.warehouse.files import Spelling
-from daybreak.warehouse.zones import local_time
 
 Rows: TypeAlias = str | Path | pd.DataFrame
 _TABLES = ("new_users", "retention", "old_users")

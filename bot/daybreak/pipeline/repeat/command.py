@@ -15,7 +15,7 @@ from daybreak.config.settings import Settings
 from daybreak.config.sources import LogSource
 from daybreak.core.errors import InputError
 from daybreak.core.files import write_file
-from daybreak.core.period import read_day
+from daybreak.core.period import local_time, read_day
 from daybreak.pipeline.project import now
 from daybreak.pipeline.repeat.log import open_buyer_log
 from daybreak.pipeline.repeat.scoring import Scoring, score
@@ -25,7 +25,7 @@ from daybreak.render.spreadsheet import to_csv
 from daybreak.repeat.storage import dump_model, load_model
 from daybreak.warehouse.files import column_names
 from daybreak.warehouse.files.layout import key
-from daybreak.warehouse.zones import date_of, local_time
+from daybreak.warehouse.zones import date_of
 
 Table: TypeAlias = Path | str | pd.DataFrame
 _MOST_ATTRIBUTES = 10

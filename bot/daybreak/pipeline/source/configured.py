@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from daybreak.core.errors import InputError, QueryError, suggest
+from daybreak.core.metric import check_metric_name
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.panel import Panel
 from daybreak.pipeline.project import Project, now
@@ -22,8 +23,7 @@ class ConfiguredSource(Source):
         self.project = Project.open(reading.get("config") or "config.toml")
         settings = self.project.settings
         super().__init__(reading, overridden(settings, {"country": reading.get("country")}))
-        if name not in settings.metric_names:
-            raise InputError(f"There is no metric '{name}'. {suggest(name, settings.metric_names)}")
+        check_metric_name(name, settings.metric_names)
         if misplaced := [option for option in _FOR_FILES if reading.get(option)]:
             raise InputError(f"--{misplaced[0]} is for files. For the metric {name}, the config decides it.")
         dimensions = {dimension.lower(): dimension for dimension in settings.dimensions_of(name)}

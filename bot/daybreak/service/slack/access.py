@@ -8,7 +8,7 @@ from daybreak.config.project import Config
 from daybreak.config.report import ReportSettings
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.observed import Observed
-from daybreak.core.segment import TOTAL, Segment
+from daybreak.core.segment import NULL, TOTAL, Segment
 from daybreak.service.slack.request import Request
 
 
@@ -74,7 +74,7 @@ class Access:
 
 
 def _known_value(dimension: str, typed: str, values: set[str | None]) -> str | None:
-    spellings = {"(null)" if value is None else value.casefold(): value for value in values}
+    spellings = {NULL if value is None else value.casefold(): value for value in values}
     if typed in values:
         return typed
     if typed.casefold() not in spellings:

@@ -10,14 +10,13 @@ from daybreak.config.settings import Settings
 from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings
 from daybreak.core.errors import TooLittleHistory
 from daybreak.core.observed import Snapshot
-from daybreak.core.period import midnight
+from daybreak.core.period import local_time, midnight
 from daybreak.core.segment import Segment
 from daybreak.warehouse.activity.counts import count_log
 from daybreak.warehouse.activity.panels import Panels
 from daybreak.warehouse.activity.plan import Request
 from daybreak.warehouse.log import open_log
 from daybreak.warehouse.metrics import activity_metric
-from daybreak.warehouse.zones import local_time
 
 
 def read_activity(

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from daybreak.config.settings import Settings
 from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings, LogSource, Source
 from daybreak.core.observed import Snapshot
+from daybreak.core.period import local_time
 from daybreak.core.segment import Segment
 from daybreak.warehouse.activity import activity_snapshot
 from daybreak.warehouse.activity.counts import Counts, count_log
@@ -17,7 +18,6 @@ from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.log import open_log
 from daybreak.warehouse.metrics import digest, own_metric
 from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
-from daybreak.warehouse.zones import local_time
 
 
 class LogReader(Reader):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from daybreak.config.settings import Settings
 from daybreak.core.observed import Snapshot
-from daybreak.core.period import midnight
+from daybreak.core.period import local_time, midnight
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import EARLIEST, run_query, spelling_of, zones_of
 from daybreak.warehouse.files import read_table
@@ -16,7 +16,7 @@ from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
 from daybreak.warehouse.rows import localize, tidy
 from daybreak.warehouse.statements import can_resume, query_of
 from daybreak.warehouse.tidy import observe
-from daybreak.warehouse.zones import MARGIN, local_time
+from daybreak.warehouse.zones import MARGIN
 
 _TOLERANCE = 0.02  # late refunds and the like move an old day by less, and can wait for the reconciliation
 
