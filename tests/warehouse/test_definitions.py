@@ -12,7 +12,7 @@ from daybreak.config.settings import Settings
 from daybreak.config.sources import ActivitySettings
 from daybreak.core.cohorts import AGES
 from daybreak.core.period import Period
-from daybreak.core.rollup import narrow, over_range, roll_up
+from daybreak.core.rollup import narrow, roll_up
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.pipeline.snapshot import read_snapshot
 from daybreak.warehouse.activity import read_activity
@@ -76,7 +76,6 @@ def test_a_distinct_count_is_never_added_up():
 
     assert values(snapshot, "dau") == values(snapshot, "dau", IOS) == [1, 1]
     assert values(snapshot, "dau", WEB) == [1, 0]
-    assert np.isnan(over_range(snapshot.metrics["dau"], datetime(2024, 5, 1), datetime(2024, 5, 3)).total.values).all()
 
 
 def test_a_reports_own_zone_does_not_move_its_days(sqlite):

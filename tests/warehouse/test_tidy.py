@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from daybreak.config.sources import Limits
 from daybreak.core.errors import InputError
 from daybreak.core.metric import Metric
-from daybreak.core.rollup import gaps, narrow, over_range, roll_up
+from daybreak.core.rollup import gaps, narrow, roll_up
 from daybreak.core.segment import OTHER, Segment
 from daybreak.warehouse.rows import localize
 from daybreak.warehouse.tidy import independent, observe
@@ -58,12 +58,13 @@ def test_an_empty_value_is_missing_once_its_segment_has_begun():
     assert_array_equal(observed.total.values, [[1, 3, nan]])
 
 
-def test_a_level_adds_across_segments_and_a_range_takes_its_last_value():
+def test_a_level_adds_across_segments_and_a_week_takes_its_last_value():
     observed = observe(shops(a=[5, 6, 7, 8], b=[None, 1, None, 2]), Metric("stock", kind="level", dimensions=("shop",)))
 
     assert_array_equal(observed.total.values, [[5, 7, nan, 10]])
     assert_array_equal(observed.segments.values, [[5, 6, 7, 8], [nan, 1, nan, 2]])
-    assert over_range(observed, datetime(2024, 5, 1), datetime(2024, 5, 5)).total.values == [[10]]
+    week = observe(shops(a=[5, 6, 7, 8, 9, 9, 8], b=[1, 1, 1, 1, 1, 1, 2]), observed.metric)
+    assert roll_up(week, "week", week_start=2).total.values.tolist() == [[10]]
 
 
 def test_events_add_up_into_days_and_a_level_takes_its_last_reading():
@@ -109,7 +110,6 @@ def test_a_week_with_a_closed_day_has_its_sum_and_other_gaps_are_named():
 
     assert roll_up(observed, "week").total.values.tolist() == [[6, 6, 6, 6, 6, 5]]
     assert gaps(observed.total, datetime(2024, 5, 6), datetime(2024, 5, 13)) == [date(2024, 5, 8)]
-    assert np.isnan(over_range(observed, datetime(2024, 5, 10), datetime(2024, 5, 14)).total.values).all()
 
 
 @pytest.mark.parametrize("per_hour", [1, 4])

@@ -31,11 +31,6 @@ def roll_up(observed: Observed, grain: Grain, week_start: int = MONDAY) -> Obser
     return replace(_combine(observed, spans, grain), metric=replace(observed.metric, grain=grain))
 
 
-def over_range(observed: Observed, start: datetime, end: datetime) -> Observed:
-    """The metric from `start` up to `end`, such as a campaign, as panels whose one date is `start`."""
-    return _combine(observed, [(start, end)], observed.total.grain)
-
-
 def narrow(observed: Observed, segment: Segment) -> Observed:
     """The metric as if `segment` were all there is: it becomes the total, and its dimensions go."""
     if segment == TOTAL:
