@@ -1,7 +1,9 @@
 import json
+from datetime import UTC, datetime
 
 import duckdb
 import pytest
+import time_machine
 
 from daybreak.brief.model import Brief
 from daybreak.core.segment import Segment
@@ -11,7 +13,8 @@ from tests.support.projects import daybreak, write_project
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    return folder, daybreak("demo", "--out", folder)
+    with time_machine.travel(datetime(2026, 9, 16, 15, tzinfo=UTC)):  # on a holiday, another metric may lead
+        return folder, daybreak("demo", "--out", folder)
 
 
 def read_brief(folder, report):
