@@ -4,6 +4,8 @@ import pytest
 
 from daybreak import api
 from daybreak.core.errors import InputError
+from daybreak.growth.table_checks import Table
+from daybreak.growth.tables import Tables, cohorts_from
 from tests.support.cohorts import aggregate, simulate_log, true_curve
 from tests.support.projects import daybreak, write_project
 
@@ -149,3 +151,12 @@ def test_tables_in_the_config_feed_the_command_and_the_reports(tables, tmp_path)
         )
         assert result.code == 0, result.err
         assert "Day-7 retention" in next((tmp_path / report).glob("*.html")).read_text()
+
+
+def test_tables_that_are_too_large_name_the_limit_that_applies():
+    days = pd.date_range("2024-01-01", periods=10)
+    new_users = Table("new users", pd.DataFrame({"date": days, "new_users": 100}))
+    retention = Table("retention", pd.DataFrame({"cohort": days, "age": 1, "rate": 0.5}))
+
+    with pytest.raises(InputError, match=r"10 days and 2 ages pass limits\.max_cells \(19\)"):
+        cohorts_from(Tables(new_users, retention, None), days[-1].date(), max_cells=19)

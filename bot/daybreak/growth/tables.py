@@ -45,7 +45,7 @@ def cohorts_from(tables: Tables, last_day: date, max_cells: int) -> tuple[dict[S
     segments = sorted({*new_users, *old_users}, key=str)
     if len(segments) * len(days) * ages > max_cells:
         raise InputError(
-            f"{len(segments):,} segments of {len(days):,} days and {ages:,} ages pass limits.max_rows ({max_cells:,})."
+            f"{len(segments):,} segments of {len(days):,} days and {ages:,} ages pass limits.max_cells ({max_cells:,})."
         )
     leaves = {}
     for segment in segments:
