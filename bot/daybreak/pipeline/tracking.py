@@ -11,7 +11,7 @@ from daybreak.anomalies.causes import with_explanation
 from daybreak.anomalies.grouping import join_groups
 from daybreak.anomalies.incident import Change, Incident, Mute
 from daybreak.anomalies.judging import judge
-from daybreak.anomalies.progress import carry_on, start_afresh
+from daybreak.anomalies.resuming import carry_on, start_afresh
 from daybreak.anomalies.signals import Lookout
 from daybreak.anomalies.verdict import Reading
 from daybreak.core.calendar import Calendar
