@@ -35,4 +35,6 @@ def smtp(tmp_path):
 @pytest.fixture(params=["sqlite", "postgresql"])
 def state_url(request, tmp_path):
     """An empty database of each kind that can hold the state."""
-    return f"sqlite:///{tmp_path}/state.sqlite" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    return (
+        f"sqlite:///{tmp_path}/state.sqlite" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    )
