@@ -56,7 +56,7 @@ def main():
     seconds, megabytes = statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs)
     peer_seconds = (len(values) + METRICS) / one_core_rate(prophet, values[:PROPHET_SAMPLE])
     print(f"Daybreak, start to PDF: {seconds:.1f} s, {megabytes:.0f} MB over all its processes")
-    print(f"Prophet, {len(values) + METRICS} series: {peer_seconds:.1f} s, which is {peer_seconds / seconds:.1f}× as long")
+    print(f"Prophet, {len(values) + METRICS} series: {peer_seconds:.1f} s, {peer_seconds / seconds:.1f}× as long")
 
 
 if __name__ == "__main__":

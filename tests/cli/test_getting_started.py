@@ -65,7 +65,7 @@ def test_a_starter_project_checks_out_once_it_has_a_warehouse(demo, tmp_path, mo
     assert (unset.code, "WAREHOUSE_URL is not set" in unset.err) == (2, True)
 
     monkeypatch.setenv("WAREHOUSE_URL", f"duckdb:///{demo[0] / 'warehouse.duckdb'}")
-    result = daybreak("check", "--show-sql")
+    result = daybreak("check", "--show-sql", "--as-of", "2026-09-15")
     assert result.code == 0, result.err
     for expected in ("OK      dau: ", "SELECT", "retention_d1", "Definitions", "daily: ", "08:00 UTC"):
         assert expected in result.out
