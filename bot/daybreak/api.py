@@ -1,5 +1,6 @@
 """Daybreak's functions for Python. They are the ones that the command line calls."""
 
+from daybreak.core.errors import DaybreakError, InputError, TooLittleHistory
 from daybreak.pipeline.detect import detect
 from daybreak.pipeline.explain import explain
 from daybreak.pipeline.forecast.ahead import coefficients, forecast
@@ -12,7 +13,10 @@ from daybreak.pipeline.run import run_report
 from daybreak.pipeline.status import status
 
 __all__ = [
+    "DaybreakError",
+    "InputError",
     "Project",
+    "TooLittleHistory",
     "backtest",
     "coefficients",
     "detect",

@@ -15,6 +15,8 @@ from daybreak.config.report import ReportSettings
 from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings, Limits, MetricSettings, WarehouseSettings
 from daybreak.config.style import StyleSettings
 from daybreak.core.calendar import Calendar, Event
+from daybreak.core.errors import InputError
+from daybreak.core.holidays import public_holidays
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
@@ -64,12 +66,9 @@ class Settings(Section):
     @field_validator("country")
     @classmethod
     def _has_holidays(cls, code: str) -> str:
-        import holidays
-
-        country, _, region = code.upper().partition("-")
         try:
-            holidays.country_holidays(country, subdiv=region or None)
-        except NotImplementedError:
+            public_holidays(code, 2000, 2000)
+        except InputError:
             raise ValueError(f"no public holidays are known for '{code}'. Use an ISO code such as US or GB") from None
         return code.upper()
 

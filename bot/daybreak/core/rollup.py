@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
-from daybreak.core.arrays import Flags, Floats
+from daybreak.core.arrays import Floats
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.observed import Observed
 from daybreak.core.panel import FREQUENCIES, Panel, dates_after
@@ -17,7 +17,6 @@ from daybreak.core.period import MONDAY, Grain, Period
 from daybreak.core.segment import TOTAL, Segment
 
 Span = tuple[datetime, datetime]
-_DAYS_TO_CALL_CLOSED = 56
 
 
 def roll_up(observed: Observed, grain: Grain, week_start: int = MONDAY) -> Observed:
@@ -73,22 +72,6 @@ def gaps(panel: Panel, start: datetime, end: datetime) -> list[date]:
     missing = np.isnan(panel.values[0])
     usual = panel.dates.day_of_week.isin(panel.dates.day_of_week[~missing])
     return sorted(set(panel.dates[missing & usual & (panel.dates >= start) & (panel.dates < end)].date))
-
-
-def closed_on(panel: Panel, dates: pd.DatetimeIndex) -> Flags:
-    """(segments, dates): whether a daily series has lately had values on other weekdays, but none on the date's."""
-    recent = slice(-_DAYS_TO_CALL_CLOSED, None)
-    known, weekdays = ~np.isnan(panel.values[:, recent]), panel.dates.day_of_week[recent]
-    is_open = np.stack([known[:, weekdays == weekday].any(axis=1) for weekday in range(7)], axis=1)
-    # A series must have come round to a weekday twice before that weekday's silence means anything.
-    can_tell = known[:, :-13].any(axis=1, keepdims=True) & (panel.grain == "day")
-    closed: Flags = (can_tell & ~is_open)[:, dates.day_of_week]
-    return closed
-
-
-def closed_as_zero(panel: Panel) -> Panel:
-    """For a total over time, to which a shop's closed weekdays add nothing."""
-    return replace(panel, values=np.where(closed_on(panel, panel.dates) & np.isnan(panel.values), 0, panel.values))
 
 
 def _end(panel: Panel) -> datetime:

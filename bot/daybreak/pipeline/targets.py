@@ -9,11 +9,12 @@ import pandas as pd
 
 from daybreak.config.sources import Limits
 from daybreak.core.calendar import Calendar
+from daybreak.core.closed import closed_as_zero
 from daybreak.core.errors import InputError
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Snapshot
 from daybreak.core.panel import Panel
-from daybreak.core.rollup import closed_as_zero, narrow, roll_up
+from daybreak.core.rollup import narrow, roll_up
 from daybreak.core.segment import TOTAL
 from daybreak.core.target import Target
 from daybreak.forecast.estimate import Estimate

@@ -10,6 +10,7 @@ import pandas as pd
 
 from daybreak.config.sources import Limits
 from daybreak.core.arrays import Flags, Floats
+from daybreak.core.closed import loaded_until
 from daybreak.core.errors import InputError
 from daybreak.core.metric import Metric
 from daybreak.core.panel import FREQUENCIES
@@ -39,6 +40,7 @@ class Cells:
         limits: Limits,
         end: datetime | None = None,
         *,
+        country: str | None = None,
         add_duplicates: bool = False,
         fold: bool = False,
     ) -> Self:
@@ -46,7 +48,7 @@ class Cells:
         rows = rows.assign(date=pd.to_datetime(rows["date"], cache=False), **texts)
         zone = rows["date"].dt.tz
         rows, is_log = _whole_dates(rows, metric, add_duplicates=add_duplicates)
-        dates = _dates(rows, metric, end)
+        dates = _dates(rows, metric, end, country)
         rows = rows[rows["date"].between(dates[0], dates[-1])]
         if fold:
             rows = _folded(rows, metric.dimensions, limits.max_values)
@@ -102,7 +104,7 @@ def _whole_dates(rows: pd.DataFrame, metric: Metric, *, add_duplicates: bool) ->
     return rows[starts < latest.index[-1]] if latest.iloc[-1] < usual.iloc[0] else rows, False
 
 
-def _dates(rows: pd.DataFrame, metric: Metric, end: datetime | None) -> pd.DatetimeIndex:
+def _dates(rows: pd.DataFrame, metric: Metric, end: datetime | None, country: str | None) -> pd.DatetimeIndex:
     loaded = pd.DatetimeIndex(rows["date"][rows["value"].notna()].unique()).sort_values()
     if loaded.empty:
         raise InputError(f"{metric.name} has no values: every one is empty.")
@@ -110,7 +112,7 @@ def _dates(rows: pd.DataFrame, metric: Metric, end: datetime | None) -> pd.Datet
     if end is not None:
         step = _STEPS[metric.grain]
         complete = pd.Timestamp(end).floor(step) - pd.Timedelta(days=metric.lag_days)
-        last = grid.loaded_until(loaded, step, complete) - step
+        last = loaded_until(loaded, step, complete, country) - step
     if last < loaded[0]:
         raise InputError(
             f"{metric.name} has no complete value before {end:%Y-%m-%d}. Its first is {loaded[0]:%Y-%m-%d}."

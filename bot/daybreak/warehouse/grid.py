@@ -12,8 +12,6 @@ from daybreak.core.arrays import Floats, Integers
 from daybreak.core.errors import InputError
 from daybreak.core.segment import TOTAL, Segment
 
-_WEEKS_TO_CALL_CLOSED = 4
-
 
 def watched_groupings(dimensions: Iterable[str]) -> list[tuple[str, ...]]:
     """Each dimension, then each pair."""
@@ -86,14 +84,3 @@ def check_size(name: str, series: int, dates: int, limits: Limits) -> None:
             f"{name} has {series:,} series of {dates:,} dates, above limits.max_cells ({limits.max_cells:,}). "
             "Look for a stray date, segment by fewer columns, or raise the limit."
         )
-
-
-def loaded_until(loaded: pd.DatetimeIndex, step: pd.Timedelta, end: pd.Timestamp) -> pd.Timestamp:
-    """Where the data ends, given the sorted dates that have rows. A weekday that never has any is not late."""
-    until = loaded[-1] + step
-    span = pd.Timedelta(weeks=_WEEKS_TO_CALL_CLOSED)
-    if until - loaded[0] >= span:
-        usual = set(loaded[loaded >= until - 2 * span].day_of_week)
-        while until < end and until.weekday() not in usual:
-            until += step
-    return min(until, end)

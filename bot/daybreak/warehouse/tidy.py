@@ -25,6 +25,7 @@ def observe(
     *,
     limits: Limits = _DEFAULT_LIMITS,
     end: datetime | None = None,
+    country: str | None = None,
     add_duplicates: bool = False,
 ) -> Observed:
     """One metric's total, watched segments and leaves, up to its newest date that is complete by `end`.
@@ -33,7 +34,7 @@ def observe(
     """
     if metric.kind == "distinct" and metric.dimensions:
         raise InputError(f"{metric.name} is a distinct count, so its segments cannot be added up to a total.")
-    cells = Cells.of(rows, metric, limits, end, add_duplicates=add_duplicates, fold=True)
+    cells = Cells.of(rows, metric, limits, end, country=country, add_duplicates=add_duplicates, fold=True)
     shown, added = _levels(cells) if metric.kind == "level" else _sums(cells)
 
     def totals(groupings: Sequence[Sequence[str]]) -> Panel:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, timedelta
-from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ import pandas as pd
 
 from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.calendar import Calendar
-from daybreak.core.errors import InputError
+from daybreak.core.holidays import PublicHolidays, public_holidays
 from daybreak.core.period import Grain
 
 DAY = timedelta(days=1)
@@ -63,28 +62,9 @@ class Occasions(NamedTuple):
     """(dates,): the same time on that week's last day of rest, as a position modulo the week."""
 
 
-class PublicHolidays(NamedTuple):
-    names: dict[date, str]
-    weekend: frozenset[int]
-
-
-@lru_cache(maxsize=64)
-def public_holidays(code: str, first_year: int, last_year: int) -> PublicHolidays:
-    import holidays
-
-    country, _, region = code.upper().partition("-")
-    try:
-        listed = holidays.country_holidays(country, region or None, range(first_year, last_year + 1))
-    except NotImplementedError:
-        raise InputError(f"No public holidays are known for '{code}'. Use an ISO code such as US or AU-VIC.") from None
-    return PublicHolidays({day: listed.get_list(day)[0] for day in sorted(listed)}, frozenset(listed.weekend))
-
-
 def list_occasions(dates: pd.DatetimeIndex, grain: Grain, calendar: Calendar) -> Occasions:
-    holidays = PublicHolidays({}, frozenset({5, 6}))
     # A month has the same holidays nearly every year, so its season already holds them.
-    if calendar.country and grain != "month":
-        holidays = public_holidays(calendar.country, dates[0].year - 1, dates[-1].year + 1)
+    holidays = public_holidays(None if grain == "month" else calendar.country, dates[0].year - 1, dates[-1].year + 1)
     firsts = dates.to_numpy().astype("datetime64[D]")
     lengths = dates.days_in_month.to_numpy() if grain == "month" else np.full(len(dates), 7 if grain == "week" else 1)
     ends = firsts + lengths

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from daybreak.core.holidays import public_holidays
 from daybreak.core.panel import dates_after
-from daybreak.forecast.engine.occasions import public_holidays
 from daybreak.forecast.models.problem import Problem
 
 # A cycle's length in days, and how many harmonics describe its shape.
@@ -15,11 +15,9 @@ def special_days(problem: Problem) -> pd.DataFrame:
     """A column per holiday and per event: the share of each date's period that it covers."""
     dates = problem.dates
     days = pd.date_range(dates[0].normalize(), dates_after(dates[-1], 1, problem.grain)[0], inclusive="left")
-    flags: dict[str, np.ndarray] = {}
-    if problem.calendar.country:
-        named = public_holidays(problem.calendar.country, days[0].year, days[-1].year).names
-        names = np.array([named.get(day, "") for day in days.date])
-        flags = {f"holiday: {name}": names == name for name in sorted(set(names) - {""})}
+    named = public_holidays(problem.calendar.country, days[0].year, days[-1].year).names
+    names = np.array([named.get(day, "") for day in days.date])
+    flags = {f"holiday: {name}": names == name for name in sorted(set(names) - {""})}
     for event in problem.calendar.events:
         during = (days >= pd.Timestamp(event.first_day)) & (days <= pd.Timestamp(event.last_day))
         flags[f"event: {event.name}"] = flags.get(f"event: {event.name}", False) | during

@@ -11,8 +11,9 @@ from daybreak.anomalies.verdict import Verdict
 from daybreak.brief.compare import band, gap
 from daybreak.brief.figures import Band, Point, Reading, Status
 from daybreak.brief.spans import Spans
+from daybreak.core.closed import closed_on
 from daybreak.core.period import Grain, Period
-from daybreak.core.rollup import closed_on, gaps
+from daybreak.core.rollup import gaps
 from daybreak.core.segment import Segment
 from daybreak.pipeline.compose.view import View
 from daybreak.pipeline.watch import Watched

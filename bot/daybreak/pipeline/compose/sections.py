@@ -13,7 +13,8 @@ from daybreak.brief.model import Accounts
 from daybreak.brief.record import WINDOW, accuracy
 from daybreak.brief.spans import basis_of, daily_mean
 from daybreak.core.arrays import known
-from daybreak.core.rollup import closed_on, narrow
+from daybreak.core.closed import closed_on
+from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
 from daybreak.growth.attribution import outlook_change
 from daybreak.growth.quality import weak_cohort

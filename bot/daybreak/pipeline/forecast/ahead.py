@@ -12,6 +12,7 @@ from typing import Unpack, get_args
 import numpy as np
 import pandas as pd
 
+from daybreak.core.closed import blank_when_closed
 from daybreak.core.errors import InputError, TooLittleHistory, suggest
 from daybreak.core.forecast import Forecast
 from daybreak.core.panel import Panel
@@ -46,7 +47,7 @@ def forecast(
     `data` is a DataFrame with the columns `date` and `value`, a file, or a configured metric's name. `reading` says
     how to read it, as in `by="store"`, `country="US"` or `grain="week"`. The result has the `by` columns, `date`,
     `forecast`, `lo_80`, `hi_80`, `lo_95`, `hi_95` and the `model` that made the row. A series with too little
-    history is blank, and `TooLittleHistory` is raised if all are.
+    history is blank, and `TooLittleHistory` is raised if all are. A weekday that never has a value is blank too.
 
     With `total`, the series are segments of one metric: its total comes first, and they add up to it.
     With `sum_over`, a row is the sum over a calendar week or month, or over the horizon, with its own band.
@@ -93,7 +94,10 @@ def forecast_tables(
     if plot:
         _plot(source, usable, Path(plot))
     for panel, ahead in chain(usable, outcomes):
-        yield period_totals(panel, ahead, sum_over, source.calendar) if sum_over else ahead.to_frame()
+        if sum_over:
+            yield period_totals(panel, ahead, sum_over, source.calendar)
+        else:
+            yield blank_when_closed(ahead, panel).to_frame()
 
 
 def _outcomes(
@@ -170,6 +174,6 @@ def _plot(source: Source, outcomes: list[Outcome], file: Path) -> None:
             segment = panel.segments[row]
             history = panel.series(segment).rename("value").tail(max(120, 4 * len(ahead.dates)))
             title = ", ".join([source.metric.title, *dict.fromkeys(str(value) for _, value in segment)])
-            table = ahead.table(segment).join(history, how="outer")
+            table = blank_when_closed(ahead, panel).table(segment).join(history, how="outer")
             charts.append(series_chart(source.metric, table, events=source.calendar.events, title=title))
     save_chart(charts, file, source.settings.style)

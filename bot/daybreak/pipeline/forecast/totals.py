@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from daybreak.core.calendar import Calendar
+from daybreak.core.closed import closed_as_zero, closed_on
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import Panel, long_table
 from daybreak.core.period import Period
-from daybreak.core.rollup import closed_as_zero, closed_on
 from daybreak.forecast.engine import replay
 
 Over = Literal["week", "month", "horizon"]

@@ -6,6 +6,7 @@ from typing import cast, get_args
 
 import pandas as pd
 
+from daybreak.core.closed import blank_when_closed
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.explanation import Against
 from daybreak.core.forecast import Forecast
@@ -77,12 +78,14 @@ def forecast(q: Question) -> SlackMessage:
     name, segment, horizon = observed.metric.name, q.segment(observed), _horizon(q, observed, 30)
     q.arguments.finish()
     ahead = metric_outlook(q.last_run.whole, q.calendar, name, segment, horizon)
-    table = _table(ahead)
-    if table["forecast"].isna().all():
+    if _table(ahead)["forecast"].isna().all():
         raise TooLittleHistory(f"{name} has too little history for a forecast.")
-    actuals = narrow(observed, segment).total.series().dropna()
+    panel = narrow(observed, segment).total
+    table, actuals = _table(blank_when_closed(ahead, panel)), panel.series().dropna()
+    if (last := table.last_valid_index()) is None:
+        raise InputError(f"{name} never has a value on those weekdays. Ask for more days.")
     latest = (actuals.index[-1], actuals.iloc[-1])
-    text = q.say.forecast_answer(name, segment, table.index[-1], table.iloc[-1].to_dict(), latest)
+    text = q.say.forecast_answer(name, segment, last, table.loc[last].to_dict(), latest)
     return q.reply(text, chart=_chart(q, observed, segment, table), about=observed)
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from daybreak.config.settings import Settings
 from daybreak.core.arrays import Floats, Integers
+from daybreak.core.closed import loaded_until
 from daybreak.core.cohorts import AGES, Cohorts
 from daybreak.core.errors import TooLittleHistory
 from daybreak.core.metric import Metric
@@ -19,7 +20,7 @@ from daybreak.core.segment import TOTAL, Segment
 from daybreak.warehouse.activity.counts import Counts
 from daybreak.warehouse.activity.plan import GRAINS, WINDOWS, Request
 from daybreak.warehouse.activity.totals import in_every_grouping
-from daybreak.warehouse.grid import check_size, loaded_until, spread
+from daybreak.warehouse.grid import check_size, spread
 from daybreak.warehouse.zones import EPOCH, day_number, days_of
 
 _HOURLY_WEEKS = 8
@@ -33,7 +34,8 @@ class Panels:
         self._counts, self._request, self._tables = counts, request, counts.tables
         active = counts.active_days
         loaded = pd.DatetimeIndex(EPOCH + pd.to_timedelta(active, unit="D"))
-        until = loaded_until(loaded, pd.Timedelta(days=1), pd.Timestamp(EPOCH + timedelta(days=counts.end)))
+        end = pd.Timestamp(EPOCH + timedelta(days=counts.end))
+        until = loaded_until(loaded, pd.Timedelta(days=1), end, settings.calendar.country)
         oldest = active[active < counts.end][-1] + 1 - settings.warehouse.history_days
         self.days = range(active[active >= oldest][0], counts.end if to_the_end else day_number(until))
         self.dates = days_of(self.days)

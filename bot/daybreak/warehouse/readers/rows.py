@@ -36,7 +36,8 @@ class RowsReader(Reader):
         if newest := _newest_day(rows, header.end):
             oldest = newest - timedelta(days=settings.warehouse.history_days - 1)
             rows = rows[_as_written(rows).between(oldest, local_time(header.read_at, settings.timezone))]
-        observed = observe(rows, own_metric(self.name, settings), limits=settings.limits, end=header.end)
+        metric = own_metric(self.name, settings)
+        observed = observe(rows, metric, limits=settings.limits, end=header.end, country=settings.calendar.country)
         return Snapshot(header.end, header.read_at, {self.name: observed})
 
     def _rows(self, order: ReadOrder, start: date) -> pd.DataFrame:

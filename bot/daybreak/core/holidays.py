@@ -1,0 +1,27 @@
+"""A country's public holidays and its days of rest."""
+
+from datetime import date
+from functools import lru_cache
+from typing import NamedTuple
+
+from daybreak.core.errors import InputError
+
+
+class PublicHolidays(NamedTuple):
+    names: dict[date, str]
+    weekend: frozenset[int]
+
+
+@lru_cache(maxsize=64)
+def public_holidays(code: str | None, first_year: int, last_year: int) -> PublicHolidays:
+    """With no country there are none, and the weekend is Saturday and Sunday."""
+    if not code:
+        return PublicHolidays({}, frozenset({5, 6}))
+    import holidays
+
+    country, _, region = code.upper().partition("-")
+    try:
+        listed = holidays.country_holidays(country, region or None, range(first_year, last_year + 1))
+    except NotImplementedError:
+        raise InputError(f"No public holidays are known for '{code}'. Use an ISO code such as US or AU-VIC.") from None
+    return PublicHolidays({day: listed.get_list(day)[0] for day in sorted(listed)}, frozenset(listed.weekend))
