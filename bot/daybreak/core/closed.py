@@ -11,6 +11,7 @@ from daybreak.core.holidays import public_holidays
 from daybreak.core.panel import Panel
 
 _RECENT_DAYS = 56
+_LONGEST_BREAK_DAYS = 21
 _BY_CHANCE = 0.002  # two whole weeks of six days pass it, and a patchy series needs longer
 
 
@@ -39,8 +40,10 @@ def loaded_until(loaded: pd.DatetimeIndex, step: pd.Timedelta, end: pd.Timestamp
     days = pd.date_range(loaded[0].normalize(), until, inclusive="left")
     had_rows = pd.Series(days.isin(loaded.normalize()), days)
     is_closed = _closed_weekdays(had_rows.to_numpy()[None], days)[0]
-    on_open_weekdays = had_rows[~is_closed[days.day_of_week]]
-    while until < end and (is_closed[until.weekday()] or _was_closed_last_time(until, on_open_weekdays, country)):
+    # A longer gap is a hole in the history, and a closed weekday says nothing of its date.
+    is_brief = had_rows.groupby(had_rows.cumsum()).transform("size") <= _LONGEST_BREAK_DAYS
+    telling = had_rows[(had_rows | is_brief) & ~is_closed[days.day_of_week]]
+    while until < end and (is_closed[until.weekday()] or _was_closed_last_time(until, telling, country)):
         until += pd.Timedelta(days=1)
     return min(until, end)
 
