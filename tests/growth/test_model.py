@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from daybreak.core.errors import TooLittleHistory
 from daybreak.growth.curve import extend_curve
 from daybreak.growth.metrics import retention_forecasts
+from daybreak.growth.model import forecast_cohorts
 from daybreak.growth.retention import fit_retention
 from daybreak.growth.scenario import Scenario, what_if
 from daybreak.growth.textbook import forecast_textbook
@@ -54,6 +55,20 @@ def test_dau_falls_as_a_finished_campaigns_users_leave():
     assert actual[-7:].mean() < 0.95 * actual[:7].mean()
     planned = what_if(outlook, Scenario(dict(zip(outlook.dates.date, cohorts.sizes[200:], strict=True))))
     assert planned.dau.expected[0] == pytest.approx(actual, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        {"sizes": 0, "pool": 10**8, "day_effects": np.exp(-np.arange(1100) / 120)},
+        {"sizes": 500 * (fading := np.exp(-0.01 * (np.arange(1100) - 770).clip(min=0))), "day_effects": fading},
+    ],
+    ids=["to a ten-thousandth of its launch", "after two steady years"],
+)
+def test_a_shrinking_product_is_forecast_to_go_on_shrinking(shape):
+    history = history_of(simulate_cohorts(1100, **shape))
+    forecast = forecast_cohorts(history.first(1100 - 28), 28).dau
+    assert forecast.expected.sum() == pytest.approx(history.dau[-28:].sum(), rel=0.05)
 
 
 def test_the_bands_hold_about_as_often_as_they_say():

@@ -27,6 +27,7 @@ _TESTED_LEADS = (14, 21, 28)
 _REVERSIONS = np.linspace(-0.5, 1, 7)
 _USUAL_REVERSION, _REVERSION_SPREAD = 0.7, 0.5
 _REVERSION_DAYS = 4
+_FADING = 1 / 3
 
 
 class Drivers(NamedTuple):
@@ -54,11 +55,15 @@ def forecast_drivers(
         expected = np.where(np.isnan(factors), np.nan_to_num(engine.expected[0]) + steady, engine.expected[0] * factors)
         return banded(engine, expected, deviations_of(engine) * np.nan_to_num(factors, nan=1), engine.models[0])
 
-    usual_intake, pull = _level(sizes, _SLOW, steps), _reversion(sizes, steps)
-    effects = [np.nan_to_num(plain.expected[1], nan=1), *(_level(day_effects, life, steps) for life in (_FAST, _SLOW))]
+    # The first day stays the engine's, which is what that day will be judged against.
+    pull = _reversion(sizes) * (1 - np.exp(-np.arange(steps) / _REVERSION_DAYS))
+    effects = np.nan_to_num(plain.expected[1], nan=1)
+    middle = np.median([effects, *(_level(day_effects, life, steps) for life in (_FAST, _SLOW))], axis=0)
+    # Flat levels lag behind a lasting rise or decline, so they count only where past swings have faded.
+    steadiness = min(_reversion(day_effects) / _FADING, 1)
     return Drivers(
-        steadied(intake, 0, plain.expected[0] ** (1 - pull) * usual_intake**pull),
-        steadied(returns, 1, np.median(effects, axis=0)),
+        steadied(intake, 0, plain.expected[0] ** (1 - pull) * _level(sizes, _SLOW, steps) ** pull),
+        steadied(returns, 1, effects + steadiness * (middle - effects)),
         row_of(returns, 2, history.segment, steps),
         (returns.expected[2] - intake.expected[0]).clip(min=0),
     )
@@ -100,8 +105,8 @@ def _level(series: Floats, half_life: float, steps: int) -> Floats:
     return np.resize(level * profile[-_WEEK:], steps)
 
 
-def _reversion(series: Floats, steps: int) -> Floats:
-    """For each step, how much of the way from its recent level back to its long-run level the series tends to go.
+def _reversion(series: Floats) -> float:
+    """How much of the way from its recent level back to its long-run level the series tends to go.
 
     Each candidate is weighted by how well it would have forecast the weeks gone by. Steady growth gives 0.
     """
@@ -117,7 +122,4 @@ def _reversion(series: Floats, steps: int) -> Floats:
     errors = sum(np.nansum(np.abs(candidates[:, :-lead] - weekly[lead:]), axis=1) for lead in _TESTED_LEADS) + 1e-9
     weeks = max(len(weekly) - _TESTED_LEADS[1], 0) / _WEEK
     prior = np.exp(-0.5 * ((_REVERSIONS - _USUAL_REVERSION) / _REVERSION_SPREAD) ** 2)
-    share = max(np.average(_REVERSIONS, weights=prior * (np.min(errors) / errors) ** weeks), 0)
-    # The first day stays the engine's, which is what that day will be judged against.
-    reversion: Floats = share * (1 - np.exp(-np.arange(steps) / _REVERSION_DAYS))
-    return reversion
+    return max(float(np.average(_REVERSIONS, weights=prior * (np.min(errors) / errors) ** weeks)), 0)

@@ -23,7 +23,7 @@ from daybreak.growth.triangle import calendar_days, dau, delayed, from_day, rece
 MODEL = "cohort"
 MIN_DAYS = 14
 _MAX_DAYS = 1100  # three years, enough for the engine to see a yearly cycle
-_RECENT_HALF_LIFE = 28
+_RECENT_HALF_LIFE = 14
 _BLEND_DAYS = 400
 _MOST_DIRECT = 0.5
 
@@ -80,7 +80,8 @@ def _fit(everyone: Cohorts, horizon: int) -> _Fit:
     pool = project_pool(cohorts, delayed(np.pad(cells[:, -1], (0, horizon)), ages))
     ordinary = returns_by_day(cells[:, :-1]) + pool[:days]
     # A day on which next to nobody could have returned says nothing about days.
-    day_effects = divide(dau(cohorts) - cohorts.active[:, 0], np.where(ordinary > 0.01 * ordinary.mean(), ordinary, 0))
+    is_telling = ordinary > min(0.01 * ordinary.mean(), 1)
+    day_effects = divide(dau(cohorts) - cohorts.active[:, 0], ordinary * is_telling)
     return _Fit(cohorts, retention, cells[:, :-1], pool, day_effects)
 
 
