@@ -85,6 +85,22 @@ def test_a_monthly_billing_run_is_expected_and_its_failure_is_not():
     assert [number for number in alerts(values) if number > 300] == [firsts[-1]]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_billing_run_is_as_large_at_a_weekend_and_a_double_one_alerts(seed):
+    values = quiet(days=700, seed=seed)
+    firsts = np.flatnonzero(rows(values)["date"].dt.day == 1)
+    values[firsts] += 100_000
+    values[firsts[-1]] += 100_000
+    assert [number for number in alerts(values, sensitivity=2) if number in firsts[3:]] == [firsts[-1]]
+
+
+def test_a_quarters_end_stops_alerting_once_it_has_come_twice():
+    values = quiet(days=700)
+    ends = np.flatnonzero(rows(values)["date"].dt.is_quarter_end)
+    values[ends] *= 3
+    assert alerts(values) == ends[:2].tolist()
+
+
 def test_counting_noise_is_expected_in_small_numbers_alone():
     def with_a_thin_day(mean):
         counts = np.random.default_rng(3).poisson(mean, 160)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from daybreak.anomalies.noise import WARM_UP
-from daybreak.anomalies.own_past import own_shares, weekly_lags
+from daybreak.anomalies.own_past import monthly_lags, own_shares, weekly_lags
 from daybreak.anomalies.scores import Scores
 from daybreak.anomalies.signals import AFTERMATH, Lookout, Signal
 from daybreak.core.calendar import Event
@@ -16,6 +16,8 @@ OWN_MOVE = 0.4
 """How much of a miss must show in the series itself, and not just in its forecast."""
 EVENT_MOVE = 2.0
 """The score from which a declared event is taken to have moved a series."""
+PEAK = 8.0
+"""How many usual misses a day must lie above the week before to be a peak. Lesser ones repeat by chance."""
 
 
 def is_excused(lookout: Lookout, signal: Signal) -> bool:
@@ -31,6 +33,7 @@ def is_excused(lookout: Lookout, signal: Signal) -> bool:
         or (is_new and signal.row != lookout.rows[0])
         or any(_is_due_to(lookout, event, signal) for event in scores.replay.calendar.events)
         or (signal.origin == signal.start and _only_the_forecast_moved(scores, signal))
+        or (signal.sign > 0 and any(_is_a_usual_peak(scores, signal, months) for months in (1, 3)))
     )
 
 
@@ -42,10 +45,21 @@ def _only_the_forecast_moved(scores: Scores, signal: Signal) -> bool:
     if not weekly or median(net if origin == t else min(plain, net) for plain, net in weekly) >= OWN_MOVE:
         return False
     # A monthly billing run that fails looks like any other weekday.
-    date = scores.panel.dates[t]
-    month = pd.offsets.MonthEnd() if date.is_month_end else pd.DateOffset(months=1)
-    monthly = own_shares(scores, row, origin, t, [t - scores.column_of.get(date - month * n, -1) for n in (1, 2)])
-    return scores.panel.grain != "day" or len(monthly) < 2 or min(map(min, monthly)) < OWN_MOVE
+    monthly = own_shares(scores, row, origin, t, monthly_lags(scores, t, 1))
+    return len(monthly) < 2 or min(map(min, monthly)) < OWN_MOVE
+
+
+def _is_a_usual_peak(scores: Scores, signal: Signal, months: int) -> bool:
+    """Whether this day of the month or quarter stood out as much the last two times, as a billing day does.
+
+    The forecast expects less of it at a weekend, and knows nothing of quarters.
+    """
+    row, t, lags = signal.row, signal.t, monthly_lags(scores, signal.t, months)
+    shares = own_shares(scores, row, signal.origin, t, lags)
+    if len(shares) < 2 or min(map(min, shares)) >= OWN_MOVE:
+        return False
+    now, *earlier = scores.changes(row, t - np.array([0, *lags]), np.array([7]))[0]
+    return bool(now >= PEAK * scores.spread(row, t) and (np.array(earlier) >= (1 - OWN_MOVE) * now).all())
 
 
 def _is_due_to(lookout: Lookout, event: Event, signal: Signal) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 
 import numpy as np
+import pandas as pd
 
 from daybreak.anomalies.scores import Scores
 from daybreak.core.period import Grain
@@ -19,6 +20,14 @@ def weekly_lags(grain: Grain, origin: int, t: int) -> list[int]:
     return [week * back for back in range(nearest, nearest + 3)]
 
 
+def monthly_lags(scores: Scores, t: int, months: int) -> list[int]:
+    """How far back from t its day of the month fell the last two times, `months` apart. Only days have any."""
+    date = scores.panel.dates[t]
+    step = pd.offsets.MonthEnd(months) if date.is_month_end else pd.DateOffset(months=months)
+    columns = (scores.column_of.get(date - step * times) for times in (1, 2))
+    return [t - column for column in columns if column is not None and scores.panel.grain == "day"]
+
+
 def own_shares(scores: Scores, row: int, origin: int, t: int, lags: Sequence[int]) -> list[tuple[float, float]]:
     """For each lag with a value, the share of the miss that shows against it: as it is, and net of growth.
 
@@ -26,7 +35,7 @@ def own_shares(scores: Scores, row: int, origin: int, t: int, lags: Sequence[int
     """
     miss, week = scores.miss(row, origin, t), DATES_A_WEEK.get(scores.panel.grain, 3)
     shares = []
-    for *before, change in scores.changes(row, np.array([*range(origin - week, origin), t]), np.array(lags)).tolist():
+    for *before, change in scores.changes(row, np.array([*range(origin - week, origin), t]), np.array(lags, int)).tolist():
         growth = median([earlier for earlier in before if not math.isnan(earlier)] or [0.0])
         if miss and not math.isnan(change):
             shares.append((change / miss, (change - growth) / miss))
