@@ -34,8 +34,8 @@ def own_shares(scores: Scores, row: int, origin: int, t: int, lags: Sequence[int
     Growth is the median change over that lag in the week before `origin`.
     """
     miss, week = scores.miss(row, origin, t), DATES_A_WEEK.get(scores.panel.grain, 3)
-    shares = []
-    for *before, change in scores.changes(row, np.array([*range(origin - week, origin), t]), np.array(lags, int)).tolist():
+    shares, columns = [], np.array([*range(origin - week, origin), t])
+    for *before, change in scores.changes(row, columns, np.array(lags, int)).tolist():
         growth = median([earlier for earlier in before if not math.isnan(earlier)] or [0.0])
         if miss and not math.isnan(change):
             shares.append((change / miss, (change - growth) / miss))
