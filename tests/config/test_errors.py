@@ -16,6 +16,7 @@ METRIC = '\n[metrics.sales]\nfile = "sales.csv"\nby = ["country"]\n'
         (METRIC + '[[events]]\nname = "TV"\nstart = 2027-01-02\nends = 1', "events[1].ends", "Did you mean 'end'?"),
         ('timezone = "America/NewYork"' + METRIC, "timezone", "America/New_York"),
         ('country = "Narnia"' + METRIC, "country", "ISO code"),
+        ('country = ""' + METRIC, "country", "ISO code"),
         (METRIC + '[warehouse]\nurl = "${NO_SUCH_VARIABLE}"', "warehouse.url", "NO_SUCH_VARIABLE is not set"),
         (METRIC + 'sql = "select 1"', "metrics.sales", "exactly one of sql, sql_file, file"),
         ('[metrics.sales]\nfile = "s.csv"\nby = "country"', "metrics.sales.by", "this is a list"),
@@ -90,3 +91,8 @@ def test_a_secret_under_the_wrong_key_is_not_echoed(tmp_path, monkeypatch):
     with pytest.raises(ConfigError) as error:
         write_project(tmp_path, METRIC + '[slack]\ntoken = "${TOKEN}"\nport = "${TOKEN}"')
     assert "xoxb-misplaced" not in str(error.value)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_country_whose_holidays_are_known_only_for_some_years_loads_without_a_warning(tmp_path):
+    assert write_project(tmp_path, 'country = "in"' + METRIC).settings.country == "IN"

@@ -16,7 +16,7 @@ from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings, Limits, 
 from daybreak.config.style import StyleSettings
 from daybreak.core.calendar import Calendar, Event
 from daybreak.core.errors import InputError
-from daybreak.core.holidays import public_holidays
+from daybreak.core.holidays import look_up_country
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
@@ -67,7 +67,7 @@ class Settings(Section):
     @classmethod
     def _has_holidays(cls, code: str) -> str:
         try:
-            public_holidays(code, 2000, 2000)
+            look_up_country(code)
         except InputError:
             raise ValueError(f"no public holidays are known for '{code}'. Use an ISO code such as US or GB") from None
         return code.upper()
