@@ -6,7 +6,7 @@ COPY pyproject.toml uv.lock README.md LICENSE config.toml ./
 COPY bot bot
 COPY templates templates
 COPY reports reports
-ENV UV_PROJECT_ENVIRONMENT=/opt/daybreak UV_COMPILE_BYTECODE=1
+ENV UV_PROJECT_ENVIRONMENT=/opt/daybreak
 RUN uv sync --locked --no-dev --no-editable --extra postgres --extra mysql
 
 FROM python:3.11-slim-bookworm

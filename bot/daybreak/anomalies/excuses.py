@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from daybreak.anomalies.noise import WARM_UP
-from daybreak.anomalies.own_past import monthly_lags, own_shares, weekly_lags
+from daybreak.anomalies.own_past import DATES_A_WEEK, monthly_lags, own_shares, weekly_lags
 from daybreak.anomalies.scores import Scores
 from daybreak.anomalies.signals import AFTERMATH, Lookout, Signal
 from daybreak.core.calendar import Event
@@ -58,7 +58,7 @@ def _is_a_usual_peak(scores: Scores, signal: Signal, months: int) -> bool:
     shares = own_shares(scores, row, signal.origin, t, lags)
     if len(shares) < 2 or min(map(min, shares)) >= OWN_MOVE:
         return False
-    now, *earlier = scores.changes(row, t - np.array([0, *lags]), np.array([7]))[0]
+    now, *earlier = scores.changes(row, t - np.array([0, *lags]), np.array([DATES_A_WEEK["day"]]))[0]
     return bool(now >= PEAK * scores.spread(row, t) and (np.array(earlier) >= (1 - OWN_MOVE) * now).all())
 
 

@@ -22,10 +22,12 @@ def weekly_lags(grain: Grain, origin: int, t: int) -> list[int]:
 
 def monthly_lags(scores: Scores, t: int, months: int) -> list[int]:
     """How far back from t its day of the month fell the last two times, `months` apart. Only days have any."""
+    if scores.panel.grain != "day":
+        return []
     date = scores.panel.dates[t]
     step = pd.offsets.MonthEnd(months) if date.is_month_end else pd.DateOffset(months=months)
     columns = (scores.column_of.get(date - step * times) for times in (1, 2))
-    return [t - column for column in columns if column is not None and scores.panel.grain == "day"]
+    return [t - column for column in columns if column is not None]
 
 
 def own_shares(scores: Scores, row: int, origin: int, t: int, lags: Sequence[int]) -> list[tuple[float, float]]:

@@ -27,7 +27,7 @@ _TESTED_LEADS = (14, 21, 28)
 _REVERSIONS = np.linspace(-0.5, 1, 7)
 _USUAL_REVERSION, _REVERSION_SPREAD = 0.7, 0.5
 _REVERSION_DAYS = 4
-_FADING = 1 / 3
+_FADING = 1 / 3  # the reversion from which day effects are steadied in full
 
 
 class Drivers(NamedTuple):

@@ -170,10 +170,11 @@ def _plot(source: Source, outcomes: list[Outcome], file: Path) -> None:
 
     charts: list[Plot] = []
     for panel, ahead in outcomes:
+        shown = blank_when_closed(ahead, panel)
         for row in np.flatnonzero(np.isfinite(ahead.expected[:, 0]))[: _PLOTTED - len(charts)]:
             segment = panel.segments[row]
             history = panel.series(segment).rename("value").tail(max(120, 4 * len(ahead.dates)))
             title = ", ".join([source.metric.title, *dict.fromkeys(str(value) for _, value in segment)])
-            table = blank_when_closed(ahead, panel).table(segment).join(history, how="outer")
+            table = shown.table(segment).join(history, how="outer")
             charts.append(series_chart(source.metric, table, events=source.calendar.events, title=title))
     save_chart(charts, file, source.settings.style)
