@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from measure import run_command
 
+from daybreak.alerting.watch import watch
 from daybreak.core.observed import Snapshot
-from daybreak.pipeline.project import Project
-from daybreak.pipeline.watch import watch
+from daybreak.project import Project
 from daybreak.warehouse.metrics import metrics_of
 from daybreak.warehouse.tidy import observe
 

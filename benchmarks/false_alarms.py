@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import poisson
 
+from daybreak.analyses.detect import detect
 from daybreak.config.alerts import AlertSettings
-from daybreak.pipeline.detect import detect
 
 HISTORY, YEAR, SIDE = 182, 365, 44
 KINDS = ("counts", "overdispersed counts", "revenue", "conversion")

@@ -31,8 +31,8 @@ LOCAL_DAY = f"timezone('{ZONE}', timezone('UTC', ts))::date"
 # The command line, on the clock of an earlier day. Its worker process imports this too.
 DAYBREAK = """
 from datetime import UTC, datetime, timedelta
-import daybreak.pipeline.project
-daybreak.pipeline.project.now = lambda: datetime.now(UTC) - timedelta(days={days_ago})
+import daybreak.project
+daybreak.project.now = lambda: datetime.now(UTC) - timedelta(days={days_ago})
 if __name__ == "__main__":
     from daybreak.cli import main
     main()

@@ -1,16 +1,16 @@
 """Daybreak's functions for Python. They are the ones that the command line calls."""
 
+from daybreak.analyses.backtest import backtest
+from daybreak.analyses.detect import detect
+from daybreak.analyses.diagnose import diagnose
+from daybreak.analyses.explain import explain
+from daybreak.analyses.forecast import coefficients, forecast
+from daybreak.analyses.growth import growth, growth_accounting, retention_by_cohort, targets
+from daybreak.analyses.repeat.command import repeat
 from daybreak.core.errors import DaybreakError, InputError, TooLittleHistory
-from daybreak.pipeline.detect import detect
-from daybreak.pipeline.explain import explain
-from daybreak.pipeline.forecast.ahead import coefficients, forecast
-from daybreak.pipeline.forecast.backtest import backtest
-from daybreak.pipeline.forecast.diagnose import diagnose
-from daybreak.pipeline.growth.command import growth, growth_accounting, retention_by_cohort, targets
-from daybreak.pipeline.project import Project
-from daybreak.pipeline.repeat.command import repeat
-from daybreak.pipeline.run import run_report
-from daybreak.pipeline.status import status
+from daybreak.jobs.run import run_report
+from daybreak.jobs.status import status
+from daybreak.project import Project
 
 __all__ = [
     "DaybreakError",

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.false_alarms import count_false_alarms, poisson_bound
-from daybreak.pipeline.detect import detect
+from daybreak.analyses.detect import detect
 from tests.support.watching import FIRST_DAY, day, quiet, rows
 
 

@@ -4,7 +4,7 @@ import json
 import pandas as pd
 import pytest
 
-from daybreak.pipeline import detect as pipeline
+from daybreak.analyses import detect as pipeline
 from tests.support.projects import daybreak
 from tests.support.watching import by_country, day, quiet, rows
 

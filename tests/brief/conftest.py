@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from daybreak.alerting.watch import watch
 from daybreak.core.period import Period, midnight
-from daybreak.pipeline.compose import compose
-from daybreak.pipeline.snapshot import read_snapshot
-from daybreak.pipeline.watch import watch
+from daybreak.dataset.snapshot import read_snapshot
+from daybreak.reporting.compose import compose
 from tests.support.projects import write_project
 
 SHOP = """

@@ -2,7 +2,7 @@ import pytest
 
 from daybreak.core.errors import ConfigError
 from daybreak.core.secrets import redact
-from daybreak.pipeline.project import Project
+from daybreak.project import Project
 from tests.support.projects import write_project
 
 METRIC = '\n[metrics.sales]\nfile = "sales.csv"\nby = ["country"]\n'

@@ -6,8 +6,8 @@ from daybreak import api
 from daybreak.core.closed import closed_on, loaded_until
 from daybreak.core.panel import Panel
 from daybreak.core.segment import Segment
-from daybreak.pipeline.completeness import late_metrics
-from daybreak.pipeline.snapshot import read_snapshot
+from daybreak.dataset.completeness import late_metrics
+from daybreak.dataset.snapshot import read_snapshot
 from tests.support.projects import write_project
 
 DAY = pd.Timedelta(days=1)

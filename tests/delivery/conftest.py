@@ -3,8 +3,8 @@ from dataclasses import dataclass
 import pytest
 
 from daybreak.delivery.dispatch import Dispatcher
-from daybreak.pipeline.project import Project
-from daybreak.pipeline.sending import flush_outbox
+from daybreak.jobs.sending import flush_outbox
+from daybreak.project import Project
 from daybreak.state.outbox import enqueue, messages_of
 from tests.support.shops import open_shop
 

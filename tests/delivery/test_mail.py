@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl
 import pytest
 
 from daybreak.core.errors import ConfigError
-from daybreak.pipeline.channels import check_channels
+from daybreak.jobs.channels import check_channels
 from daybreak.render.messages import Email, Picture
 from daybreak.service.http import Endpoint
 from daybreak.state.outbox import Draft

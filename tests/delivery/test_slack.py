@@ -5,8 +5,8 @@ import time_machine
 
 from daybreak.delivery import slack as slack_channel
 from daybreak.delivery.recipients import webhook_name
-from daybreak.pipeline.channels import check_channels
-from daybreak.pipeline.resend import resend
+from daybreak.jobs.channels import check_channels
+from daybreak.jobs.resend import resend
 from daybreak.render.messages import Picture
 from daybreak.render.slack import slack_text
 from daybreak.state.outbox import Draft

@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from daybreak.alerting.watch import watch
+from daybreak.analyses.explain import why
 from daybreak.api import explain
 from daybreak.core.errors import InputError
-from daybreak.pipeline.explain import why
-from daybreak.pipeline.snapshot import read_snapshot
-from daybreak.pipeline.watch import watch
+from daybreak.dataset.snapshot import read_snapshot
 from tests.support.gaps import DAY, LAST, changed, counted, named, segment, usual
 from tests.support.projects import daybreak, write_project
 

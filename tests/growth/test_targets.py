@@ -10,10 +10,10 @@ from daybreak.core.metric import Metric
 from daybreak.core.observed import Snapshot
 from daybreak.core.segment import Segment
 from daybreak.core.target import Target
-from daybreak.pipeline.growth import cohort_outlook
-from daybreak.pipeline.snapshot import read_snapshot
-from daybreak.pipeline.targets import judge_targets
-from daybreak.pipeline.whole import whole_dates
+from daybreak.dataset.cohorts import cohort_outlook
+from daybreak.dataset.snapshot import read_snapshot
+from daybreak.dataset.targets import judge_targets
+from daybreak.dataset.whole import whole_dates
 from daybreak.warehouse.tidy import observe
 from tests.support.cohorts import simulate_log
 from tests.support.projects import write_project

@@ -8,8 +8,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 from daybreak import api
+from daybreak.analyses import workers
 from daybreak.core.errors import DaybreakError
-from daybreak.pipeline import workers
 from tests.support.projects import write_project
 from tests.support.sales import stores
 

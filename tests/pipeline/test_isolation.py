@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from daybreak.core.errors import DaybreakError, InputError
-from daybreak.pipeline.isolation import Interrupted, Worker
+from daybreak.jobs.worker import Interrupted, Worker
 from daybreak.service.logs import log_as_json
 from tests.support import chores
 from tests.support.projects import write_project

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from daybreak.pipeline.marks import list_incidents
-from daybreak.pipeline.snapshot import read_snapshot
-from daybreak.pipeline.watch import watch
+from daybreak.alerting.feedback import list_incidents
+from daybreak.alerting.watch import watch
+from daybreak.dataset.snapshot import read_snapshot
 from tests.support.projects import write_project
 from tests.support.watching import Mornings, day, quiet, rows
 

@@ -3,9 +3,9 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
+from daybreak.alerting.feedback import active_mutes, mark, mute, note, project_calendar, unmute
 from daybreak.core.errors import InputError
-from daybreak.pipeline.marks import active_mutes, mark, mute, note, project_calendar, unmute
-from daybreak.pipeline.news import changes_after
+from daybreak.reporting.news import changes_after
 from tests.support.watching import Mornings, day, quiet, rows
 
 

@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 import time_machine
 
+from daybreak.alerting.feedback import list_incidents
 from daybreak.core.errors import InputError
-from daybreak.pipeline import build
-from daybreak.pipeline.marks import list_incidents
-from daybreak.pipeline.pruning import prune
-from daybreak.pipeline.resend import resend
-from daybreak.pipeline.run import run_report
-from daybreak.pipeline.status import status
+from daybreak.jobs.pruning import prune
+from daybreak.jobs.resend import resend
+from daybreak.jobs.run import run_report
+from daybreak.jobs.status import status
+from daybreak.reporting import build
 from daybreak.state.leases import hold
 from tests.support.projects import daybreak
 from tests.support.shops import DAY, morning_after, open_shop, write_orders

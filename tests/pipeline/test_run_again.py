@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 import time_machine
 
-from daybreak.pipeline import build
-from daybreak.pipeline.pruning import prune
-from daybreak.pipeline.resend import resend
-from daybreak.pipeline.run import run_report
-from daybreak.pipeline.snapshot import stored_snapshot
-from daybreak.pipeline.status import status
+from daybreak.dataset.snapshot import stored_snapshot
+from daybreak.jobs.pruning import prune
+from daybreak.jobs.resend import resend
+from daybreak.jobs.run import run_report
+from daybreak.jobs.status import status
+from daybreak.reporting import build
 from daybreak.state.announcements import announced_to
 from daybreak.state.outbox import messages_of
 from tests.support.shops import DAY, morning_after, open_shop, write_orders

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from daybreak.core.errors import DaybreakError
-from daybreak.pipeline.due import overdue, run_due
-from daybreak.pipeline.order import Built
-from daybreak.pipeline.run import run_report
-from daybreak.pipeline.schedule import Schedule, next_runs, periods_due, schedules
-from daybreak.pipeline.status import status
+from daybreak.jobs.due import overdue, run_due
+from daybreak.jobs.run import run_report
+from daybreak.jobs.schedule import Schedule, next_runs, periods_due, schedules
+from daybreak.jobs.status import status
+from daybreak.reporting.order import Built
 from daybreak.service.health import beat, health_reply
 from daybreak.service.scheduler import CronTrigger
 from tests.support.projects import write_project

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import time_machine
 
-from daybreak.pipeline.run import run_report
+from daybreak.jobs.run import run_report
 from tests.support.projects import write_project
 from tests.support.shops import morning_after
 from tests.support.slack import CHANNEL

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select
 
+from daybreak.alerting.feedback import list_incidents
+from daybreak.alerting.watch import watch
+from daybreak.analyses.detect import detect
 from daybreak.anomalies.incident import by_message
 from daybreak.core.observed import Snapshot
 from daybreak.core.segment import TOTAL, Segment
-from daybreak.pipeline.detect import detect
-from daybreak.pipeline.marks import list_incidents
-from daybreak.pipeline.news import changes_after, opening_changes
-from daybreak.pipeline.watch import watch
+from daybreak.reporting.news import changes_after, opening_changes
 from daybreak.state.database import metadata
 from daybreak.state.incidents import editing, prune_incidents
 from daybreak.warehouse.metrics import metrics_of

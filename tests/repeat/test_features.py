@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from daybreak.analyses.repeat.log import open_buyer_log
 from daybreak.config.repeat import RepeatSettings
 from daybreak.config.settings import Settings
-from daybreak.pipeline.repeat.log import open_buyer_log
 from daybreak.repeat.features import likeness, query
 from daybreak.repeat.task import Task
 from daybreak.warehouse.zones import day_number

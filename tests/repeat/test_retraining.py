@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from daybreak.analyses.repeat import repeat_summary, retrain
 from daybreak.core.segment import Segment
-from daybreak.pipeline.repeat import repeat_summary, retrain
 from tests.support.buyers import came_back, day, simulate_market
 from tests.support.projects import daybreak, write_project
 

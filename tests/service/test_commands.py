@@ -8,11 +8,11 @@ import time_machine
 from hypothesis import given
 from hypothesis import strategies as st
 
+from daybreak.alerting import feedback
+from daybreak.dataset.snapshot import stored_snapshot
 from daybreak.demo.project import write_demo
-from daybreak.pipeline import marks
-from daybreak.pipeline.project import Project
-from daybreak.pipeline.run import run_report
-from daybreak.pipeline.snapshot import stored_snapshot
+from daybreak.jobs.run import run_report
+from daybreak.project import Project
 from daybreak.service.slack.arguments import Arguments
 from daybreak.service.slack.commands import COMMANDS, answer
 from daybreak.service.slack.request import Request
@@ -183,24 +183,24 @@ def test_only_editors_change_things_and_only_what_they_see(own):
     assert "slack.editors" in press(own, "expected", user=GUEST)
     assert "no report to this channel shows" in press(own, "expected", channel=GERMANY)
     assert "only segments" in ask(own, 'note today "x"', GERMANY)
-    assert not marks.active_mutes(own) and not any(incident.mark for incident in marks.list_incidents(own))
+    assert not feedback.active_mutes(own) and not any(incident.mark for incident in feedback.list_incidents(own))
 
 
 def test_a_mute_records_its_author_and_reaches_only_as_far_as_the_channel_sees(own):
     ask(own, "mute dau 3d", GERMANY)
     ask(own, "mute revenue")
-    assert {(m.metric, str(m.segment), m.until.date() - DAY, m.by) for m in marks.active_mutes(own)} == {
+    assert {(m.metric, str(m.segment), m.until.date() - DAY, m.by) for m in feedback.active_mutes(own)} == {
         ("dau", "country=DE", timedelta(days=4), f"ann ({EDITOR})"),
         ("revenue", "total", timedelta(days=8), f"ann ({EDITOR})"),
     }
     ask(own, "mute dau")
     ask(own, "unmute dau", GERMANY)
-    assert {str(m.segment) for m in marks.active_mutes(own)} == {"total"}
+    assert {str(m.segment) for m in feedback.active_mutes(own)} == {"total"}
 
 
 def test_a_note_becomes_an_event_for_the_metrics_that_the_channel_sees(own):
     assert "TV &amp; radio" in ask(own, "note 2026-04-01..2026-04-03 “TV &amp; radio <!here>”", FINANCE)
-    event = marks.project_calendar(own).events[-1]
+    event = feedback.project_calendar(own).events[-1]
     assert (event.name, event.last_day, event.metrics) == ("TV & radio <!here>", date(2026, 4, 3), ("revenue",))
 
 
@@ -208,14 +208,14 @@ def test_the_buttons_mark_and_mute_and_the_digest_follows(own):
     assert "marked as real by ann" in press(own, "real")
     assert "muted until Mar 18" in press(own, "mute")
     assert "muted" in ask(own, "")
-    before = len(marks.list_incidents(own))
+    before = len(feedback.list_incidents(own))
     assert "incident is closed" in press(own, "expected")
-    assert len(marks.list_incidents(own)) < before
+    assert len(feedback.list_incidents(own)) < before
 
 
 def test_a_button_marks_no_incident_that_the_channel_does_not_see(own):
     (own.settings.reports / "finance.toml").write_text(f'slack = ["{FINANCE}"]\nmetrics = ["orders"]')
-    dau, orders = marks.list_incidents(own)
+    dau, orders = feedback.list_incidents(own)
     assert (dau.metric, dau.group) == ("dau", orders.group)
     assert "incident is closed" in ask(Project.open(own.config.file), orders.id, FINANCE, button="expected")
-    assert marks.list_incidents(own) == (dau,)
+    assert feedback.list_incidents(own) == (dau,)

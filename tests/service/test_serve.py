@@ -7,7 +7,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from daybreak.pipeline.status import status
+from daybreak.jobs.status import status
 from daybreak.state.leases import hold
 from daybreak.state.runs import scheduled_since
 from tests.support.network import eventually, free_port

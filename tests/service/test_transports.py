@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import pytest
 
 from daybreak.core.errors import DaybreakError
-from daybreak.pipeline.isolation import Worker
+from daybreak.jobs.worker import Worker
 from daybreak.service.manifest import slack_manifest
 from daybreak.service.slack.app import SlackApp
 from tests.support.network import eventually

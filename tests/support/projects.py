@@ -8,7 +8,7 @@ from textwrap import dedent
 from unittest import mock
 
 from daybreak.cli import main
-from daybreak.pipeline.project import Project
+from daybreak.project import Project
 
 
 def write_project(folder, config, **reports):

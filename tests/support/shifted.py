@@ -7,14 +7,14 @@ import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import daybreak.pipeline.project
+import daybreak.project
 
 
 def shifted_now():
     return datetime.now(UTC) + timedelta(seconds=float(Path(os.environ["CALENDAR_SHIFT"]).read_text()))
 
 
-daybreak.pipeline.project.now = shifted_now
+daybreak.project.now = shifted_now
 
 if __name__ == "__main__":
     from daybreak.cli import main

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import time_machine
 
+from daybreak.alerting.watch import watch
 from daybreak.core.observed import Snapshot
-from daybreak.pipeline.watch import watch
 from daybreak.warehouse.metrics import metrics_of
 from daybreak.warehouse.tidy import observe
 from tests.support.projects import write_project

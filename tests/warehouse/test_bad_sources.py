@@ -10,7 +10,7 @@ import pytest
 
 from daybreak.config.sources import ACTIVITY_METRICS
 from daybreak.core.errors import ConfigError
-from daybreak.pipeline.snapshot import inspect_sources, read_snapshot
+from daybreak.dataset.snapshot import inspect_sources, read_snapshot
 from tests.support.network import free_port
 from tests.support.projects import write_project
 

@@ -14,7 +14,7 @@ from daybreak.core.cohorts import AGES
 from daybreak.core.period import Period
 from daybreak.core.rollup import narrow, roll_up
 from daybreak.core.segment import TOTAL, Segment
-from daybreak.pipeline.snapshot import read_snapshot
+from daybreak.dataset.snapshot import read_snapshot
 from daybreak.warehouse.activity import read_activity
 from daybreak.warehouse.definitions import definitions
 from daybreak.warehouse.metrics import metrics_of

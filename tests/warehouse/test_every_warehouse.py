@@ -8,7 +8,7 @@ import pytest
 
 from daybreak.core.errors import DaybreakError
 from daybreak.core.segment import OTHER, TOTAL, Segment
-from daybreak.pipeline.snapshot import read_snapshot
+from daybreak.dataset.snapshot import read_snapshot
 from daybreak.warehouse.connection import run_query
 from tests.support.logs import Tally, assert_same, simulated_log
 

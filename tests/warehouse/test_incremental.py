@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import time_machine
 
-from daybreak.pipeline.snapshot import inspect_sources, read_snapshot, stored_snapshot
+from daybreak.dataset.snapshot import inspect_sources, read_snapshot, stored_snapshot
 from tests.support.logs import assert_same, simulated_log
 
 END = datetime(2024, 5, 15)

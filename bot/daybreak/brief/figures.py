@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from daybreak.core.kinds import Basis
 from daybreak.core.period import Period
 from daybreak.core.segment import Segment
 
@@ -41,10 +42,6 @@ class Point(Value):
 
 Status = Literal["expected", "unusual", "alert", "unjudged", "late"]
 """Inside the 95% band; outside it; part of an incident; too little history for a band; no data for the period."""
-
-
-Basis = Literal["total", "weighted", "daily_mean", "last"]
-"""How dates combine: a sum adds, a ratio is weighted, daily users are averaged, and a level takes its last value."""
 
 
 class Reading(Value):

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from daybreak.brief.compare import band
-from daybreak.brief.figures import Band, Basis
+from daybreak.brief.figures import Band
 from daybreak.core.arrays import Flags, Floats, known
 from daybreak.core.calendar import Calendar
 from daybreak.core.forecast import COLUMNS
+from daybreak.core.kinds import Basis
 from daybreak.core.metric import Metric
 from daybreak.core.panel import Panel
 from daybreak.core.period import Period

@@ -6,8 +6,8 @@ import traceback
 
 from daybreak.cli.app import app
 from daybreak.core.errors import DaybreakError, InputError
+from daybreak.core.memory import tune_memory
 from daybreak.core.secrets import redact
-from daybreak.pipeline.memory import tune_memory
 
 
 def main() -> None:

@@ -16,8 +16,8 @@ def check(
 ) -> None:
     """Test the config, queries and channels, and list the definitions and next runs. Nothing is sent."""
     from daybreak.cli.output import print_table
-    from daybreak.pipeline.check import check_project
-    from daybreak.pipeline.project import Project
+    from daybreak.jobs.check import check_project
+    from daybreak.project import Project
 
     checkup = check_project(Project.open(config), as_of)
     for finding in checkup.findings:

@@ -13,8 +13,8 @@ def demo(
     from daybreak.cli.output import note
     from daybreak.core.errors import DaybreakError
     from daybreak.demo.project import write_demo
-    from daybreak.pipeline.project import Project, now
-    from daybreak.pipeline.run import run_report
+    from daybreak.jobs.run import run_report
+    from daybreak.project import Project, now
 
     note("Simulating an app, then forecasting it. The first run on a machine also compiles the forecaster.")
     config = write_demo(out, now())

@@ -44,9 +44,9 @@ def detect(
 
     The table lists the dates that alert. CSV and JSON list every date.
     """
+    from daybreak.analyses.detect import Rules, detections
+    from daybreak.analyses.source import open_source
     from daybreak.cli import output
-    from daybreak.pipeline.detect import Rules, detections
-    from daybreak.pipeline.source import open_source
 
     rules = Rules(sensitivity, good, min_change, alert_below, alert_above)
     source = open_source(data, **reading)

@@ -36,8 +36,8 @@ def explain(
     format: options.Format = "table",
 ) -> None:
     """Name the segments behind a metric's gap to its expected value. --by names a file's dimensions."""
+    from daybreak.analyses.explain import explain
     from daybreak.cli import output
-    from daybreak.pipeline.explain import explain
 
     within = {name: None if value == NULL else value for name, value in options.pairs("--segment", segment).items()}
     found = explain(data, since=since, against=against, target=target, segment=within, **reading)

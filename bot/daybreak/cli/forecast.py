@@ -34,9 +34,9 @@ def forecast(
     format: options.Format = "table",
 ) -> None:
     """Forecast a metric, or each series of a file, with 80% and 95% bands."""
+    from daybreak.analyses import forecast as ahead
+    from daybreak.analyses.source import open_source
     from daybreak.cli import output
-    from daybreak.pipeline.forecast import ahead
-    from daybreak.pipeline.source import open_source
 
     if coefficients and (not model or total or sum_over or plot):
         raise InputError("--coefficients needs --model, and does not go with --total, --sum-over or --plot.")
@@ -60,8 +60,8 @@ def backtest(
     format: options.Format = "table",
 ) -> None:
     """Rank the models by how well they would have forecast the recent past."""
+    from daybreak.analyses.backtest import backtest
     from daybreak.cli import output
-    from daybreak.pipeline.forecast.backtest import backtest
 
     with output.progress("Testing models") as progress:
         board = backtest(data, models=models or (), horizon=horizon, folds=folds, progress=progress, **reading)
@@ -76,8 +76,8 @@ def diagnose(
     format: options.Format = "table",
 ) -> None:
     """Write a page on a series' trend, season and stationarity, and print its findings."""
+    from daybreak.analyses.diagnose import diagnose
     from daybreak.cli import output
-    from daybreak.pipeline.forecast.diagnose import diagnose
 
     output.print_table(diagnose(data, out=out, **reading), format)
     output.note(f"Wrote {out}")

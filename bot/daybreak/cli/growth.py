@@ -13,7 +13,7 @@ from daybreak.core.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from daybreak.pipeline.growth.source import Users
+    from daybreak.analyses.source.users import Users
 
 
 def _share(text: str) -> float:
@@ -80,8 +80,8 @@ def growth(
     format: options.Format = "table",
 ) -> None:
     """Forecast DAU from its cohorts, try what-ifs, and see what a target would take."""
+    from daybreak.analyses import growth as command
     from daybreak.cli import output
-    from daybreak.pipeline.growth import command
 
     users: Users = {
         "new_users": new_users,

@@ -71,10 +71,10 @@ def repeat(
     format: options.Format = "table",
 ) -> None:
     """Give each recent first-time buyer's chance of buying again."""
+    from daybreak.analyses.repeat.command import repeat
+    from daybreak.analyses.repeat.scheduled import retrain
     from daybreak.cli import output
-    from daybreak.pipeline.project import Project
-    from daybreak.pipeline.repeat.command import repeat
-    from daybreak.pipeline.repeat.scheduled import retrain
+    from daybreak.project import Project
 
     if store:
         if any([log, window, new_days, by, users, column, buy, model, out, card, save, load]):

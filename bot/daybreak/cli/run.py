@@ -33,8 +33,8 @@ def run(
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Try once, and do not wait for late data.")] = False,
 ) -> None:
     """Run one report now: write its HTML, PDF and JSON, and send it unless it has been sent."""
-    from daybreak.pipeline.isolation import Worker
-    from daybreak.pipeline.project import Project
+    from daybreak.jobs.worker import Worker
+    from daybreak.project import Project
     from daybreak.service.logs import log_plainly
 
     log_plainly()
@@ -43,7 +43,7 @@ def run(
         if not no_send:
             worker.start()
         project = Project.open(config)
-        from daybreak.pipeline.run import run_report
+        from daybreak.jobs.run import run_report
 
         result = run_report(
             project,
@@ -70,4 +70,4 @@ def _prepare_worker() -> None:
     from daybreak.service.logs import log_plainly
 
     log_plainly()
-    importlib.import_module("daybreak.pipeline.build")
+    importlib.import_module("daybreak.reporting.build")

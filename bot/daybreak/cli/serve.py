@@ -23,7 +23,7 @@ def status(
     runs: Annotated[int, typer.Option("--runs", min=1, metavar="N", help="How many runs of each report to show.")] = 3,
 ) -> None:
     """Show recent runs, deliveries, open incidents and the next runs."""
-    from daybreak.pipeline.project import Project
+    from daybreak.project import Project
     from daybreak.service.status import status_sections
 
     for title, lines in status_sections(Project.open(config), runs=runs).items():
@@ -38,9 +38,9 @@ def resend(
     ] = 2,
 ) -> None:
     """Send the messages that failed, and redo a report whose latest run failed."""
-    from daybreak.pipeline.isolation import Worker
-    from daybreak.pipeline.project import Project
-    from daybreak.pipeline.resend import resend
+    from daybreak.jobs.resend import resend
+    from daybreak.jobs.worker import Worker
+    from daybreak.project import Project
     from daybreak.service.logs import log_plainly
 
     log_plainly()

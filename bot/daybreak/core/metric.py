@@ -2,24 +2,22 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.period import Grain
 
+if TYPE_CHECKING:
+    from daybreak.core.kinds import Arithmetic
+
 Kind = Literal["sum", "ratio", "distinct", "level"]
+"""The names in `kinds.KINDS`."""
 Unit = Literal["number", "percent", "currency"]
 Direction = Literal["up", "down", "neither"]
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A metric's meaning.
-
-    A sum adds across segments and days. A ratio adds its numerator and denominator. A distinct count adds across
-    neither. A level (a balance, paying subscribers) adds across segments, and a period takes its last value.
-    """
-
     name: str
     label: str = ""
     kind: Kind = "sum"
@@ -41,6 +39,13 @@ class Metric:
     """The model that forecasts the outlook. Verdicts always use the default engine."""
     definition: str = ""
     """A digest of all that decides the values, so that a changed query starts a new stored series."""
+
+    @property
+    def arithmetic(self) -> "Arithmetic":
+        from daybreak.core.kinds import KINDS, RollingDistinct  # `--help` imports this module, and needs no pandas
+
+        is_rolling = self.name in ("wau", "mau") and KINDS[self.kind].is_recounted
+        return RollingDistinct() if is_rolling else KINDS[self.kind]
 
     @property
     def title(self) -> str:

@@ -64,6 +64,13 @@ class Panel:
     ) -> Self:
         return cls(dates, divide(numerators, denominators), segments, grain, numerators, denominators)
 
+    @property
+    def parts(self) -> tuple[Floats, Floats]:
+        """A ratio's numerators and denominators."""
+        if self.numerators is None or self.denominators is None:
+            raise ValueError("only a ratio has parts")
+        return self.numerators, self.denominators
+
     @cached_property
     def row_of(self) -> dict[Segment, int]:
         return {segment: row for row, segment in enumerate(self.segments)}

@@ -11,6 +11,7 @@ import pandas as pd
 
 from daybreak.core.arrays import Floats
 from daybreak.core.errors import InputError, suggest
+from daybreak.core.kinds import Arithmetic, Sum
 from daybreak.core.observed import Observed
 from daybreak.core.panel import FREQUENCIES, Panel, dates_after
 from daybreak.core.period import MONDAY, Grain, Period
@@ -45,7 +46,7 @@ def narrow(observed: Observed, segment: Segment) -> Observed:
         total = watched.select([TOTAL])
     elif not dimensions:
         total = leaves
-    elif metric.kind == "distinct":
+    elif metric.arithmetic.is_recounted:
         raise InputError(f"{metric.name} is a distinct count, queried for one, two or all dimensions, not {segment}.")
     else:
         total = added_up(leaves)
@@ -81,36 +82,23 @@ def _end(panel: Panel) -> datetime:
 
 def _combine(observed: Observed, spans: Sequence[Span], grain: Grain) -> Observed:
     starts = pd.DatetimeIndex([start for start, _ in spans], dtype="datetime64[us]")
+    arithmetic = observed.metric.arithmetic
 
     def combined(panel: Panel) -> Panel:
-        if observed.metric.kind == "distinct":
-            values = _queried(panel, [panel, *observed.periods.values()], spans)
-        elif panel.numerators is not None and panel.denominators is not None:
-            parts = _sums(panel, panel.numerators, spans), _sums(panel, panel.denominators, spans)
-            return Panel.ratio(starts, *parts, panel.segments, grain)
-        elif observed.metric.kind == "level":
-            values = _sums(panel, panel.values, spans, last_only=True)
-        else:
-            values = _sums(panel, panel.values, spans)
-        return Panel(starts, values, panel.segments, grain)
+        if arithmetic.is_recounted:
+            return Panel(starts, _queried(panel, [panel, *observed.periods.values()], spans), panel.segments, grain)
+        if panel.denominators is None:
+            return Panel(starts, _each_span(panel, arithmetic, spans), panel.segments, grain)
+        numerators, denominators = (_each_span(replace(panel, values=part), Sum(), spans) for part in panel.parts)
+        return Panel.ratio(starts, numerators, denominators, panel.segments, grain)
 
     return Observed(observed.metric, combined(observed.total), combined(observed.segments), combined(observed.leaves))
 
 
-def _sums(panel: Panel, values: Floats, spans: Sequence[Span], *, last_only: bool = False) -> Floats:
-    """(segments, spans) sums of the values that are there. Missing if there are none, or the panel falls short."""
-    sums = np.full((len(values), len(spans)), np.nan)
-    if panel.dates.empty:
-        return sums
-    first, last = panel.dates[0], _end(panel)
-    for column, (start, end) in enumerate(spans):
-        if first <= start < end <= last:
-            part = values[:, panel.dates.searchsorted(start) : panel.dates.searchsorted(end)]
-            known = ~np.isnan(part)
-            if last_only:
-                known &= known.cumsum(axis=1) == known.sum(axis=1, keepdims=True)
-            sums[:, column] = np.where(known.any(axis=1), part.sum(axis=1, where=known), np.nan)
-    return sums
+def _each_span(panel: Panel, arithmetic: Arithmetic, spans: Sequence[Span]) -> Floats:
+    """(segments, spans)"""
+    columns = [arithmetic.over_dates(panel.since(start).before(end)) for start, end in spans]
+    return np.reshape(columns, (len(spans), len(panel.segments))).T.copy()
 
 
 def _queried(panel: Panel, sources: Sequence[Panel], spans: Sequence[Span]) -> Floats:

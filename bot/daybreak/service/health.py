@@ -8,8 +8,8 @@ from urllib.request import urlopen
 from sqlalchemy.exc import DBAPIError
 
 from daybreak.delivery.failure import TIMEOUT_SECONDS
-from daybreak.pipeline.due import overdue
-from daybreak.pipeline.project import Project
+from daybreak.jobs.due import overdue
+from daybreak.project import Project
 
 log = logging.getLogger(__name__)
 

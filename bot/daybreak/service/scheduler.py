@@ -13,12 +13,12 @@ from sqlalchemy.exc import DBAPIError
 
 from daybreak.core.errors import DaybreakError
 from daybreak.delivery.dispatch import LANES, Dispatcher
-from daybreak.pipeline.claims import RETRAINING
-from daybreak.pipeline.due import run_due
-from daybreak.pipeline.isolation import Interrupted, Worker
-from daybreak.pipeline.project import Project
-from daybreak.pipeline.pruning import prune
-from daybreak.pipeline.schedule import Schedule, schedules
+from daybreak.jobs.claims import RETRAINING
+from daybreak.jobs.due import run_due
+from daybreak.jobs.pruning import prune
+from daybreak.jobs.schedule import Schedule, schedules
+from daybreak.jobs.worker import Interrupted, Worker
+from daybreak.project import Project
 from daybreak.service.health import beat
 from daybreak.service.logs import log_as_json
 from daybreak.state.outbox import Kind

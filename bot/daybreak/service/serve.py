@@ -13,8 +13,8 @@ from sqlalchemy.exc import DBAPIError
 from daybreak.core.errors import ConfigError, describe
 from daybreak.delivery.failure import Permanent
 from daybreak.delivery.notices import tell_owner
-from daybreak.pipeline.project import Project
-from daybreak.pipeline.schedule import next_runs
+from daybreak.jobs.schedule import next_runs
+from daybreak.project import Project
 from daybreak.service.health import health_reply
 from daybreak.service.http import Endpoint
 from daybreak.service.scheduler import Scheduler

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 
-from daybreak.pipeline.project import Project
-from daybreak.pipeline.sending import describe_unsent
-from daybreak.pipeline.status import status
+from daybreak.jobs.sending import describe_unsent
+from daybreak.jobs.status import status
+from daybreak.project import Project
 from daybreak.render.plain import one_line
 from daybreak.render.words import Words
 from daybreak.state.outbox import Message

@@ -84,5 +84,5 @@ def _observed(metric: Metric, leaves: Mapping[Segment, Cohorts], settings: Setti
     else:
         columns = {"value": np.array([dau(leaf) for leaf in leaves.values()]) if metric.name == "dau" else sizes}
     rows = long_table(list(leaves), first.days, **columns).dropna(subset="value")
-    additive = replace(metric, kind="sum") if metric.kind == "distinct" else metric
+    additive = replace(metric, kind="sum") if metric.arithmetic.is_recounted else metric
     return replace(observe(rows, additive, limits=settings.limits), metric=metric)

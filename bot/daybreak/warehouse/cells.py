@@ -89,9 +89,9 @@ def _whole_dates(rows: pd.DataFrame, metric: Metric, *, add_duplicates: bool) ->
     if not is_finer and not add_duplicates:
         _refuse_duplicates(rows, metric)
     rows = rows.assign(date=starts)
-    if metric.kind == "distinct":
+    if metric.arithmetic.is_recounted:
         _refuse_duplicates(rows, metric)
-    if metric.kind == "level":
+    if metric.arithmetic.is_stock:
         in_order = rows.iloc[times.to_numpy().argsort(kind="stable")]
         return in_order.drop_duplicates(["date", *metric.dimensions], keep="last"), False
     if not is_finer:

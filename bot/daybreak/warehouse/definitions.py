@@ -4,14 +4,8 @@ from collections.abc import Sequence
 
 from daybreak.config.settings import Settings
 from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings
+from daybreak.core.kinds import KINDS
 from daybreak.warehouse.metrics import metrics_of
-
-_KINDS = {
-    "sum": "A sum adds across segments and days.",
-    "ratio": "A ratio over several days or segments divides the totals of its two parts.",
-    "distinct": "A distinct count is counted afresh for each segment and period, and never added up.",
-    "level": "A level adds across segments, and a period shows its last value.",
-}
 
 
 def definitions(settings: Settings, metrics: Sequence[str] | None = None) -> dict[str, str]:
@@ -24,7 +18,7 @@ def definitions(settings: Settings, metrics: Sequence[str] | None = None) -> dic
     rules = {
         "Days": _days(settings),
         "Periods": f"Reports cover complete calendar periods, and weeks begin on {settings.week_start.title()}.",
-        "Kinds of metric": " ".join(rule for kind, rule in _KINDS.items() if kind in {m.kind for m in used.values()}),
+        "Kinds of metric": " ".join(KINDS[kind].rule for kind in KINDS if kind in {m.kind for m in used.values()}),
         "Zero, missing, late": _joined(
             ("In a log, an empty day before the latest event is zero.", bool(log)),
             ("In a sum, a segment absent on a loaded day is zero.", has_segments),

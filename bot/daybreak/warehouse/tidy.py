@@ -32,17 +32,17 @@ def observe(
 
     `rows` has the columns `date`, `value`, `per` for a ratio, and the metric's dimensions.
     """
-    if metric.kind == "distinct" and metric.dimensions:
+    if metric.arithmetic.is_recounted and metric.dimensions:
         raise InputError(f"{metric.name} is a distinct count, so its segments cannot be added up to a total.")
     cells = Cells.of(rows, metric, limits, end, country=country, add_duplicates=add_duplicates, fold=True)
-    shown, added = _levels(cells) if metric.kind == "level" else _sums(cells)
+    shown, added = _levels(cells) if metric.arithmetic.is_stock else _sums(cells)
 
     def totals(groupings: Sequence[Sequence[str]]) -> Panel:
         groups = [grid.group(cells.leaves, grouping) for grouping in groupings]
         segments = tuple(segment for _, combinations in groups for segment in grid.segments_of(combinations))
         grid.check_size(metric.name, len(segments), len(cells.dates), limits)
         sums = [np.vstack([part[:0], *(grid.add_rows(part, numbers) for numbers, _ in groups)]) for part in added]
-        if metric.kind == "level":
+        if metric.arithmetic.is_stock:
             sums = [np.where(sums[1] > 0, sums[0], np.nan)]
         return _panel(cells.dates, sums, segments, metric)
 

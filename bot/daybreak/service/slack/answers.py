@@ -6,6 +6,8 @@ from typing import cast, get_args
 
 import pandas as pd
 
+from daybreak.alerting.watch import Watch
+from daybreak.analyses.explain import why as explain
 from daybreak.core.closed import blank_when_closed
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.explanation import Against
@@ -14,14 +16,11 @@ from daybreak.core.observed import Observed
 from daybreak.core.period import Period
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
+from daybreak.dataset.cohorts import cohort_outlook
+from daybreak.dataset.outlook import dau_outlook, metric_outlook
+from daybreak.dataset.targets import judge_targets
 from daybreak.growth.scenario import Scenario, what_if
 from daybreak.growth.views import retention_heat_map
-from daybreak.pipeline.compose import compose
-from daybreak.pipeline.explain import why as explain
-from daybreak.pipeline.growth import cohort_outlook
-from daybreak.pipeline.outlook import dau_outlook, metric_outlook
-from daybreak.pipeline.targets import judge_targets
-from daybreak.pipeline.watch import Watch
 from daybreak.render.blocks import context, escape
 from daybreak.render.charts.cohorts import HeatMap
 from daybreak.render.charts.plot import Plot
@@ -30,6 +29,7 @@ from daybreak.render.charts.series import series_chart
 from daybreak.render.messages import SlackMessage
 from daybreak.render.numbers import Formatter
 from daybreak.render.slack import slack_digest, slack_text
+from daybreak.reporting.compose import compose
 from daybreak.service.slack.question import Question
 
 _STEPS = {"hour": timedelta(hours=1), "day": timedelta(days=1)}

@@ -16,7 +16,7 @@ from slack_bolt.adapter.socket_mode.builtin import SocketModeHandler
 from daybreak.config.channels import SlackSettings
 from daybreak.delivery.slack import web_client
 from daybreak.delivery.slack_errors import slack_failures
-from daybreak.pipeline.project import Project
+from daybreak.project import Project
 from daybreak.render.blocks import EXPECTED, MUTE, REAL
 from daybreak.service.http import Endpoint
 from daybreak.service.slack.request import Request

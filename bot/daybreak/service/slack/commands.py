@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from daybreak.alerting.feedback import active_mutes, list_incidents
 from daybreak.anomalies.incident import Incident
 from daybreak.core.errors import InputError
-from daybreak.pipeline.marks import active_mutes, list_incidents
-from daybreak.pipeline.project import Project
+from daybreak.project import Project
 from daybreak.render.blocks import buttons, escape, fits, section
 from daybreak.render.messages import Block, SlackMessage
 from daybreak.render.slack import slack_text

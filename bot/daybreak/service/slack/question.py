@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 
+from daybreak.alerting.feedback import active_mutes, list_incidents, project_calendar
+from daybreak.alerting.watch import Watch, watch
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.segment import Segment
-from daybreak.pipeline.marks import active_mutes, list_incidents, project_calendar
-from daybreak.pipeline.project import Project, now
-from daybreak.pipeline.snapshot import stored_snapshot
-from daybreak.pipeline.watch import Watch, watch
-from daybreak.pipeline.whole import whole_dates
+from daybreak.dataset.snapshot import stored_snapshot
+from daybreak.dataset.whole import whole_dates
+from daybreak.project import Project, now
 from daybreak.render.charts.canvas import Chart
 from daybreak.render.charts.files import picture
 from daybreak.render.messages import SlackMessage

@@ -10,8 +10,8 @@ from daybreak.core.errors import DaybreakError
 from daybreak.delivery.failure import Temporary, Undelivered
 from daybreak.delivery.slack import Blocks, send_with_chart, web_client
 from daybreak.delivery.webhook import post_to_url
-from daybreak.pipeline.isolation import Interrupted, Worker
-from daybreak.pipeline.project import Project
+from daybreak.jobs.worker import Interrupted, Worker
+from daybreak.project import Project
 from daybreak.render.blocks import escape, section
 from daybreak.render.messages import SlackMessage
 from daybreak.service.logs import log_as_json

@@ -1,0 +1,1 @@
+"""Evaluates a Dataset, commits the result, and records what people say about it."""

@@ -1,0 +1,1 @@
+"""One function per question, for the command line, Slack and Python alike."""

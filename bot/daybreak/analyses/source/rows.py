@@ -1,0 +1,102 @@
+"""A file's or DataFrame's rows, in local time and under the standard column names."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import pandas as pd
+
+from daybreak.analyses.source.base import ReadOptions, folded, names_in, refuse_taken_names, spelling_of
+from daybreak.analyses.source.grain import infer_grain, whole_hours
+from daybreak.config.settings import Settings
+from daybreak.core.forecast import COLUMNS
+from daybreak.warehouse.files import Table, column_names, describe, is_large, key, read_in_parts, read_table
+from daybreak.warehouse.grid import check_size
+from daybreak.warehouse.rows import localize
+from daybreak.warehouse.zones import Zones
+
+_RESERVED = ("date", "value", "per", *COLUMNS)
+_WIDE = "series"
+"""The dimension that holds a wide file's column names, unless `by` names another."""
+log = logging.getLogger(__name__)
+
+
+class Rows:
+    def __init__(self, table: Table, reading: ReadOptions, settings: Settings) -> None:
+        self.where, self.by = describe(table), names_in(reading.get("by"))
+        refuse_taken_names(self.by, _RESERVED)
+        self._table, self._settings, self._spelling = table, settings, spelling_of(reading)
+        self._date = reading.get("date") or "date"
+        self._measures = [reading.get("value") or "value", *filter(None, [reading.get("per")])]
+        self._keeps_own_zone = not (reading.get("timezone") or reading.get("config"))
+        self._later: Iterator[pd.DataFrame] | None = None
+        if self.by and not isinstance(table, pd.DataFrame) and is_large(table, [*self._measures, *self.by]):
+            self.count, self._later = read_in_parts(
+                table, self.by, settings.limits, dates=[self._date], numbers=self._measures, spelling=self._spelling
+            )
+            self._first = next(self._later)
+        else:
+            self._first = self._read(self.by) if self.by else self._read_lone_or_wide()
+            self.count = len(self._first[list(self.by)].drop_duplicates()) if self.by else 1
+            _warn_of_respellings(self._first, self.by)
+        self.grain = infer_grain(self._first[self._date], self.where)
+
+    def whole(self) -> pd.DataFrame:
+        return self._standard(self._read(self.by) if self._later else self._first)
+
+    def parts(self) -> Iterator[pd.DataFrame]:
+        """Tables that each hold all the rows of some series. A large file can be gone through once."""
+        check_size(self.where, self.count, 1, self._settings.limits)
+        return map(self._standard, chain([self._first], self._later or ()))
+
+    def telling_columns(self) -> list[str]:
+        """If rows share a date and segment, the file's other columns, provided that those tell all such rows apart."""
+        identity = [self._date, *self.by]
+        if not self._first.duplicated(identity).any():
+            return []
+        named = [*identity, *self._measures]
+        header = column_names(self._table, named, self._spelling)
+        others = [name for name in header if name and key(name) not in map(key, named)]
+        if not others or key(self._measures[0]) not in map(key, header):
+            return []
+        return [] if self._read([*self.by, *others]).duplicated([*identity, *others]).any() else others
+
+    def _read(self, texts: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+        return read_table(
+            self._table,
+            dates=[self._date],
+            numbers=self._measures,
+            texts=texts,
+            optional=optional,
+            spelling=self._spelling,
+            limits=self._settings.limits,
+            wide=True,
+        )
+
+    def _read_lone_or_wide(self) -> pd.DataFrame:
+        header = column_names(self._table, [self._date, *self._measures], self._spelling)
+        if key(self._measures[0]) in map(key, header):
+            return self._read(())
+        rows = self._read([_WIDE], optional=[_WIDE])
+        self.by = (_WIDE,) if rows[_WIDE].nunique() > 1 else ()
+        return rows
+
+    def _standard(self, part: pd.DataFrame) -> pd.DataFrame:
+        names = [*("date", "value", "per")[: 1 + len(self._measures)], *self.by]
+        rows = part[[self._date, *self._measures, *self.by]].set_axis(names, axis=1)
+        if not self._keeps_own_zone:
+            rows = localize(rows, Zones(self._settings.timezone, self._settings.source_timezone), self.grain)
+        if self.grain == "month":
+            return rows.assign(date=rows["date"].dt.tz_localize(None).dt.to_period("M").dt.start_time)
+        return whole_hours(rows) if self.grain == "hour" else rows
+
+
+def _warn_of_respellings(rows: pd.DataFrame, dimensions: Sequence[str]) -> None:
+    for name in dimensions:
+        labels = pd.Series(rows[name].cat.categories, dtype=str)
+        plain = folded(labels)
+        if (repeats := plain.duplicated()).any():
+            first, second, *_ = labels[plain == plain[repeats].iloc[0]]
+            log.warning(
+                "Note: %s has both %r and %r, which are kept apart. Respell one to join them.", name, first, second
+            )

@@ -1,0 +1,1 @@
+"""Metrics that are ready to analyse."""

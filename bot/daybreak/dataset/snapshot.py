@@ -1,0 +1,174 @@
+"""Reads a project's sources into one Snapshot. Each source fails alone, and is cached alone."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from daybreak.core.errors import DaybreakError
+from daybreak.core.observed import Snapshot
+from daybreak.core.secrets import redact
+from daybreak.core.segment import Segment
+from daybreak.project import Project, now
+from daybreak.warehouse import cache
+from daybreak.warehouse.cache import Header, Stored
+from daybreak.warehouse.connection import is_ready
+from daybreak.warehouse.readers import Reader, ReadOrder, readers_of
+
+log = logging.getLogger(__name__)
+
+_READY = "warehouse.ready_sql"
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """One source, as `check` reports it."""
+
+    name: str
+    queries: tuple[str, ...]
+    snapshot: Snapshot
+    notes: tuple[str, ...]
+
+
+def read_snapshot(
+    project: Project,
+    end: datetime,
+    *,
+    refresh: bool = False,
+    keep: bool = True,
+    live: bool = True,
+    metrics: Sequence[str] | None = None,
+) -> Snapshot:
+    """The values before the local time `end`, of the sources that hold `metrics` or else of all.
+
+    Only recent days are read where the cache has the rest, unless `refresh` is set. Without `keep` the cache is left
+    as it is. Without `live` only a sound read is kept, so that an outage takes no data away from Slack.
+    """
+    try:
+        ready = is_ready(project.settings, end.date())
+    except DaybreakError as error:
+        log.warning("%s failed, so the data counts as not ready. %s", _READY, error)
+        ready = False
+    keep = keep and (live or ready)
+    parts = [
+        _read(project, reader, end, ready, [], refresh=refresh, keep=keep, live=live)
+        for reader in _readers(project, metrics)
+    ]
+    return replace(_joined(parts, end, now()), ready=ready)
+
+
+def stored_snapshot(project: Project, metrics: Sequence[str] | None = None) -> Snapshot | None:
+    """What the last run read, without touching the warehouse. None if there is none for the present config."""
+    parts = []
+    for reader in _readers(project, metrics):
+        if stored := cache.load(_file(project, reader), reader.key, skip=["origins"]):
+            parts.append(_snapshot(reader, stored))
+    if not parts:
+        return None
+    return _joined(parts, max(part.end for part in parts), max(part.read_at for part in parts))
+
+
+def inspect_sources(project: Project, end: datetime) -> list[Inspection]:
+    """Read each source as the next run would, and store nothing."""
+    inspections = [_inspect_readiness(project, end)] if project.settings.warehouse.ready_sql else []
+    for reader in _readers(project, None):
+        sent: list[str] = []
+        snapshot = _read(project, reader, end, True, sent, refresh=False, keep=False, live=False)
+        notes = reader.notes(snapshot) if snapshot.metrics else []
+        inspections.append(Inspection(reader.name, tuple(sent), snapshot, tuple(notes)))
+    return inspections
+
+
+def _inspect_readiness(project: Project, end: datetime) -> Inspection:
+    sent: list[str] = []
+    failures, notes = {}, []
+    try:
+        if not is_ready(project.settings, end.date(), sent):
+            notes.append("It says that loading has not finished.")
+    except DaybreakError as error:
+        failures[_READY] = f"{_READY}: {error}"
+    return Inspection(_READY, tuple(sent), Snapshot(end, now(), {}, failures), tuple(notes))
+
+
+def _readers(project: Project, metrics: Sequence[str] | None) -> list[Reader]:
+    named = [report.segment for report in project.config.reports.values()]
+    named += [target.segment for target in project.settings.targets]
+    readers = readers_of(project.settings, [Segment.of(segment) for segment in named])
+    return [reader for reader in readers if metrics is None or set(metrics) & set(reader.metrics)]
+
+
+def _file(project: Project, reader: Reader) -> Path:
+    return project.settings.output / "cache" / f"{reader.metrics[0]}.zip"
+
+
+def _read(
+    project: Project,
+    reader: Reader,
+    end: datetime,
+    ready: bool,
+    sent: list[str],
+    *,
+    refresh: bool,
+    keep: bool,
+    live: bool,
+) -> Snapshot:
+    moment, file = now(), _file(project, reader)
+    end = min(end, project.local(moment))  # a day that is not over has no value yet
+    last = cache.load(file, reader.key)
+    reconciles = timedelta(days=project.settings.warehouse.reconcile_days)
+    previous = (
+        last if last and last.tables and not refresh and moment - last.header.reconciled_at < reconciles else None
+    )
+    # A run for an earlier period, such as last week, must not take the newest days away from Slack.
+    keep = keep and (last is None or last.header.end <= end)
+    reconciled_at = previous.header.reconciled_at if previous else moment
+    header = Header(key=reader.key, end=end, read_at=moment, reconciled_at=reconciled_at, ready=ready)
+    try:
+        facts, tables = reader.read(ReadOrder(end, project.local(moment), previous, keep, sent))
+        stored = Stored(header.model_copy(update={"facts": facts}), tables)
+        snapshot = reader.snapshot(stored)
+    except Exception as error:
+        # What a refresh or a reconciliation set out to replace is not kept, so the next run tries that again.
+        before = previous or Stored(header, {})
+        stored = Stored(before.header.model_copy(update={"failure": _cause(reader, error)}), before.tables)
+        snapshot = _snapshot(reader, stored)
+    if keep and (live or not stored.header.failure):
+        try:
+            project.folder("cache")
+            cache.save(file, stored)
+        except OSError as error:
+            log.warning("%s could not be cached, so the next run reads more than it needs to: %s", reader.name, error)
+    return snapshot
+
+
+def _snapshot(reader: Reader, stored: Stored) -> Snapshot:
+    header, cause = stored.header, stored.header.failure
+    if not cause:
+        try:
+            return replace(reader.snapshot(stored), ready=header.ready)
+        except DaybreakError as error:  # a limit was lowered since
+            cause = str(error)
+    failures = {
+        name: cause if cause.startswith((f"{name} ", f"{name}:")) else f"{name}: {cause}" for name in reader.metrics
+    }
+    return Snapshot(header.end, header.read_at, {}, failures)
+
+
+def _cause(reader: Reader, error: Exception) -> str:
+    if isinstance(error, DaybreakError):
+        return redact(str(error))
+    log.debug("%s could not be read", reader.name, exc_info=error)
+    return redact(f"It could not be read ({type(error).__name__}: {error}).")
+
+
+def _joined(parts: Sequence[Snapshot], end: datetime, read_at: datetime) -> Snapshot:
+    return Snapshot(
+        end,
+        read_at,
+        {name: observed for part in parts for name, observed in part.metrics.items()},
+        {name: failure for part in parts for name, failure in part.failures.items()},
+        next((part.activity for part in parts if part.activity), None),
+        all(part.ready for part in parts),
+        frozenset(name for part in parts for name in part.too_young),
+    )

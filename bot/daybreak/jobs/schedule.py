@@ -1,0 +1,74 @@
+"""When each job is due. Nothing here runs anything."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from itertools import islice, takewhile
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+
+from daybreak.core.period import Grain, Period, local_time
+from daybreak.jobs.claims import RETRAINING
+from daybreak.project import Project, now
+
+
+@dataclass(frozen=True)
+class Schedule:
+    job: str
+    cron: str
+    zone: str
+    grain: Grain
+
+    def times_after(self, moment: datetime) -> Iterator[datetime]:
+        """In UTC, by cron's rules: a time that the clocks skip fires just after the gap, and a repeated one once."""
+        times = (time.astimezone(UTC) for time in CronSim(self.cron, moment.astimezone(ZoneInfo(self.zone))))
+        return (time for time in times if time > moment)
+
+
+def schedules(project: Project) -> list[Schedule]:
+    settings = project.settings
+    found = [
+        Schedule(name, report.schedule, report.timezone or settings.timezone, report.period)
+        for name, report in project.config.reports.items()
+        if report.schedule
+    ]
+    if settings.repeat:
+        found.append(Schedule(RETRAINING, settings.repeat.schedule, settings.timezone, "day"))
+    return found
+
+
+def next_runs(project: Project, count: int = 1) -> dict[str, list[datetime]]:
+    """The coming times of each scheduled job, in its schedule's zone."""
+    return {
+        schedule.job: [time.astimezone(ZoneInfo(schedule.zone)) for time in islice(schedule.times_after(now()), count)]
+        for schedule in schedules(project)
+    }
+
+
+def periods_due(project: Project, schedule: Schedule, since: datetime, until: datetime) -> dict[Period, datetime]:
+    """Each period that the schedule called for in that time, oldest first, with when it first did."""
+    due: dict[Period, datetime] = {}
+    for time in takewhile(lambda time: time <= until, schedule.times_after(since)):
+        drift = timedelta(0) if schedule.grain == "hour" else _drift(time, schedule.zone, project.settings.timezone)
+        due.setdefault(project.last_complete(time - drift, schedule.grain), time)
+    return due
+
+
+def _drift(time: datetime, zone: str, project_zone: str) -> timedelta:
+    """How much later on the project's clock a schedule fires now than at its earliest in the year.
+
+    08:00 in Berlin is 23:00 in Los Angeles, but midnight for a few weeks. Going by that would jump over one period in
+    spring and meet one twice in autumn.
+    """
+    return _lead(time, zone, project_zone) - _least_lead(time.year, zone, project_zone)
+
+
+@cache
+def _least_lead(year: int, zone: str, project_zone: str) -> timedelta:
+    return min(_lead(datetime(year, 1, 1, tzinfo=UTC) + timedelta(days=n), zone, project_zone) for n in range(366))
+
+
+def _lead(time: datetime, zone: str, project_zone: str) -> timedelta:
+    return local_time(time, project_zone) - local_time(time, zone)

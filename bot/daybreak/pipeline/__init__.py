@@ -1,1 +1,0 @@
-"""One function per use case: the only place that joins the parts and knows the clock."""

@@ -1,1 +1,0 @@
-"""The `forecast`, `backtest` and `diagnose` use cases."""

@@ -1,0 +1,1 @@
+"""From a Dataset and its Evaluation to a Brief, its files and its messages."""

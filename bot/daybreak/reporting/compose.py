@@ -1,0 +1,120 @@
+"""Puts a report's parts together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+
+from daybreak.alerting.watch import Watch
+from daybreak.anomalies.incident import Change
+from daybreak.brief.campaign import event_effect
+from daybreak.brief.model import Brief, Campaign, Failure
+from daybreak.core.calendar import Event
+from daybreak.core.errors import InputError, suggest
+from daybreak.core.observed import Snapshot
+from daybreak.core.period import Period
+from daybreak.dataset.whole import whole_dates
+from daybreak.growth.quality import cohort_stay
+from daybreak.project import Project, now
+from daybreak.reporting.readings import readings
+from daybreak.reporting.sections import SECTIONS, Fields
+from daybreak.reporting.stories import stories
+from daybreak.reporting.view import LONG_HORIZON, View
+from daybreak.warehouse.definitions import definitions
+from daybreak.warehouse.metrics import metrics_of
+
+
+def compose(
+    project: Project,
+    name: str,
+    period: Period,
+    snapshot: Snapshot,
+    watch: Watch,
+    *,
+    changes: Sequence[Change] | None = None,
+    sent_late: bool = False,
+) -> Brief:
+    """The Brief of report `name`. Without `changes`, as in a preview, it tells of those within the period."""
+    view = View(project, project.config.report(name), period, whole_dates(project, snapshot), watch)
+    settings, metrics = project.settings, metrics_of(project.settings)
+    if changes is None:
+        changes = [c for c in watch.changes if period.start <= c.date < period.end]
+    changes = tuple(
+        replace(change, incident=change.incident and view.limited(change.incident))
+        for change in changes
+        if change.metric in view.names and change.scope == view.segment
+    )
+    return Brief(
+        project=settings.name,
+        report=name,
+        title=view.report.title,
+        period=period,
+        segment=view.segment,
+        timezone=settings.timezone,
+        made_at=project.local(now()),
+        known_through=_known_through(view),
+        simulated=settings.simulated,
+        sent_late=sent_late,
+        metrics={metric: metrics[metric] for metric in view.names},
+        readings=readings(view),
+        failures=_failures(view),
+        late=tuple(late for metric, late in watch.late.items() if metric in view.names),
+        mutes=tuple(m for m in watch.mutes if m.metric in view.names and m.covers(m.metric, view.segment)),
+        events=_events(view),
+        definitions=tuple(definitions(settings, view.names).values()),
+        **(_review(view, view.report.event) if view.report.event else _contents(view, changes)),
+    )
+
+
+def _contents(view: View, changes: tuple[Change, ...]) -> Fields:
+    """Incidents are always told, because the verdict rests on them, whichever sections show."""
+    fields = {"sections": view.report.shown_sections, "stories": stories(view, changes), "changes": changes}
+    for section in view.report.shown_sections:
+        if section in SECTIONS:
+            fields |= SECTIONS[section](view)
+    return fields
+
+
+def _review(view: View, name: str) -> Fields:
+    """The review of the latest event with this name that has begun."""
+    begun = [event for event in view.calendar.events if event.first_day <= view.period.last_day]
+    event = max((event for event in begun if event.name == name), key=lambda event: event.first_day, default=None)
+    if event is None:
+        known = {event.name for event in begun}
+        raise InputError(f"No event named '{name}' has begun by {view.period.last_day}. {suggest(name, known)}")
+    daily = [metric for metric, watched in view.watched.items() if watched.metric.grain == "day"]
+    effects = (event_effect(metric, view.spans(metric), event, view.period.end) for metric in daily)
+    stay = cohort_stay(view.cohorts, event.first_day, event.last_day) if view.cohorts else None
+    return {"sections": (), "campaign": Campaign(event=event, effects=tuple(filter(None, effects)), stay=stay)}
+
+
+def _known_through(view: View) -> date | None:
+    days = [watched.panel.dates[-1].date() for watched in view.watched.values() if watched.metric.grain == "day"]
+    return max((day for day in days if day > view.period.last_day), default=None)
+
+
+def _failures(view: View) -> tuple[Failure, ...]:
+    failures = []
+    for name in view.names:
+        if name in view.snapshot.too_young:
+            continue
+        reason = view.snapshot.failures.get(name)
+        if reason and view.segment:  # a source's error may quote the rows of any segment
+            reason = "Its source failed. The analyst can see why with daybreak status."
+        if name in view.watch.metrics and name not in view.watched:
+            reason = f"{name} has no values for {view.segment}."
+        elif name not in view.watched and name not in view.watch.late:
+            reason = reason or view.watch.problems.get(name) or f"{name} has no complete date yet."
+        if reason:
+            failures.append(Failure(metric=name, reason=reason.removeprefix(f"{name}: ")))
+    return tuple(failures)
+
+
+def _events(view: View) -> tuple[Event, ...]:
+    reach = timedelta(days=2 * LONG_HORIZON)
+    return tuple(
+        event
+        for event in view.calendar.events
+        if event.last_day >= view.period.first_day - reach
+        and event.first_day <= view.period.last_day + reach
+        and (not event.metrics or set(event.metrics) & set(view.names))
+    )
