@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from daybreak.anomalies.incident import Mute
-from daybreak.anomalies.verdict import Lateness
 from daybreak.brief.compare import gap
 from daybreak.brief.model import Brief, Failure
 from daybreak.config.style import StyleSettings
+from daybreak.core.observed import Lateness
 from daybreak.core.period import Period
 from daybreak.render.email import report_email
 from daybreak.render.pages import report_html, report_pdf

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from daybreak.anomalies.assessment import Assessment, Correction, Observation
 from daybreak.anomalies.incident import Change, Mark
-from daybreak.anomalies.verdict import Correction, Reading, Verdict
 from daybreak.config.style import StyleSettings
 from daybreak.render.messages import SlackMessage
 from daybreak.render.slack import slack_change, slack_digest, slack_text
@@ -63,8 +63,8 @@ def test_any_answer_fits_and_pings_nobody(paragraphs, repeats):
 
 
 OUTAGE = briefs.incident(DAU, 41_230, 45_300)
-BACK = replace(OUTAGE, readings=(*OUTAGE.readings, Reading(DAY + ONE_DAY, 45_100, 45_200, 43_800, 46_600)))
-RESTATED = Correction(Verdict(OUTAGE.latest, "alert"), Verdict(replace(OUTAGE.latest, value=45_000), "normal"))
+BACK = replace(OUTAGE, readings=(*OUTAGE.readings, Observation(DAY + ONE_DAY, 45_100, 45_200, 43_800, 46_600)))
+RESTATED = Correction(Assessment(OUTAGE.latest, "alert"), Assessment(replace(OUTAGE.latest, value=45_000), "normal"))
 
 
 @pytest.mark.parametrize(

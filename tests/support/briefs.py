@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 
+from daybreak.anomalies.assessment import Observation
 from daybreak.anomalies.incident import Incident
-from daybreak.anomalies.verdict import Reading as Judged
 from daybreak.brief.figures import Accuracy, Band, EventEffect, Gap, Mover, Outlook, Phase, Point, Reading
 from daybreak.brief.model import Accounts, Brief, Campaign, Failure, Story
 from daybreak.core.calendar import Event
@@ -77,7 +77,7 @@ def incident(metric, actual, expected, cause=ANDROID_US, **changes):
         opened=DAY,
         origin=DAY,
         focus=cause,
-        readings=(Judged(DAY, actual, expected, wide.lo_95, wide.hi_95),),
+        readings=(Observation(DAY, actual, expected, wide.lo_95, wide.hi_95),),
         abnormal=(DAY,),
         announced=0.1,
         explanation=Explanation(metric.name, DAY, DAY + ONE_DAY, actual, expected, (blamed,), dimensions=("platform",)),

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from daybreak.anomalies.completeness import Shortfall
 from daybreak.anomalies.incident import Incident
-from daybreak.anomalies.opening import overlap
+from daybreak.anomalies.monitor import Monitor
 from daybreak.anomalies.scores import LEADS, Scores
-from daybreak.anomalies.signals import Lookout
+from daybreak.anomalies.shortfall import Shortfall
 from daybreak.core.arrays import Flags
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError
@@ -67,11 +66,11 @@ def score(panel: Panel, calendar: Calendar, incidents: Sequence[Incident], short
     return Scores(replay(shortfall.lift(panel), calendar, horizon, _mask(panel, incidents), leads=LEADS), shortfall)
 
 
-def lookout_for(metric: Metric, scores: Scores, scope: Segment, budget: float) -> Lookout:
+def lookout_for(metric: Metric, scores: Scores, scope: Segment, budget: float) -> Monitor:
     segments = scores.panel.segments
     inside = [row for row, segment in enumerate(segments) if segment != scope and segment.is_within(scope)]
     own = metric if scope == TOTAL else replace(metric, alert_below=None, alert_above=None)
-    return Lookout(own, scores, [scores.panel.row_of[scope], *inside], budget)
+    return Monitor(own, scores, [scores.panel.row_of[scope], *inside], budget)
 
 
 def _mask(panel: Panel, incidents: Sequence[Incident]) -> Flags:
@@ -80,6 +79,6 @@ def _mask(panel: Panel, incidents: Sequence[Incident]) -> Flags:
     for incident in incidents:
         if incident.mark and incident.state in ("open", "recovered"):
             last = incident.last_abnormal if incident.closed else panel.dates[-1]
-            rows = [overlap(segment, incident.focus) for segment in panel.segments]
+            rows = [segment.overlaps(incident.focus) for segment in panel.segments]
             mask |= np.outer(rows, (panel.dates >= incident.start) & (panel.dates <= last))
     return mask

@@ -9,13 +9,12 @@ from sqlalchemy import Connection
 
 from daybreak.alerting.lookouts import budget_of, lookout_for, scopes_of
 from daybreak.alerting.watched import Watched
-from daybreak.anomalies.causes import with_explanation
-from daybreak.anomalies.grouping import join_groups
+from daybreak.anomalies.assessment import Observation
+from daybreak.anomalies.causes import join_groups, with_explanation
 from daybreak.anomalies.incident import Change, Incident, Mute
-from daybreak.anomalies.judging import judge
-from daybreak.anomalies.resuming import carry_on, start_afresh
-from daybreak.anomalies.signals import Lookout
-from daybreak.anomalies.verdict import Reading
+from daybreak.anomalies.judging import assess
+from daybreak.anomalies.monitor import Monitor
+from daybreak.anomalies.restatements import replay_history, resume
 from daybreak.core.calendar import Calendar
 from daybreak.core.explanation import Explanation
 from daybreak.core.observed import Snapshot
@@ -47,7 +46,7 @@ class Tracker:
     connection: Connection
     live: bool
     _writable: set[Series] = field(default_factory=set)
-    _explanations: dict[tuple[str, tuple[Reading, ...]], Explanation | None] = field(default_factory=dict)
+    _explanations: dict[tuple[str, tuple[Observation, ...]], Explanation | None] = field(default_factory=dict)
 
     def track(self) -> tuple[list[Incident], list[Change]]:
         stored = self._read()
@@ -82,14 +81,14 @@ class Tracker:
         return current
 
     def _move_on(
-        self, lookout: Lookout, stored: Sequence[Incident], reported: Mapping[datetime, Reported]
+        self, lookout: Monitor, stored: Sequence[Incident], reported: Mapping[datetime, Reported]
     ) -> tuple[list[Incident], list[Change]]:
         newest = lookout.scores.dates[-1]
         is_behind = bool(reported) and max(reported) > newest
         if reported and not is_behind:
-            incidents, changes = carry_on(lookout, stored, {date: r.verdict for date, r in reported.items()})
+            incidents, changes = resume(lookout, stored, {date: r.verdict for date, r in reported.items()})
         else:
-            incidents, changes = start_afresh(lookout, stored)
+            incidents, changes = replay_history(lookout, stored)
             incidents = [i for i in incidents if i.closed is None or i.closed >= newest - RECENT]
             changes = [change for change in changes if change.date == newest]
         if self.live and not is_behind:
@@ -101,7 +100,7 @@ class Tracker:
 
     def _save_verdicts(
         self,
-        lookout: Lookout,
+        lookout: Monitor,
         incidents: Sequence[Incident],
         changes: Sequence[Change],
         reported: Mapping[datetime, Reported],
@@ -110,7 +109,7 @@ class Tracker:
         scores, metric, newest = lookout.scores, lookout.metric, lookout.scores.dates[-1]
         judged = scores.dates[bisect(scores.dates, max(reported)) :] if reported else [newest]
         corrected = [change.date for change in changes if change.correction and change.date in reported]
-        verdicts = [judge(scores, incidents, lookout.rows[0], scores.column_of[date]) for date in corrected + judged]
+        verdicts = [assess(scores, incidents, lookout.rows[0], scores.column_of[date]) for date in corrected + judged]
         is_first = is_first_reading(self.project, self.snapshot, metric, newest)
         rows = [Reported(v, v.reading.value if is_first and v.reading.date == newest else None) for v in verdicts]
         save_verdicts(self.connection, metric, lookout.scope, rows)
@@ -157,5 +156,5 @@ class Tracker:
         return store.append_changes(self.connection, [c for c in changes if (c.metric, c.scope) in self._writable])
 
 
-def _explained_part(incident: Incident) -> tuple[str, tuple[Reading, ...]]:
+def _explained_part(incident: Incident) -> tuple[str, tuple[Observation, ...]]:
     return incident.id, tuple(reading for reading in incident.readings if reading.date <= incident.last_abnormal)

@@ -7,12 +7,11 @@ from daybreak.alerting.feedback import active_mutes, project_calendar
 from daybreak.alerting.lookouts import scopes_of, score, watched_panel, without_clock_changes
 from daybreak.alerting.tracking import Tracker
 from daybreak.alerting.watched import Watch, Watched
-from daybreak.anomalies.completeness import NO_SHORTFALL, usual_shortfall
 from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.scores import history_needed
-from daybreak.anomalies.verdict import Lateness
+from daybreak.anomalies.shortfall import NO_SHORTFALL, usual_shortfall
 from daybreak.core.calendar import Calendar
-from daybreak.core.observed import Snapshot
+from daybreak.core.observed import Lateness, Snapshot
 from daybreak.core.period import Period
 from daybreak.core.segment import TOTAL
 from daybreak.dataset.completeness import is_first_reading, late_metrics

@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from daybreak.anomalies.assessment import Assessment
 from daybreak.anomalies.incident import Change, Incident, Mute
-from daybreak.anomalies.judging import judge
+from daybreak.anomalies.judging import assess
 from daybreak.anomalies.scores import Scores
-from daybreak.anomalies.verdict import Lateness, Verdict
 from daybreak.core.metric import Metric
+from daybreak.core.observed import Lateness
 from daybreak.core.panel import Panel
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.forecast.engine import Replay
@@ -27,12 +28,12 @@ class Watched:
         """Its own panel has a provisional date raised by the usual shortfall."""
         return self.scores.replay
 
-    def verdict(self, segment: Segment = TOTAL, date: datetime | None = None) -> Verdict:
+    def verdict(self, segment: Segment = TOTAL, date: datetime | None = None) -> Assessment:
         """The verdict on a date, by default the newest, as a report limited to `segment` gives it."""
         t = len(self.panel.dates) - 1 if date is None else self.scores.column_of[date]
         own = [incident for incident in self.incidents if incident.scope == segment]
         others = [incident for incident in self.incidents if incident.scope == TOTAL]
-        return judge(self.scores, own or others, self.panel.row_of[segment], t)
+        return assess(self.scores, own or others, self.panel.row_of[segment], t)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,12 @@ import pandas as pd
 
 from daybreak.alerting.lookouts import budget_of, watched_panel, without_clock_changes
 from daybreak.analyses.source import Data, ReadOptions, Source, open_source
-from daybreak.anomalies.budget import LONE_SENSITIVITY
 from daybreak.anomalies.incident import Incident
+from daybreak.anomalies.judging import assessment_table
+from daybreak.anomalies.lifecycle import advance
+from daybreak.anomalies.monitor import Monitor
 from daybreak.anomalies.scores import LEADS, Scores, history_needed
-from daybreak.anomalies.signals import Lookout
-from daybreak.anomalies.step import advance
-from daybreak.anomalies.table import verdict_table
+from daybreak.anomalies.tuning import SERIES_SENSITIVITY
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError, TooLittleHistory, suggest
 from daybreak.core.metric import Direction, Metric
@@ -94,7 +94,7 @@ def detect(
 
 def detections(source: Source, rules: Rules, total: bool, plot: Path | str | None) -> Iterator[Detection]:
     """`detect`, some series at a time, so that memory does not grow with their number."""
-    metric, budget, calendar = rules.applied_to(source.metric), rules.sensitivity or LONE_SENSITIVITY, source.calendar
+    metric, budget, calendar = rules.applied_to(source.metric), rules.sensitivity or SERIES_SENSITIVITY, source.calendar
     if source.project:
         from daybreak.alerting.feedback import noted_events
 
@@ -106,9 +106,9 @@ def detections(source: Source, rules: Rules, total: bool, plot: Path | str | Non
     for panel in _with_enough_history(panels, metric):
         scores = Scores(replay(without_clock_changes(panel, source.settings.timezone), calendar, leads=LEADS))
         rows = range(len(panel.segments))
-        lookouts = (Lookout(metric, scores, family, budget) for family in ([rows] if is_shared else zip(rows)))
+        lookouts = (Monitor(metric, scores, family, budget) for family in ([rows] if is_shared else zip(rows)))
         incidents = [i for lookout in lookouts for i in advance(lookout, [], range(len(panel.dates)))[0]]
-        detection = Detection(verdict_table(scores, incidents), panel, incidents)
+        detection = Detection(assessment_table(scores, incidents), panel, incidents)
         if plot and len(charts) < PLOTTED:  # Saved at once, so that a bad file name is refused before any output.
             from daybreak.render.charts.files import save_chart
 

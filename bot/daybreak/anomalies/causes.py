@@ -1,7 +1,8 @@
-"""Attaches its explanation to an incident."""
+"""Explains incidents, and groups those that have one cause."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from daybreak.anomalies.explain import explain
 from daybreak.anomalies.incident import Incident
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError
+from daybreak.core.metric import Metric
 from daybreak.core.observed import Observed
 from daybreak.core.panel import Panel
 from daybreak.core.period import Period
+from daybreak.core.segment import Segment
 
 
 def with_explanation(incident: Incident, panel: Panel, metrics: Mapping[str, Observed], calendar: Calendar) -> Incident:
@@ -34,3 +37,41 @@ def with_explanation(incident: Incident, panel: Panel, metrics: Mapping[str, Obs
     except InputError:  # Too little came before it. The alert still goes out.
         return incident
     return replace(incident, explanation=found)
+
+
+TOGETHER = timedelta(days=1)
+
+
+def join_groups(new: Iterable[Incident], known: Iterable[Incident], metrics: Mapping[str, Metric]) -> list[Incident]:
+    """Each new incident, in the group of the earliest one with the same cause. Ties go by the order of `metrics`."""
+    order = {name: place for place, name in enumerate(metrics)}
+    earlier, joined = [incident for incident in known if incident.metric in metrics], []
+    for incident in sorted(new, key=lambda i: (_noticed(i, metrics), not i.harmful, order[i.metric])):
+        match = next((other for other in earlier if _share_a_cause(incident, other, metrics)), incident)
+        joined.append(replace(incident, group=match.group))
+        earlier.append(joined[-1])
+    return joined
+
+
+def _share_a_cause(new: Incident, other: Incident, metrics: Mapping[str, Metric]) -> bool:
+    """They were noticed together and no named cause parts them, or one named cause is behind both."""
+    noticed = _noticed(new, metrics)
+    lag = timedelta(days=metrics[other.metric].lag_days)
+    if new.scope != other.scope or (other.closed and other.closed + lag <= noticed):
+        return False
+    ours, theirs = _causes(new), _causes(other)
+    if any(a.is_within(b) or b.is_within(a) for a in ours for b in theirs):
+        return True
+    if abs(noticed - _noticed(other, metrics)) > TOGETHER:
+        return False
+    return not ours or not theirs or any(a.overlaps(b) for a in ours for b in theirs)
+
+
+def _noticed(incident: Incident, metrics: Mapping[str, Metric]) -> datetime:
+    """Day-7 retention is dated by its cohort, but an outage hurts it seven days after that."""
+    return incident.opened + timedelta(days=metrics[incident.metric].lag_days)
+
+
+def _causes(incident: Incident) -> list[Segment]:
+    named = [cause.segment for cause in incident.explanation.causes] if incident.explanation else []
+    return [segment for segment in named or [incident.segment] if segment != incident.scope]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal, Self
 
-from daybreak.anomalies.verdict import Correction, Reading
+from daybreak.anomalies.assessment import Correction, Observation
 from daybreak.core.explanation import Explanation
 from daybreak.core.period import Grain
 from daybreak.core.segment import TOTAL, Segment
@@ -46,7 +46,7 @@ class Incident:
     """The baseline is the forecast made before this date: `start`, or for a quick repeat the first incident's."""
     focus: Segment
     """The series that stood out most."""
-    readings: tuple[Reading, ...]
+    readings: tuple[Observation, ...]
     """From `start` to the last date judged, each against the baseline."""
     abnormal: tuple[datetime, ...]
     """`opened`, and each later date on which it was still abnormal."""
@@ -72,16 +72,16 @@ class Incident:
         return self.abnormal[-1]
 
     @property
-    def latest(self) -> Reading:
+    def latest(self) -> Observation:
         return self.readings[-1]
 
     @property
-    def headline(self) -> Reading:
+    def headline(self) -> Observation:
         """The newest abnormal reading."""
         return next(reading for reading in self.readings if reading.date == self.last_abnormal)
 
     @property
-    def worst(self) -> Reading:
+    def worst(self) -> Observation:
         return max(self.readings, key=lambda reading: self.sign * (reading.gap or 0))
 
     @property

@@ -1,14 +1,17 @@
-"""How far each series usually is from its forecast, as known before each date. Arrays are (segments, dates)."""
+"""How far each series usually is from its forecast, as known before each date."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from daybreak.anomalies.sizes import OUTLIER, count_before, plain_size, usual_size
 from daybreak.core.arrays import Flags, Floats
+from daybreak.core.panel import Panel
 from daybreak.core.period import Grain
 from daybreak.forecast.engine import Replay
+from daybreak.forecast.engine.compiled import kernel
 
 WARM_UP: dict[Grain, int] = {"hour": 168, "day": 14, "week": 8, "month": 8}
 """How many forecasts must have been checked before a series can alert."""
@@ -112,3 +115,114 @@ def date_factors(replay: Replay, misses: Floats) -> Floats:
 
 def _at_least_one(ratios: Floats) -> Floats:
     return np.where(np.isfinite(ratios) & (ratios > 1), ratios, 1.0)
+
+
+COUNT_MEMORY = 180
+RAREST = 0.1
+"""No count is expected to be smaller than this, so that the first one ever is no great surprise."""
+SPARSE = 0.02
+"""The share of zeros from which a sum is taken to be a few lumps."""
+
+
+@dataclass(frozen=True, eq=False)
+class Counting:
+    """What is known of each series before each date. NaN means that a cap does not apply."""
+
+    variance: Floats
+    """For whole numbers, the variance as a share of Poisson's or the binomial's. A steady count has less."""
+    lump: Floats
+    """For a sum that is often zero, the usual size of the things that it adds up."""
+
+    @classmethod
+    def learn(cls, panel: Panel, expected: Floats) -> Self:
+        values, trials = panel.values, panel.denominators
+        counts = values if panel.numerators is None else panel.numerators
+        is_count = _so_far((counts == np.floor(counts)) & (counts >= 0), counts)
+        if trials is not None:
+            is_count &= _so_far(counts <= trials, counts)
+        due = expected if trials is None else expected * trials
+        chance = due if trials is None else due * (1 - expected)
+        dispersion = plain_size((counts - due) ** 2, COUNT_MEMORY) / plain_size(chance, COUNT_MEMORY)
+        is_sparse = (plain_size(np.where(np.isnan(values), np.nan, values == 0), COUNT_MEMORY) >= SPARSE) & (
+            trials is None
+        )
+        variance = np.where(is_count, np.fmin(4 * dispersion, 1).clip(min=0.05), np.nan)
+        return cls(variance, np.where(is_sparse, dispersion / 2, np.nan))
+
+    def cap(self, cells: Any, actual: Floats, due: Floats, trials: Floats | None, span: Any) -> Floats:
+        """The largest score that these sums deserve, or NaN for no limit. `cells` indexes this object's arrays.
+
+        A steady count strays further from a forecast that is `span` dates old.
+        Each cap is the root of a deviance: Poisson, binomial, or for lumps Tweedie's with power 1.5.
+        """
+        deviance = _deviance(actual, due) + (0 if trials is None else _deviance(trials - actual, trials - due))
+        lumpy = 2 * (_root(actual) - _root(due)) ** 2 / self.lump[cells]
+        cap: Floats = np.sqrt(np.fmin(deviance / np.minimum(span * self.variance[cells], 1), lumpy))
+        return cap
+
+
+def _deviance(actual: Floats, due: Floats) -> Floats:
+    due = np.maximum(due, RAREST)
+    return np.maximum(2 * (actual * np.log(np.maximum(actual, 1e-9) / due) - actual + due), 0)
+
+
+def _root(values: Floats) -> Floats:
+    return np.copysign(np.sqrt(np.abs(values)), values)
+
+
+def _so_far(holds: Flags, values: Floats) -> Flags:
+    """Whether it has held for every value up to and including each date."""
+    return np.logical_and.accumulate(holds | np.isnan(values), axis=1)
+
+
+OUTLIER = 4.0
+"""A value beyond this many times the usual size is an outlier."""
+TRUSTED = 10
+"""How many values it takes to know an outlier."""
+
+
+@kernel
+def usual_size(values: Floats, memory: int, outlier_counts_as: float) -> Floats:
+    """The mean absolute value over about the last `memory` dates with one, or NaN before the first.
+
+    An outlier counts as that many times the usual size, or at its face value for NaN.
+    """
+    sizes, first = np.full(values.shape, np.nan), np.empty(TRUSTED)
+    for row in range(values.shape[0]):
+        size, seen = 0.0, 0
+        for t in range(values.shape[1]):
+            if seen:
+                sizes[row, t] = size
+            value = abs(values[row, t])
+            if np.isfinite(value):
+                if seen >= TRUSTED and value > OUTLIER * size > 0 and not np.isnan(outlier_counts_as):
+                    value = outlier_counts_as * size
+                if seen < TRUSTED:
+                    first[seen] = value
+                seen += 1
+                size += (value - size) / min(seen, memory)
+                if seen == TRUSTED and not np.isnan(outlier_counts_as):  # An outlier may have been among the first.
+                    size = min(size, 2 * np.sort(first)[TRUSTED * 2 // 3])
+    return sizes
+
+
+def plain_size(values: Floats, memory: int) -> Floats:
+    return usual_size(values, memory, np.nan)
+
+
+def delayed(values: NDArray[np.floating], steps: int) -> Floats:
+    """Each row moved `steps` dates later."""
+    moved = np.full(values.shape, np.nan)
+    moved[:, steps:] = values[:, : max(values.shape[1] - steps, 0)]
+    return moved
+
+
+def trailing_sum(values: Floats, count: int) -> Floats:
+    """The sum of each date and those just before it, `count` in all."""
+    return reduce(np.add, (delayed(values, back) for back in range(1, count)), values)
+
+
+def count_before(flags: Flags) -> Floats:
+    """How many earlier dates are flagged."""
+    counts: Floats = flags.cumsum(axis=1, dtype=float) - flags
+    return counts

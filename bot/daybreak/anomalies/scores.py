@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from daybreak.anomalies import noise
-from daybreak.anomalies.completeness import NO_SHORTFALL, Shortfall
-from daybreak.anomalies.counting import Counting
-from daybreak.anomalies.sizes import count_before, delayed, trailing_sum
-from daybreak.anomalies.verdict import Reading
+from daybreak.anomalies.assessment import Observation
+from daybreak.anomalies.noise import Counting, count_before, delayed, trailing_sum
+from daybreak.anomalies.shortfall import NO_SHORTFALL, Shortfall
 from daybreak.core.arrays import Floats, Integers, known
 from daybreak.core.period import Grain
 from daybreak.forecast.engine import MIN_HISTORY, Replay
@@ -96,7 +95,7 @@ class Scores:
         """The standard deviation of a next-date miss."""
         return float(np.fmax(self._spreads[0, :, row, t].mean(), noise.SMALLEST))
 
-    def reading(self, row: int, origin: int, t: int) -> Reading:
+    def reading(self, row: int, origin: int, t: int) -> Observation:
         value = self.panel.values[row, t]
         if self.shortfall.first_readings is not None and t == len(self.dates) - 1:
             value = self.shortfall.first_readings[row]
@@ -105,7 +104,7 @@ class Scores:
             forecast = [array[row, t] for array in (past.expected, past.lo_95, past.hi_95, past.lo_80, past.hi_80)]
         else:
             forecast = [self.expected(row, origin, t), *self._path(row, origin, t).bands[t - origin]]
-        return Reading(self.dates[t], *map(known, (value, *forecast)))
+        return Observation(self.dates[t], *map(known, (value, *forecast)))
 
     def _run(self, span: int, counted: int, volatility: Floats) -> tuple[Floats, Floats]:
         """One test's spreads, dated by their origin, and its scores."""

@@ -4,10 +4,10 @@ from datetime import date, datetime
 from typing import Literal
 
 from daybreak.anomalies.incident import Change, Incident, Mute
-from daybreak.anomalies.verdict import Lateness
 from daybreak.brief.figures import Accuracy, EventEffect, Mover, Outlook, Point, Reading, Value
 from daybreak.core.calendar import Event
 from daybreak.core.metric import Metric
+from daybreak.core.observed import Lateness
 from daybreak.core.period import Period
 from daybreak.core.repeat import RepeatSummary
 from daybreak.core.segment import Segment

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
 import pandas as pd
 
@@ -64,3 +65,17 @@ class Snapshot:
     def faults(self) -> dict[str, str]:
         """The failures that somebody has to fix."""
         return {name: reason for name, reason in self.failures.items() if name not in self.too_young}
+
+
+@dataclass(frozen=True)
+class Lateness:
+    """Why a metric's newest date cannot be judged yet."""
+
+    metric: str
+    reason: Literal["not_ready", "stale", "stopped"]
+    """The readiness query says no; the values end early; or events stop part-way, in a late load or an outage."""
+    due: datetime
+    """The date that should have been complete."""
+    through: datetime | None
+    """The newest date that is."""
+    last_event: datetime | None = None

@@ -38,6 +38,11 @@ class Segment(tuple[tuple[str, str | None], ...]):
         """As a table's row names it: with `ALL` for each of these dimensions that it lacks."""
         return self.of({**dict.fromkeys(dimensions, ALL), **dict(self)})
 
+    def overlaps(self, other: "Segment") -> bool:
+        """Whether the two can share members: country=US overlaps platform=ios, but not country=DE."""
+        values = dict(self)
+        return all(values.get(dimension, value) == value for dimension, value in other)
+
     def is_within(self, other: "Segment") -> bool:
         """Whether this is `other` or a part of it. Every segment is within the total."""
         return all(pair in self for pair in other)

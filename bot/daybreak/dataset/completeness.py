@@ -2,12 +2,18 @@
 
 from datetime import datetime, timedelta
 
-from daybreak.anomalies.completeness import stopped_early
-from daybreak.anomalies.verdict import Lateness
+import numpy as np
+import pandas as pd
+
 from daybreak.core.metric import Metric
-from daybreak.core.observed import Activity, Observed, Snapshot
+from daybreak.core.observed import Activity, Lateness, Observed, Snapshot
 from daybreak.core.period import Period
 from daybreak.project import Project
+
+WEEKS_COMPARED = 4
+FEWEST_MISSED = 20
+"""Chance alone almost never empties hours that have always held this many events."""
+SMALLEST_SHARE = 0.02
 
 
 def late_metrics(project: Project, snapshot: Snapshot) -> dict[str, Lateness]:
@@ -44,3 +50,17 @@ def _day_cut_short(log: Activity, end: datetime) -> datetime | None:
     """The day of the log's last event, if that is before `end` and the day should have gone on."""
     day = Period.containing(log.last_event, "day")
     return day.start if day.end <= end and stopped_early(log.hourly_events, log.last_event, day.end) else None
+
+
+def stopped_early(hourly_events: pd.Series, last_event: datetime, end: datetime) -> bool:
+    """Whether the whole hours from the last event up to `end` are usually busy on that weekday."""
+    silent_from, hour = pd.Timestamp(last_event).floor("h") + timedelta(hours=1), timedelta(hours=1)
+    if silent_from >= end:
+        return False
+    weeks = [timedelta(weeks=back) for back in range(1, WEEKS_COMPARED + 1)]
+    days = [(hourly_events[end - back - timedelta(days=1) : end - back - hour], back) for back in weeks]
+    counts = [(day[silent_from - back :].sum(), day.sum()) for day, back in days if day.sum()]
+    if not counts:
+        return False
+    missed, whole = np.quantile(counts, 0.25, axis=0)
+    return bool(missed >= max(FEWEST_MISSED, SMALLEST_SHARE * whole))

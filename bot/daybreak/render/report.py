@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from daybreak.anomalies.verdict import Lateness
 from daybreak.brief.figures import EventEffect, Outlook, Point, Reading
 from daybreak.brief.model import Brief, Story
 from daybreak.config.style import StyleSettings
+from daybreak.core.observed import Lateness
 from daybreak.growth.findings import TargetStatus
 from daybreak.render.charts import cohorts
 from daybreak.render.charts.plot import Plot

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from daybreak.alerting.watch import Watched
-from daybreak.anomalies.verdict import Reading as Judged
-from daybreak.anomalies.verdict import Verdict
+from daybreak.anomalies.assessment import Assessment, Observation
 from daybreak.brief.compare import band, gap
 from daybreak.brief.figures import Band, Point, Reading, Status
 from daybreak.brief.spans import Spans
@@ -66,7 +65,7 @@ def judged_points(watched: Watched, segment: Segment, end: datetime) -> tuple[Po
     return tuple(_point(verdict) for verdict in _verdicts(watched, segment, dates))
 
 
-def band_of(judged: Judged) -> Band | None:
+def band_of(judged: Observation) -> Band | None:
     return band((judged.expected, judged.lo_80, judged.hi_80, judged.lo_95, judged.hi_95))
 
 
@@ -112,10 +111,10 @@ def _several(view: View, name: str, spans: Spans, period: Period) -> dict[str, A
     }
 
 
-def _verdicts(watched: Watched, segment: Segment, dates: pd.DatetimeIndex) -> list[Verdict]:
+def _verdicts(watched: Watched, segment: Segment, dates: pd.DatetimeIndex) -> list[Assessment]:
     return [watched.verdict(segment, date) for date in dates.to_pydatetime()]
 
 
-def _point(verdict: Verdict) -> Point:
+def _point(verdict: Assessment) -> Point:
     mark = verdict.status if verdict.status == "alert" or verdict.status == "unusual" else None
     return Point(at=verdict.reading.date, value=verdict.reading.value, band=band_of(verdict.reading), mark=mark)

@@ -8,7 +8,7 @@ from datetime import datetime
 from pydantic import TypeAdapter
 from sqlalchemy import Column, ColumnElement, Connection, DateTime, Double, Table, Text, select
 
-from daybreak.anomalies.verdict import Verdict
+from daybreak.anomalies.assessment import Assessment
 from daybreak.core.metric import Metric
 from daybreak.core.segment import Segment
 from daybreak.state.database import metadata, upsert
@@ -24,12 +24,12 @@ verdicts = Table(
     Column("content", Text, nullable=False),
 )
 
-_VERDICT = TypeAdapter(Verdict)
+_VERDICT = TypeAdapter(Assessment)
 
 
 @dataclass(frozen=True)
 class Reported:
-    verdict: Verdict
+    verdict: Assessment
     first_reading: float | None = None
     """The value as first read, if it was then the newest. A correction leaves it alone."""
 

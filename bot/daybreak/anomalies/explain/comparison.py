@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daybreak.anomalies.explain.baseline import CYCLES, RECENT, Baseline, fit_baseline, shrunk_level
-from daybreak.anomalies.explain.evidence import Evidence
-from daybreak.anomalies.explain.leaves import Grouping
+from daybreak.anomalies.explain.baseline import CYCLES, RECENT, Baseline, Grouping, fit_baseline, shrunk_level
+from daybreak.anomalies.explain.query import DateRange, Query
+from daybreak.anomalies.explain.search import Evidence
 from daybreak.anomalies.explain.splits import RatioSplit, Split, SumSplit
-from daybreak.anomalies.explain.values import Question, Span
 from daybreak.core.arrays import Flags, Floats
 from daybreak.core.metric import Kind
 from daybreak.core.panel import Panel
@@ -41,28 +40,28 @@ class _Dates:
 
 
 def compare(
-    leaves: Panel, total: Panel, groupings: list[Grouping], kind: Kind, question: Question, expected: float | None
+    leaves: Panel, total: Panel, groupings: list[Grouping], kind: Kind, query: Query, expected: float | None
 ) -> Comparison:
     """The leaves' expected values are scaled to add up to `expected`, if it is given."""
-    dates = _locate(total, kind, question)
+    dates = _locate(total, kind, query)
     if leaves.numerators is None or leaves.denominators is None:
         return _compare_sums(leaves.values, dates, groupings, expected)
     return _compare_ratios(leaves.numerators, leaves.denominators, dates, groupings, expected)
 
 
-def _locate(total: Panel, kind: Kind, question: Question) -> _Dates:
-    def columns(span: Span) -> slice:
+def _locate(total: Panel, kind: Kind, query: Query) -> _Dates:
+    def columns(span: DateRange) -> slice:
         start, end = map(int, total.dates.searchsorted([span.start, span.end]))
         return slice(end - 1 if kind == "level" else start, end)
 
-    origin = int(total.dates.searchsorted(question.origin))
+    origin = int(total.dates.searchsorted(query.origin))
     valued = np.flatnonzero(np.isfinite(total.values[0, :origin]))
     cycle = next((n for n in _CYCLES_OF_GRAIN.get(total.grain, ()) if origin - valued[0] >= 2 * n), 1)
     # After a long gap, the last known dates are still the best guide.
     first = min(max(origin - CYCLES * cycle, valued[0]), valued[-RECENT:][0])
     known = np.isfinite(total.values[0] if total.denominators is None else total.denominators[0])
-    earlier = columns(question.earlier) if question.earlier else None
-    return _Dates(slice(first, origin), cycle, known, columns(question.span), earlier)
+    earlier = columns(query.earlier) if query.earlier else None
+    return _Dates(slice(first, origin), cycle, known, columns(query.span), earlier)
 
 
 def _compare_sums(values: Floats, dates: _Dates, groupings: list[Grouping], expected: float | None) -> Comparison:

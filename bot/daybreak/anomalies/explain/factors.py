@@ -5,8 +5,8 @@ from math import isclose
 
 import numpy as np
 
+from daybreak.anomalies.explain.query import Query, forecast_for, value_over
 from daybreak.anomalies.explain.splits import share_of
-from daybreak.anomalies.explain.values import Question, forecast_for, value_over
 from daybreak.core.arrays import Floats
 from daybreak.core.calendar import Calendar
 from daybreak.core.explanation import Explanation, Factor
@@ -28,21 +28,21 @@ def shapley(actual: Floats, expected: Floats) -> Floats:
 
 
 def split_factors(
-    observed: Observed, terms: Mapping[Metric, Panel], found: Explanation, question: Question, calendar: Calendar
+    observed: Observed, terms: Mapping[Metric, Panel], found: Explanation, query: Query, calendar: Calendar
 ) -> tuple[Factor, ...]:
     """`terms` holds each factor's total."""
     # A sum over n dates is n times a mean, so with every term taken as a mean or a weighted rate, products agree.
     kind: Kind = "level" if observed.metric.kind == "level" else "distinct"
-    dates = int(question.span.cut(observed.total).series().count()) if observed.metric.kind == "sum" else 1
-    reference = question.reference(observed.total)
+    dates = int(query.span.cut(observed.total).series().count()) if observed.metric.kind == "sum" else 1
+    reference = query.reference(observed.total)
     actual, expected = (
-        np.array([value_over(row, span, kind) for row in terms.values()]) for span in (question.span, reference)
+        np.array([value_over(row, span, kind) for row in terms.values()]) for span in (query.span, reference)
     )
     if np.isnan(expected).any():
         return ()
-    if not question.earlier:
+    if not query.earlier:
         usual_fit = share_of(expected.prod(), value_over(observed.total, reference, kind)) or 1.0
-        forecasts = [forecast_for(row, question, kind, calendar.for_metric(term.name)) for term, row in terms.items()]
+        forecasts = [forecast_for(row, query, kind, calendar.for_metric(term.name)) for term, row in terms.items()]
         expected = np.array([old if new is None else new for old, new in zip(expected, forecasts, strict=True)])
         expected = _multiplying_to(expected, usual_fit * found.expected / dates)
     actual = np.where(np.isnan(actual), expected, actual)  # with no orders, order value is not to blame

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from daybreak.anomalies.explain.baseline import Grouping, Leaves
 from daybreak.anomalies.explain.comparison import compare
-from daybreak.anomalies.explain.leaves import Grouping, Leaves
+from daybreak.anomalies.explain.query import DateRange, Query, combine, value_over
 from daybreak.anomalies.explain.search import Found, find_causes
 from daybreak.anomalies.explain.splits import RatioSplit, Split, share_of
-from daybreak.anomalies.explain.values import Question, Span, combine, value_over
 from daybreak.core.arrays import Flags
 from daybreak.core.explanation import Cause, Explanation
 from daybreak.core.observed import Observed
@@ -20,15 +20,15 @@ from daybreak.core.segment import Segment
 _LARGEST = 5
 
 
-def split_segments(observed: Observed, question: Question, expected: float | None) -> Explanation:
+def split_segments(observed: Observed, query: Query, expected: float | None) -> Explanation:
     """Without `expected`, the leaves' baselines stand in for a forecast."""
-    metric, total, span = observed.metric, observed.total, question.span
+    metric, total, span = observed.metric, observed.total, query.span
     leaves = Leaves.of(observed.leaves.segments)
     dimensions = list(leaves.groupings(1))
-    terms = _Terms(observed, span, question.reference(total))
+    terms = _Terms(observed, span, query.reference(total))
     scale = terms.scale(observed.leaves, total)
-    wanted = None if question.earlier or expected is None else expected * scale
-    comparison = compare(observed.leaves, total, dimensions, metric.kind, question, wanted)
+    wanted = None if query.earlier or expected is None else expected * scale
+    comparison = compare(observed.leaves, total, dimensions, metric.kind, query, wanted)
     actual = value_over(total, span, metric.kind)
     expected = comparison.expected / scale if expected is None else expected
     gap, split = actual - expected, comparison.split
@@ -63,8 +63,8 @@ class _Terms:
     """
 
     observed: Observed
-    span: Span
-    reference: Span
+    span: DateRange
+    reference: DateRange
 
     @cached_property
     def adds_up(self) -> bool:

@@ -1,4 +1,4 @@
-"""A metric's value over a range of dates, as it was and as it was expected to be."""
+"""Which dates to explain, and the actual and expected values over them."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -16,7 +16,7 @@ _ENGINE_HISTORY = 14
 
 
 @dataclass(frozen=True)
-class Span:
+class DateRange:
     """From `start` up to but not including `end`."""
 
     start: datetime
@@ -27,24 +27,24 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Question:
+class Query:
     """Which dates to explain, and what to compare them with."""
 
-    span: Span
+    span: DateRange
     origin: datetime
     """What is usual is learnt from the dates before this."""
     days_back: int = 0
     """Compare with the values of so many days earlier, and not with expected ones."""
 
     @property
-    def earlier(self) -> Span | None:
+    def earlier(self) -> DateRange | None:
         back = timedelta(days=self.days_back)
-        return Span(self.span.start - back, self.span.end - back) if back else None
+        return DateRange(self.span.start - back, self.span.end - back) if back else None
 
-    def reference(self, total: Panel) -> Span:
+    def reference(self, total: Panel) -> DateRange:
         """The dates that the comparison rests on."""
         known = total.before(self.origin).series().dropna().index
-        return self.earlier or Span(known[-RECENT:][0], self.origin)
+        return self.earlier or DateRange(known[-RECENT:][0], self.origin)
 
 
 def combine(panel: Panel, kind: Kind) -> Floats:
@@ -58,18 +58,18 @@ def combine(panel: Panel, kind: Kind) -> Floats:
     return np.where(known > 0, sums, np.nan) if kind == "sum" else divide(sums, known)
 
 
-def value_over(row: Panel, span: Span, kind: Kind) -> float:
+def value_over(row: Panel, span: DateRange, kind: Kind) -> float:
     return float(combine(span.cut(row), kind)[0])
 
 
-def forecast_for(total: Panel, question: Question, kind: Kind, calendar: Calendar) -> float | None:
+def forecast_for(total: Panel, query: Query, kind: Kind, calendar: Calendar) -> float | None:
     """What the default engine expected of the span's known dates, at the origin. None if history is short."""
-    history, now = total.before(question.origin), question.span.cut(total)
+    history, now = total.before(query.origin), query.span.cut(total)
     if np.isfinite(history.values).sum() < _ENGINE_HISTORY:
         return None
     from daybreak.forecast.engine import forecast
 
-    steps = len(total.before(question.span.end).dates) - len(history.dates)
+    steps = len(total.before(query.span.end).dates) - len(history.dates)
     expected = forecast(history, steps, calendar).expected[:, -len(now.dates) :]
     expected = np.where(np.isnan(now.values), np.nan, expected)
     numerators = None if now.denominators is None else expected * now.denominators

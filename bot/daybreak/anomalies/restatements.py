@@ -1,47 +1,69 @@
-"""What to take back, or to add, when dates that were already judged are restated."""
+"""Resumes from stored incidents, and corrects them where the data was restated."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from daybreak.anomalies.completeness import is_restated
+from daybreak.anomalies.assessment import Assessment, Correction
 from daybreak.anomalies.incident import Change, Incident
-from daybreak.anomalies.judging import judge
-from daybreak.anomalies.opening import overlap
+from daybreak.anomalies.judging import assess
+from daybreak.anomalies.lifecycle import advance
+from daybreak.anomalies.monitor import Monitor
 from daybreak.anomalies.scores import Scores
-from daybreak.anomalies.signals import Lookout
-from daybreak.anomalies.step import advance
-from daybreak.anomalies.verdict import Correction, Verdict
+
+
+def resume(
+    monitor: Monitor, stored: Sequence[Incident], reported: Mapping[datetime, Assessment]
+) -> tuple[list[Incident], list[Change]]:
+    """Correct what was reported, and then judge every later date."""
+    dates = monitor.scores.panel.dates
+    first = int(dates.searchsorted(max(reported), side="right"))
+    incidents, corrections = correct(monitor, stored, reported, range(first))
+    incidents, changes = advance(monitor, incidents, range(first, len(dates)))
+    return incidents, corrections + changes
+
+
+def replay_history(monitor: Monitor, stored: Sequence[Incident]) -> tuple[list[Incident], list[Change]]:
+    """Replay all history. An incident that was stored keeps what people said about it."""
+    dates = monitor.scores.dates
+    incidents, changes = advance(monitor, [], range(len(dates)))
+    twins = {incident.id: incident for incident in stored}
+
+    def with_mark(incident: Incident) -> Incident:
+        twin = twins.get(incident.id, incident)
+        return twin if twin.mark and twin.closed and twin.closed <= dates[-1] else replace(incident, mark=twin.mark)
+
+    return [with_mark(incident) for incident in incidents], changes
 
 
 def correct(
-    lookout: Lookout, incidents: Sequence[Incident], reported: Mapping[datetime, Verdict], judged: range
+    monitor: Monitor, incidents: Sequence[Incident], reported: Mapping[datetime, Assessment], judged: range
 ) -> tuple[list[Incident], list[Change]]:
     """Bring incidents and reported verdicts in line with the present values of the `judged` columns."""
-    scores, total = lookout.scores, lookout.rows[0]
+    scores, total = monitor.scores, monitor.rows[0]
     restated = [date for date, verdict in reported.items() if _has_moved(scores, total, verdict)]
     doubted = [incident for incident in incidents if _is_in_doubt(scores, incident)]
     if not restated and not doubted:
         return [_reread(scores, incident) for incident in incidents], []
 
-    replayed, history = advance(lookout, [], judged)
+    replayed, history = advance(monitor, [], judged)
     withdrawn = [i for i in doubted if not any(_are_twins(i, other) for other in replayed)]
     kept = [incident for incident in incidents if incident not in withdrawn]
     found = [i for i in replayed if i.opened in restated and not any(_are_twins(i, other) for other in kept)]
     after = [_reread(scores, incident) for incident in kept] + found
 
     changes = [_withdrawal(scores, incident, after) for incident in withdrawn]
-    told = {date for incident in withdrawn if incident.segment == lookout.scope for date in incident.abnormal}
+    told = {date for incident in withdrawn if incident.segment == monitor.scope for date in incident.abnormal}
     for date in restated:
-        correction = Correction(reported[date], judge(scores, after, total, scores.column_of[date]))
+        correction = Correction(reported[date], assess(scores, after, total, scores.column_of[date]))
         if date not in told and _says(correction.before) != _says(correction.after):
-            changes.append(Change("corrected", lookout.metric.name, date, None, correction, lookout.scope))
+            changes.append(Change("corrected", monitor.metric.name, date, None, correction, monitor.scope))
     changes += [change for change in history if change.incident and change.incident.id in {i.id for i in found}]
     gone = [incident.closed_as("corrected") for incident in withdrawn]
     return sorted(after + gone, key=lambda incident: incident.opened), changes
 
 
-def _has_moved(scores: Scores, row: int, verdict: Verdict) -> bool:
+def _has_moved(scores: Scores, row: int, verdict: Assessment) -> bool:
     t = scores.column_of.get(verdict.reading.date)
     return t is not None and is_restated(verdict, float(scores.panel.values[row, t]))
 
@@ -52,23 +74,23 @@ def _is_in_doubt(scores: Scores, incident: Incident) -> bool:
     if row is None or incident.state == "corrected" or incident.origin not in scores.column_of:
         return False
     opening = [reading for reading in incident.readings if reading.date <= incident.opened]
-    return any(_has_moved(scores, row, Verdict(reading, "alert")) for reading in opening)
+    return any(_has_moved(scores, row, Assessment(reading, "alert")) for reading in opening)
 
 
 def _are_twins(one: Incident, other: Incident) -> bool:
     at_once = one.start <= other.last_abnormal and other.start <= one.last_abnormal
-    return at_once and one.sign == other.sign and overlap(one.segment, other.segment) and other.state != "corrected"
+    return at_once and one.sign == other.sign and one.segment.overlaps(other.segment) and other.state != "corrected"
 
 
-def _says(verdict: Verdict) -> tuple[str, bool]:
+def _says(verdict: Assessment) -> tuple[str, bool]:
     return verdict.status, verdict.status in ("unusual", "alert") and (verdict.reading.gap or 0) > 0
 
 
 def _withdrawal(scores: Scores, incident: Incident, others: Sequence[Incident]) -> Change:
     before = next(reading for reading in incident.readings if reading.date == incident.opened)
-    after = judge(scores, others, scores.panel.row_of[incident.segment], scores.column_of[incident.opened])
+    after = assess(scores, others, scores.panel.row_of[incident.segment], scores.column_of[incident.opened])
     change = Change.to(incident.closed_as("corrected"), "corrected")
-    return replace(change, date=incident.opened, correction=Correction(Verdict(before, "alert"), after))
+    return replace(change, date=incident.opened, correction=Correction(Assessment(before, "alert"), after))
 
 
 def _reread(scores: Scores, incident: Incident) -> Incident:
@@ -78,3 +100,11 @@ def _reread(scores: Scores, incident: Incident) -> Incident:
         return incident
     readings = (scores.reading(row, origin, scores.column_of[reading.date]) for reading in incident.readings)
     return replace(incident, readings=tuple(readings))
+
+
+def is_restated(before: Assessment, value: float) -> bool:
+    """Whether a value moved, beyond its usual shortfall, by a quarter of its band. Less could only tip a close call."""
+    old = before.reading
+    if old.value is None or old.lo_95 is None or old.hi_95 is None:
+        return False
+    return abs(value - old.value / (1 - before.shortfall)) > (old.hi_95 - old.lo_95) / 4

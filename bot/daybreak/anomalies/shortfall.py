@@ -1,38 +1,19 @@
-"""Whether data is whole: loads that stopped, first readings that run short, and restatements."""
+"""Allows for first readings that usually run short of their final values."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
 
-from daybreak.anomalies.verdict import Verdict
 from daybreak.core.arrays import Floats
 from daybreak.core.panel import Panel
 
-WEEKS_COMPARED = 4
-FEWEST_MISSED = 20
-"""Chance alone almost never empties hours that have always held this many events."""
-SMALLEST_SHARE = 0.02
 FEWEST_READINGS = 3
 READINGS_KEPT = 28
 SMALLEST_SHORTFALL = 0.005
 LARGEST_SHORTFALL = 0.5
-
-
-def stopped_early(hourly_events: pd.Series, last_event: datetime, end: datetime) -> bool:
-    """Whether the whole hours from the last event up to `end` are usually busy on that weekday."""
-    silent_from, hour = pd.Timestamp(last_event).floor("h") + timedelta(hours=1), timedelta(hours=1)
-    if silent_from >= end:
-        return False
-    weeks = [timedelta(weeks=back) for back in range(1, WEEKS_COMPARED + 1)]
-    days = [(hourly_events[end - back - timedelta(days=1) : end - back - hour], back) for back in weeks]
-    counts = [(day[silent_from - back :].sum(), day.sum()) for day, back in days if day.sum()]
-    if not counts:
-        return False
-    missed, whole = np.quantile(counts, 0.25, axis=0)
-    return bool(missed >= max(FEWEST_MISSED, SMALLEST_SHARE * whole))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +50,3 @@ def usual_shortfall(panel: Panel, first_readings: Mapping[datetime, float]) -> S
     if low <= 0 or not SMALLEST_SHORTFALL <= usual <= LARGEST_SHORTFALL:
         return NO_SHORTFALL
     return Shortfall(usual, (high - low) / 1.35 / (1 - usual), panel.values[:, -1])
-
-
-def is_restated(before: Verdict, value: float) -> bool:
-    """Whether a value moved, beyond its usual shortfall, by a quarter of its band. Less could only tip a close call."""
-    old = before.reading
-    if old.value is None or old.lo_95 is None or old.hi_95 is None:
-        return False
-    return abs(value - old.value / (1 - before.shortfall)) > (old.hi_95 - old.lo_95) / 4

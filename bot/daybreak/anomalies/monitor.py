@@ -1,5 +1,6 @@
-"""Finds the dates on which a total or one of its segments passes its limit."""
+"""Finds the dates on which a total or one of its segments passes its control limit."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +8,13 @@ from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from daybreak.anomalies import budget
+from daybreak.anomalies.noise import MEMORY
 from daybreak.anomalies.scores import SPANS, Scores
 from daybreak.core.arrays import Floats
 from daybreak.core.metric import Metric
+from daybreak.core.period import Grain
 from daybreak.core.segment import Segment
 
 AFTERMATH = timedelta(days=14)
@@ -34,13 +37,13 @@ class Signal:
 
 
 @dataclass(frozen=True, eq=False)
-class Lookout:
+class Monitor:
     """The series that share a budget and its incidents: the first of `rows`, and then segments within it."""
 
     metric: Metric
     scores: Scores
     rows: Sequence[int]
-    budget: float
+    false_alarm_rate: float
     """False incidents a year."""
 
     @property
@@ -65,12 +68,12 @@ class Lookout:
         """For each side, (2, dates): the total's limit and each segment's. The total gets half of the budget."""
         grain, segments, limits = self.scores.panel.grain, list(self.rows[1:]), {}
         for sign in (-1, 1):
-            side = 0.5 + (budget.HARMFUL_SHARE - 0.5) * (self.is_harmful(sign) - self.is_welcome(sign))
-            share = self.budget * side / (2 if segments else 1)
-            limits[sign] = np.full((2, len(self.scores.dates)), budget.limit_for(share, grain))
+            side = 0.5 + (HARMFUL_SHARE - 0.5) * (self.is_harmful(sign) - self.is_welcome(sign))
+            share = self.false_alarm_rate * side / (2 if segments else 1)
+            limits[sign] = np.full((2, len(self.scores.dates)), limit_for(share, grain))
             if segments:
-                record = budget.limit_from_record(np.fmax.reduce(sign * self.scores.by_span[0, segments]), share, grain)
-                limits[sign][1] = np.fmax(record, budget.limit_for(share / len(segments), grain))
+                record = limit_from_record(np.fmax.reduce(sign * self.scores.by_span[0, segments]), share, grain)
+                limits[sign][1] = np.fmax(record, limit_for(share / len(segments), grain))
         return limits
 
     @cached_property
@@ -80,7 +83,7 @@ class Lookout:
         found = defaultdict(list)
         for sign in (-1, 1):
             limits = self._limits[sign][np.arange(len(self.rows)).clip(max=1)]
-            passed = sign * by_span >= limits * (budget.WELCOME_DRIFT if self.is_welcome(sign) else 1)
+            passed = sign * by_span >= limits * (WELCOME_DRIFT if self.is_welcome(sign) else 1)
             passed[0] = sign * by_span[0] >= limits
             for index, t in np.argwhere(passed.any(axis=0)).tolist():
                 sizes = np.where(passed[:, index, t], sign * by_span[:, index, t], 0)
@@ -94,3 +97,34 @@ class Lookout:
         threshold = self.metric.alert_above if sign > 0 else self.metric.alert_below
         value = self.scores.panel.values[self.rows[0], t]
         return threshold if threshold is not None and sign * (value - threshold) > 0 else None
+
+
+DATES_A_YEAR: dict[Grain, float] = {"hour": 8766, "day": 365.25, "week": 52.18, "month": 12}
+
+# On quiet data, some test passes KNEE on one side on one date in a hundred, and e times less often for each further
+# TAIL. That is a heavier tail than the normal one, which leaves room for skew and for error in a learnt spread.
+KNEE, TAIL = 2.7, 0.45
+LOWEST = 2.0
+
+HARMFUL_SHARE = 0.9
+"""Bad news gets most of the budget, because missing it costs more."""
+WELCOME_DRIFT = 1.25
+"""Slow growth is seldom news, so a welcome drift must be this much further out than a welcome jump."""
+
+
+def limit_for(budget: float, grain: Grain) -> float:
+    """The score that a quiet series passes on one side at most `budget` times a year."""
+    return max(KNEE + TAIL * math.log(0.01 * DATES_A_YEAR[grain] / budget), LOWEST)
+
+
+def limit_from_record(highest: Floats, budget: float, grain: Grain) -> Floats:
+    """For each date, the score that the highest of many segments passes `budget` times a year, going by their past.
+
+    Real segments have heavier tails than quiet data. The highest of many scores follows a Gumbel law, which is
+    fitted here through its median and its ninth decile, so that the few dates with true incidents do not count.
+    """
+    earlier = pd.Series(highest).shift().rolling(MEMORY[grain] // 2, min_periods=MEMORY[grain] // 10)
+    middle, high = earlier.quantile(0.5).to_numpy(), earlier.quantile(0.9).to_numpy()
+    tail = (high - middle) / math.log(math.log(0.5) / math.log(0.9))
+    limits: Floats = high + tail * math.log(-math.log(0.9) * DATES_A_YEAR[grain] / budget)
+    return limits

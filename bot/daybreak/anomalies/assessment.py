@@ -1,4 +1,4 @@
-"""How one value compares with what was expected."""
+"""How one value compares with its forecast."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +9,7 @@ Status = Literal["normal", "unusual", "alert", "unjudged"]
 
 
 @dataclass(frozen=True)
-class Reading:
+class Observation:
     """A value beside its forecast. None is missing, still to come, or too little history."""
 
     date: datetime
@@ -31,8 +31,8 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Verdict:
-    reading: Reading
+class Assessment:
+    reading: Observation
     """During an incident and just after it, the forecast is the one made before the incident."""
     status: Status
     shortfall: float = 0.0
@@ -47,19 +47,5 @@ class Verdict:
 class Correction:
     """A date already reported, restated enough to change its verdict."""
 
-    before: Verdict
-    after: Verdict
-
-
-@dataclass(frozen=True)
-class Lateness:
-    """Why a metric's newest date cannot be judged yet."""
-
-    metric: str
-    reason: Literal["not_ready", "stale", "stopped"]
-    """The readiness query says no; the values end early; or events stop part-way, in a late load or an outage."""
-    due: datetime
-    """The date that should have been complete."""
-    through: datetime | None
-    """The newest date that is."""
-    last_event: datetime | None = None
+    before: Assessment
+    after: Assessment
