@@ -29,7 +29,7 @@ def closed_as_zero(panel: Panel) -> Panel:
 def blank_when_closed(ahead: Forecast, panel: Panel) -> Forecast:
     """Blank and not zero, since a price has no value on a Sunday either."""
     expected, lo_80, hi_80, lo_95, hi_95 = np.where(closed_on(panel, ahead.dates), np.nan, ahead.arrays)
-    return Forecast(ahead.dates, ahead.segments, expected, lo_80, hi_80, lo_95, hi_95, ahead.models)
+    return Forecast(ahead.dates, ahead.segments, expected, lo_80, hi_80, lo_95, hi_95, ahead.models, ahead.failed)
 
 
 def loaded_until(loaded: pd.DatetimeIndex, step: pd.Timedelta, end: pd.Timestamp, country: str | None) -> pd.Timestamp:

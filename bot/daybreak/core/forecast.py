@@ -13,7 +13,7 @@ COLUMNS = ("forecast", "lo_80", "hi_80", "lo_95", "hi_95")
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """Each array is (segments, dates). NaN means too little history."""
+    """Each array is (segments, dates). NaN means too little history, unless the segment is in `failed`."""
 
     dates: pd.DatetimeIndex
     segments: tuple[Segment, ...]
@@ -24,6 +24,8 @@ class Forecast:
     hi_95: Floats
     models: tuple[str, ...]
     """The model that really made each row, so that a fallback shows under its own name."""
+    failed: frozenset[Segment] = frozenset()
+    """The segments that had enough history, and that are blank on some date because the model broke down."""
 
     @property
     def arrays(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:

@@ -18,4 +18,4 @@ def reconcile(parts: Forecast, total: Forecast) -> Forecast:
     equal_share = np.where(size == 0, gap, 0) / np.isfinite(parts.expected).sum(axis=0).clip(min=1)
     moved = parts.expected * stretch + equal_share
     expected, lo_80, hi_80, lo_95, hi_95 = (moved + (band - parts.expected) * np.abs(stretch) for band in parts.arrays)
-    return Forecast(parts.dates, parts.segments, expected, lo_80, hi_80, lo_95, hi_95, parts.models)
+    return Forecast(parts.dates, parts.segments, expected, lo_80, hi_80, lo_95, hi_95, parts.models, parts.failed)

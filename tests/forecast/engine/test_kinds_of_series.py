@@ -91,3 +91,22 @@ def test_infinite_values_count_as_missing():
     values = noisy(usual(70))
     values[60] = np.inf
     assert_allclose(forecast(panel(values), 7).expected[0], usual(7), rtol=0.05)
+
+
+def test_a_first_residual_of_exactly_zero_does_not_decide_the_weights():
+    """When the eighth day repeats the first, the filters' first residuals are nothing but rounding error."""
+    values = np.random.default_rng(0).poisson(20, (200, 60)).astype(float)
+    values[:, 7] = values[:, 0]
+    nudged = values * (1 + 1e-7 * (np.arange(60) == 7))
+    assert_allclose(forecast(panel(values), 7).expected, forecast(panel(nudged), 7).expected, rtol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_failure_is_told_apart_from_too_little_history():
+    values = noisy(usual(60), rows=3)
+    values[1, :-3] = np.nan
+    values[2] = np.resize([1.7e308, -1.7e308, 1e308], 60)
+    result = replay(panel(values), horizon=7)
+    for bands in (forecast(panel(values), 7), result.past, result.ahead):
+        assert np.isnan(bands.expected[:, -1]).tolist() == [False, True, True]
+        assert bands.failed == {bands.segments[2]}

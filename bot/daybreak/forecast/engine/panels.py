@@ -38,12 +38,14 @@ def forecast(
     """
     timeline, ignored = lay_out(panel, horizon, calendar), _full_mask(panel, mask)
     ahead, known = np.empty((len(COLUMNS), len(panel.segments), horizon)), len(panel.dates)
+    failed = np.empty(ahead.shape[1:], bool)
 
     def fill(row: int) -> None:
-        ahead[:, row] = run_series(History.of(panel, ignored, row), timeline, timeline.shown[known:]).bands
+        run = run_series(History.of(panel, ignored, row), timeline, timeline.shown[known:])
+        ahead[:, row], failed[row] = run.bands, run.failed
 
     _for_each_row(fill, len(panel.segments), progress)
-    return as_forecast(timeline.dates[known : known + horizon], panel.segments, ahead)
+    return as_forecast(timeline.dates[known : known + horizon], panel.segments, ahead, failed)
 
 
 def replay(
@@ -63,13 +65,13 @@ def replay(
     rows, dates = panel.values.shape
     bands = np.empty((len(COLUMNS), rows, dates + horizon))
     errors, scales, weights = np.empty((3, rows, dates))
-    shifts = np.empty((rows, dates), bool)
+    shifts, failed = np.empty((rows, dates), bool), np.empty(bands.shape[1:], bool)
     paths = np.empty((rows, dates, leads), np.float32)
 
     def fill(row: int) -> None:
         history = History.of(panel, ignored, row)
         run = run_series(history, timeline, timeline.shown)
-        bands[:, row], paths[row], scales[row], weights[row], shifts[row], *_ = run
+        bands[:, row], paths[row], scales[row], weights[row], shifts[row], *_, failed[row] = run
         actual, expected = transform(np.array([history.values, run.bands[0, :dates]]), run.powers, run.floors)
         errors[row] = (actual - expected) / run.scales
 
@@ -78,8 +80,10 @@ def replay(
         panel=panel,
         calendar=calendar,
         mask=ignored,
-        past=as_forecast(panel.dates, panel.segments, bands[..., :dates]),
-        ahead=as_forecast(timeline.dates[dates : dates + horizon], panel.segments, bands[..., dates:]),
+        past=as_forecast(panel.dates, panel.segments, bands[..., :dates], failed[:, :dates]),
+        ahead=as_forecast(
+            timeline.dates[dates : dates + horizon], panel.segments, bands[..., dates:], failed[:, dates:]
+        ),
         errors=errors,
         scales=scales,
         weights=weights,

@@ -20,10 +20,11 @@ from daybreak.forecast.estimate import Estimate
 MODEL_NAME = "default"
 
 
-def as_forecast(dates: pd.DatetimeIndex, segments: tuple[Segment, ...], bands: Floats) -> Forecast:
-    """Wrap an array shaped (columns, segments, dates)."""
+def as_forecast(dates: pd.DatetimeIndex, segments: tuple[Segment, ...], bands: Floats, failed: Flags) -> Forecast:
+    """Wrap an array shaped (columns, segments, dates). `failed` is (segments, dates)."""
     expected, lo_80, hi_80, lo_95, hi_95 = bands
-    return Forecast(dates, segments, expected, lo_80, hi_80, lo_95, hi_95, (MODEL_NAME,) * len(segments))
+    broken = frozenset(segments[row] for row in np.flatnonzero(failed.any(axis=1)))
+    return Forecast(dates, segments, expected, lo_80, hi_80, lo_95, hi_95, (MODEL_NAME,) * len(segments), broken)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +56,11 @@ class Replay:
         """One segment's forecast for `steps` dates from `dates[start]` on, made from the dates before that."""
         dates = pd.date_range(self.panel.dates[0], periods=start + steps, freq=FREQUENCIES[self.panel.grain])
         if start == 0:
-            return as_forecast(dates, (segment,), np.full((len(COLUMNS), 1, steps), np.nan))
+            return as_forecast(dates, (segment,), np.full((len(COLUMNS), 1, steps), np.nan), np.zeros((1, steps), bool))
         earlier = self.panel.select([segment]).before(dates[start])
         timeline, row = lay_out(earlier, steps, self.calendar), self.panel.row_of[segment]
         run = run_series(History.of(earlier, self.mask[row : row + 1, :start], 0), timeline, timeline.shown[start:])
-        return as_forecast(dates[start:], (segment,), run.bands[:, None])
+        return as_forecast(dates[start:], (segment,), run.bands[:, None], run.failed[None])
 
     def total(self, first: date, last: date, segment: Segment = TOTAL) -> Estimate:
         """The sum over the days `first` to `last`, inclusive: actual values so far, and the forecast for the rest."""

@@ -46,6 +46,8 @@ class Run(NamedTuple):
     shifts: Flags
     powers: Floats
     floors: Floats
+    failed: Flags
+    """(wanted,): there was enough history, and yet no finite answer."""
 
 
 def run_series(history: History, timeline: Timeline, wanted: Integers) -> Run:
@@ -68,7 +70,9 @@ def run_series(history: History, timeline: Timeline, wanted: Integers) -> Run:
         np.copyto(scales, one.spread[0, timeline.one_step], where=dates)
         np.copyto(weights, one.weights, where=dates)
         shifts |= one.shifts & dates
-    return Run(bands, paths, scales, weights, shifts, POWERS[facts.scale[:n]], facts.floor[:n])
+    failed = ready[origins] & ~np.isfinite(bands).all(axis=0)
+    bands[:, failed] = np.nan
+    return Run(bands, paths, scales, weights, shifts, POWERS[facts.scale[:n]], facts.floor[:n], failed)
 
 
 class _Pass(NamedTuple):

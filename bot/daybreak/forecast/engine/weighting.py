@@ -38,7 +38,7 @@ def score(scores: Scores, handicap: Floats, queries: Queries, t: int, value: flo
         if not np.isnan(miss):
             scores.counts[j] += 1
             scores.usual[j] = track_size(scores.usual[j], miss, scores.counts[j], 100)
-            ring, unit = (t + 1) % lead, 1 / max(scores.usual[j], miss / LOSS_CLIP, 1e-100)
+            ring, unit = (t + 1) % lead, 1 / max(scores.usual[j], miss / LOSS_CLIP, 1e-9)
             slow, fast = 1 / min(scores.counts[j] + HEAD_START * np.sqrt(lead), LONG_MEMORY), 1 / SHORT_MEMORY
             for k in range(len(handicap)):
                 loss = abs(value - scores.pending[j, ring, k]) * unit
@@ -61,7 +61,7 @@ def weigh(scores: Scores, j: int, lead: int, handicap: Floats) -> None:
     for k in range(len(handicap)):
         best = weights[j, k] if weights[j, k] < best else best
     for k in range(len(handicap)):
-        weights[j, k] = (16 / (16 + weights[j, k] - best)) ** 16
+        weights[j, k] = (16 / (16 + (weights[j, k] - best))) ** 16
         total += weights[j, k]
     share = 1 / total
     for k in range(len(handicap)):

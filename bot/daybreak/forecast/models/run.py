@@ -13,6 +13,7 @@ from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import Panel, dates_after
+from daybreak.core.segment import Segment
 from daybreak.forecast import engine
 from daybreak.forecast.models.names import CHRONOS, DEFAULT, check_model, chronos_folder, fitter, is_chronos
 from daybreak.forecast.models.problem import Fit, Problem
@@ -28,13 +29,15 @@ def forecast_with(name: str, panel: Panel, horizon: int, calendar: Calendar, mas
     if is_chronos(name):
         return _blend_chronos(chronos_folder(name), panel, horizon, calendar)
     bands, models = np.empty((len(panel.segments), len(COLUMNS), horizon)), []
+    failed: frozenset[Segment] = frozenset()
     for row, fit in enumerate(_fit_each(name, panel, horizon, calendar)):
         if fit:
             bands[row] = fit.bands
         else:
-            bands[row] = np.vstack(engine.forecast(panel.select([panel.segments[row]]), horizon, calendar).arrays)
+            fallback = engine.forecast(panel.select([panel.segments[row]]), horizon, calendar)
+            bands[row], failed = np.vstack(fallback.arrays), failed | fallback.failed
         models.append(name if fit else DEFAULT)
-    return _as_forecast(panel, bands, models)
+    return _as_forecast(panel, bands, models, failed)
 
 
 def coefficients_of(name: str, panel: Panel, calendar: Calendar) -> pd.DataFrame:
@@ -81,12 +84,12 @@ def _blend_chronos(folder: str, panel: Panel, horizon: int, calendar: Calendar) 
 
     problems = [_problem(panel, row, horizon, calendar) for row in range(len(panel.segments))]
     pretrained = chronos_bands(problems, folder or HUB_NAME)
-    own = np.stack(engine.forecast(panel, horizon, calendar).arrays, axis=1)
+    own = engine.forecast(panel, horizon, calendar)
     # Too little history for the engine is too little for the blend, and stays blank.
-    return _as_forecast(panel, (pretrained + own) / 2, [CHRONOS] * len(problems))
+    return _as_forecast(panel, (pretrained + np.stack(own.arrays, axis=1)) / 2, [CHRONOS] * len(problems), own.failed)
 
 
-def _as_forecast(panel: Panel, bands: Floats, models: list[str]) -> Forecast:
+def _as_forecast(panel: Panel, bands: Floats, models: list[str], failed: frozenset[Segment]) -> Forecast:
     """Wrap (segments, columns, dates). A series that was never negative stays so, and a rate stays below 1."""
     values = np.nan_to_num(panel.values)
     is_positive = (values >= 0).all(axis=1)
@@ -94,4 +97,4 @@ def _as_forecast(panel: Panel, bands: Floats, models: list[str]) -> Forecast:
     lowest, highest = np.where(is_positive, 0, -np.inf), np.where(is_rate, 1, np.inf)
     expected, lo_80, hi_80, lo_95, hi_95 = np.clip(bands.swapaxes(0, 1), lowest[:, None], highest[:, None])
     dates = dates_after(panel.dates[-1], bands.shape[-1], panel.grain)
-    return Forecast(dates, panel.segments, expected, lo_80, hi_80, lo_95, hi_95, tuple(models))
+    return Forecast(dates, panel.segments, expected, lo_80, hi_80, lo_95, hi_95, tuple(models), failed)
