@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from daybreak.growth.attribution import outlook_change, split_miss
-from daybreak.growth.choice import outlook_by
-from daybreak.growth.quality import cohort_stay, weak_cohort
+from daybreak.growth.attribution import compare_cohorts, outlook_change, split_residual, weak_cohort
+from daybreak.growth.model import outlook_by
 from daybreak.growth.triangle import dau, first_days
 from tests.support.cohorts import history_of, outlook_of, simulate_cohorts, true_curve
 
@@ -12,7 +11,7 @@ DAYS = np.arange(200)
 
 def split_last_day(cohorts):
     expected = outlook_of(first_days(cohorts, 199), 1).dau.expected[0, 0]
-    split = split_miss(outlook_of(cohorts), cohorts.days[-1].date(), expected)
+    split = split_residual(outlook_of(cohorts), cohorts.days[-1].date(), expected)
     assert sum(part.gap for part in split.parts) == pytest.approx(dau(cohorts)[-1] - expected)
     assert sum(part.actual for part in split.parts) == pytest.approx(dau(cohorts)[-1])
     return {part.name: part for part in split.parts}
@@ -32,7 +31,7 @@ def test_an_outage_is_put_down_to_retained_and_old_users():
 
 def test_a_day_with_too_little_before_it_has_no_split():
     cohorts = simulate_cohorts(20)
-    assert split_miss(outlook_of(cohorts), cohorts.days[5].date(), 100) is None
+    assert split_residual(outlook_of(cohorts), cohorts.days[5].date(), 100) is None
 
 
 @pytest.mark.parametrize(
@@ -74,9 +73,9 @@ def test_a_campaigns_cohorts_are_set_against_those_before_at_the_same_ages():
     campaign = (DAYS >= 170) & (DAYS < 180)
     cohorts = simulate_cohorts(sizes=np.where(campaign, 1500, 500), qualities=np.where(campaign, 0.75, 1))
     outlook, days = outlook_of(cohorts), cohorts.days.date
-    stay = cohort_stay(outlook, days[170], days[179])
+    stay = compare_cohorts(outlook, days[170], days[179])
     assert (stay.ages, stay.is_clear, stay.users) == ((1, 7), True, cohorts.sizes[campaign].sum())
     assert stay.change == pytest.approx(-0.25, abs=0.03)
     assert stay.rates[0] == cohorts.active[campaign, 1].sum() / stay.users
-    assert not cohort_stay(outlook, days[100], days[109]).is_clear
-    assert cohort_stay(outlook, days[199], days[199]) is None
+    assert not compare_cohorts(outlook, days[100], days[109]).is_clear
+    assert compare_cohorts(outlook, days[199], days[199]) is None

@@ -4,13 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from daybreak.core.errors import TooLittleHistory
-from daybreak.growth.curve import extend_curve
 from daybreak.growth.metrics import retention_forecasts
 from daybreak.growth.model import forecast_cohorts
-from daybreak.growth.retention import fit_retention
+from daybreak.growth.retention import extend_curve, fit_retention
 from daybreak.growth.scenario import Scenario, what_if
 from daybreak.growth.textbook import forecast_textbook
-from daybreak.growth.triangle import dau, first_days, from_day, unsure_days
+from daybreak.growth.triangle import dau, first_days, from_day, left_censored_days
 from daybreak.growth.views import dau_by_cohort, retention_curves, retention_heat_map
 from tests.support.cohorts import history_of, outlook_of, simulate_cohorts, true_curve
 
@@ -93,13 +92,13 @@ def test_long_standing_users_in_the_first_weeks_do_not_inflate_retention():
     cohorts = simulate_cohorts(90, sizes=np.where(early, 4000, 300), qualities=np.where(early, 2.2, 1), pool=0)
     outlook = outlook_of(cohorts)
     day_1 = retention_forecasts(outlook, what_if(outlook, Scenario()))["retention_d1"]
-    assert unsure_days(cohorts) == 28
+    assert left_censored_days(cohorts) == 28
     assert day_1.expected.mean() == pytest.approx(0.4, rel=0.08)
 
 
 def test_a_launch_or_a_known_old_pool_leaves_no_doubt_about_who_is_new():
-    assert unsure_days(simulate_cohorts(90, pool=0)) == 0
-    assert unsure_days(simulate_cohorts(90, qualities=np.where(np.arange(90) < 14, 2, 1))) == 0
+    assert left_censored_days(simulate_cohorts(90, pool=0)) == 0
+    assert left_censored_days(simulate_cohorts(90, qualities=np.where(np.arange(90) < 14, 2, 1))) == 0
 
 
 @given(

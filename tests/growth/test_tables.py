@@ -4,8 +4,7 @@ import pytest
 
 from daybreak import api
 from daybreak.core.errors import InputError
-from daybreak.growth.table_checks import Table
-from daybreak.growth.tables import Tables, cohorts_from
+from daybreak.growth.tables import Table, Tables, cohorts_from
 from tests.support.cohorts import aggregate, simulate_log, true_curve
 from tests.support.projects import daybreak, write_project
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import time_machine
+from daybreak.render.text import digest_text
 
 from daybreak import api
 from daybreak.brief.model import Brief
@@ -17,7 +18,6 @@ from daybreak.config.style import StyleSettings
 from daybreak.render.email import report_email
 from daybreak.render.pages import check_style, report_html
 from daybreak.render.slack import slack_digest
-from daybreak.render.text import digest_text
 from tests.released.shop import METRICS, READER, day, open_shop
 from tests.support import briefs
 from tests.support.browser import html_text

@@ -11,10 +11,10 @@ from daybreak.brief.model import Brief, Failure
 from daybreak.config.style import StyleSettings
 from daybreak.core.observed import Lateness
 from daybreak.core.period import Period
+from daybreak.render.digest import digest_text
 from daybreak.render.email import report_email
 from daybreak.render.pages import report_html, report_pdf
 from daybreak.render.slack import slack_digest
-from daybreak.render.text import digest_text
 from tests.support import briefs
 from tests.support.briefs import DAU, DAY, ONE_DAY, RETENTION, REVENUE
 from tests.support.browser import flat, html_text, pdf_pages

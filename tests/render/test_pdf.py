@@ -7,9 +7,9 @@ from PIL import Image
 from pypdf import PdfReader
 
 from daybreak.config.style import StyleSettings
-from daybreak.render.fonts import font_problem, missing_glyphs
 from daybreak.render.pages import report_pdf
 from daybreak.render.pdf import pdf_of
+from daybreak.render.typography import font_problem, missing_glyphs
 from tests.support import briefs
 from tests.support.browser import pdf_pages
 

@@ -6,10 +6,10 @@ from pypdf import PdfReader
 
 from daybreak.config.style import StyleSettings
 from daybreak.core.errors import ConfigError
+from daybreak.render.digest import digest_text
 from daybreak.render.email import report_email
 from daybreak.render.pages import check_style, report_html, report_pdf
 from daybreak.render.slack import slack_digest
-from daybreak.render.text import digest_text
 from tests.support import briefs
 from tests.support.browser import flat, html_text
 from tests.support.projects import write_project

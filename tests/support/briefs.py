@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 
 from daybreak.anomalies.assessment import Observation
 from daybreak.anomalies.incident import Incident
-from daybreak.brief.figures import Accuracy, Band, EventEffect, Gap, Mover, Outlook, Phase, Point, Reading
+from daybreak.brief.figures import Accuracy, Band, EventEffect, Gap, MetricOutlook, Mover, Phase, Point, Reading
 from daybreak.brief.model import Accounts, Brief, Campaign, Failure, Story
 from daybreak.core.calendar import Event
 from daybreak.core.explanation import Cause, Explanation
@@ -15,7 +15,7 @@ from daybreak.core.period import Period
 from daybreak.core.repeat import RepeatGroup, RepeatOutcome, RepeatSummary
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.core.target import Target
-from daybreak.growth.findings import CohortRow, CohortStack, CohortStay, RetentionGrid, StackLayer, TargetStatus
+from daybreak.growth.findings import CohortComparison, CohortRow, CohortStack, RetentionGrid, StackLayer, TargetStatus
 
 DAY = datetime(2026, 1, 13)
 ONE_DAY = timedelta(days=1)
@@ -116,7 +116,7 @@ def outlook(metric, level, days=14):
     ahead = level * 1.04
     last_day = (DAY + days * ONE_DAY).date()
     chart = points(level, last=days)
-    return Outlook(
+    return MetricOutlook(
         metric=metric.name, model="default", points=chart, last_day=last_day, ahead=ahead, against_now=gap(ahead, level)
     )
 
@@ -197,7 +197,7 @@ def campaign():
 
     phases = {"before": phase(-28, -1, 17_900), "during": phase(0, 4, 22_500), "after": phase(5, 18, 16_920)}
     effect = EventEffect(metric="revenue", points=points(18_000, first=-45), **phases)
-    stay = CohortStay(SALE.first_day, SALE.last_day, 5200, 9000, (1, 7), (0.22, 0.08), (0.31, 0.14), -0.35, True)
+    stay = CohortComparison(SALE.first_day, SALE.last_day, 5200, 9000, (1, 7), (0.22, 0.08), (0.31, 0.14), -0.35, True)
     return quiet(sections=(), events=(SALE,), campaign=Campaign(event=SALE, effects=(effect,), stay=stay))
 
 

@@ -17,12 +17,12 @@ from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
 from daybreak.core.target import Target
 from daybreak.dataset.cohorts import history_of
-from daybreak.growth.choice import outlook_by
-from daybreak.growth.metrics import WINDOWS, Reach, retention_forecasts
+from daybreak.growth.metrics import WINDOWS, RollingActives, retention_forecasts
+from daybreak.growth.model import outlook_by
 from daybreak.growth.outlook import Outlook
 from daybreak.growth.scenario import Scenario, WhatIf, what_if
-from daybreak.growth.table_checks import check_new_users
-from daybreak.growth.triangle import unsure_days, with_usual_ages
+from daybreak.growth.tables import check_new_users
+from daybreak.growth.triangle import left_censored_days, with_usual_ages
 from daybreak.growth.views import retention_heat_map
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def outlooks(source: UserSource, model: str | None, horizon: int) -> Iterator[Ou
 
 def _note_unsure_days(source: UserSource) -> None:
     cohorts = history_of(source.snapshot, source.calendar).cohorts
-    if days := unsure_days(with_usual_ages(cohorts)):
+    if days := left_censored_days(with_usual_ages(cohorts)):
         log.warning(
             "Users first seen before %s return more than later ones, so they may not have been new. "
             "They count as old users. With sign-up dates (first_seen) there is no such doubt.",
@@ -71,7 +71,9 @@ def forecast_table(source: UserSource, outlook: Outlook, case: WhatIf | None) ->
     reach = None
     if all(name in metrics for name in WINDOWS):
         past = {name: narrow(metrics[name], history.segment).total.series() for name in WINDOWS}
-        reach = Reach(outlook, {name: values.reindex(history.cohorts.days).to_numpy() for name, values in past.items()})
+        reach = RollingActives(
+            outlook, {name: values.reindex(history.cohorts.days).to_numpy() for name, values in past.items()}
+        )
     table = _rows(outlook, what_if(outlook, Scenario()), reach)
     if case:
         table = _rows(outlook, case, reach).assign(baseline=table["forecast"])
@@ -79,7 +81,7 @@ def forecast_table(source: UserSource, outlook: Outlook, case: WhatIf | None) ->
     return _named(table[columns], history.segment)
 
 
-def _rows(outlook: Outlook, case: WhatIf, reach: Reach | None) -> pd.DataFrame:
+def _rows(outlook: Outlook, case: WhatIf, reach: RollingActives | None) -> pd.DataFrame:
     def with_bands(forecasts: dict[str, Forecast]) -> list[pd.DataFrame]:
         return [forecast.to_frame().assign(metric=name) for name, forecast in forecasts.items()]
 

@@ -82,7 +82,7 @@ class Reading(Value):
         return "no_cohort" if self.cohort_size == 0 else "closed" if self.closed else "empty"
 
 
-class Outlook(Value):
+class MetricOutlook(Value):
     metric: str
     model: str
     points: tuple[Point, ...]

@@ -4,7 +4,7 @@ from datetime import date, datetime
 from typing import Literal
 
 from daybreak.anomalies.incident import Change, Incident, Mute
-from daybreak.brief.figures import Accuracy, EventEffect, Mover, Outlook, Point, Reading, Value
+from daybreak.brief.figures import Accuracy, EventEffect, MetricOutlook, Mover, Point, Reading, Value
 from daybreak.core.calendar import Event
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Lateness
@@ -12,11 +12,11 @@ from daybreak.core.period import Period
 from daybreak.core.repeat import RepeatSummary
 from daybreak.core.segment import Segment
 from daybreak.growth.findings import (
+    CohortComparison,
     CohortCost,
     CohortStack,
-    CohortStay,
-    MissSplit,
     OutlookChange,
+    ResidualSplit,
     RetentionGrid,
     TargetStatus,
 )
@@ -34,7 +34,7 @@ class Story(Value):
     points: tuple[Point, ...]
     """The weeks before it, then its dates against the forecast from before it began."""
     muted: bool = False
-    split: MissSplit | None = None
+    split: ResidualSplit | None = None
     """For an incident in DAU as a whole, its gap by new, retained and old users."""
 
 
@@ -52,7 +52,7 @@ class Accounts(Value):
 class Campaign(Value):
     event: Event
     effects: tuple[EventEffect, ...]
-    stay: CohortStay | None = None
+    stay: CohortComparison | None = None
 
 
 class Brief(Value):
@@ -85,7 +85,7 @@ class Brief(Value):
     targets: tuple[TargetStatus, ...] = ()
     events: tuple[Event, ...] = ()
     """Those that touch the charts' dates."""
-    outlooks: tuple[Outlook, ...] = ()
+    outlooks: tuple[MetricOutlook, ...] = ()
     outlook_change: OutlookChange | None = None
     accounting: tuple[Accounts, ...] = ()
     retention_map: RetentionGrid | None = None

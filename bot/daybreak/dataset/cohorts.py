@@ -12,7 +12,7 @@ from daybreak.core.forecast import Forecast
 from daybreak.core.observed import Snapshot
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import TOTAL, Segment
-from daybreak.growth.choice import COHORT_MODELS, outlook_by
+from daybreak.growth.model import COHORT_MODELS, outlook_by
 from daybreak.growth.outlook import History, Outlook
 from daybreak.growth.triangle import dau
 

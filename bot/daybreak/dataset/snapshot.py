@@ -12,7 +12,7 @@ from daybreak.core.secrets import redact
 from daybreak.core.segment import Segment
 from daybreak.project import Project, now
 from daybreak.warehouse import cache
-from daybreak.warehouse.cache import Header, Stored
+from daybreak.warehouse.cache import CacheHeader, Stored
 from daybreak.warehouse.connection import is_ready
 from daybreak.warehouse.readers import Reader, ReadOrder, readers_of
 
@@ -123,7 +123,7 @@ def _read(
     # A run for an earlier period, such as last week, must not take the newest days away from Slack.
     keep = keep and (last is None or last.header.end <= end)
     reconciled_at = previous.header.reconciled_at if previous else moment
-    header = Header(key=reader.key, end=end, read_at=moment, reconciled_at=reconciled_at, ready=ready)
+    header = CacheHeader(key=reader.key, end=end, read_at=moment, reconciled_at=reconciled_at, ready=ready)
     try:
         facts, tables = reader.read(ReadOrder(end, project.local(moment), previous, keep, sent))
         stored = Stored(header.model_copy(update={"facts": facts}), tables)

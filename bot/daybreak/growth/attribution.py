@@ -1,19 +1,20 @@
-"""Exact splits: of a day's miss into its users, and of a changed outlook into its causes."""
+"""Why DAU or its outlook moved."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
-from daybreak.core.arrays import Floats
-from daybreak.growth.choice import outlook_by
-from daybreak.growth.findings import MissSplit, OutlookChange, Part
-from daybreak.growth.model import MIN_DAYS, forecast_cohorts
-from daybreak.growth.outlook import Outlook, Parts
-from daybreak.growth.triangle import by_day, from_day, with_usual_ages
+from daybreak.core.arrays import Flags, Floats, divide
+from daybreak.core.cohorts import Cohorts
+from daybreak.growth.findings import CohortComparison, CohortCost, DauPart, OutlookChange, ResidualSplit
+from daybreak.growth.model import forecast_cohorts, outlook_by
+from daybreak.growth.outlook import MIN_DAYS, Outlook, Parts
+from daybreak.growth.retention import fit_retention
+from daybreak.growth.triangle import by_day, calendar_days, from_day, with_usual_ages
 
 
-def split_miss(outlook: Outlook, day: date, expected: float) -> MissSplit | None:
+def split_residual(outlook: Outlook, day: date, expected: float) -> ResidualSplit | None:
     """DAU on `day` against `expected`, in new, retained and old users. Expected parts use earlier days only."""
     history = outlook.history
     earlier_days = (pd.Timestamp(day) - history.cohorts.days[0]).days
@@ -29,11 +30,11 @@ def split_miss(outlook: Outlook, day: date, expected: float) -> MissSplit | None
         return float(values[-1]), float(forecast[0]), miss, miss / gap if gap else None
 
     parts = (
-        Part("new", *part(actual.new, planned.new)),
-        Part("retained", *part(actual.retained, planned.retained)),
-        Part("old", *part(actual.old, planned.old)),
+        DauPart("new", *part(actual.new, planned.new)),
+        DauPart("retained", *part(actual.retained, planned.retained)),
+        DauPart("old", *part(actual.old, planned.old)),
     )
-    return MissSplit(day, gap, tuple(sorted(parts, key=lambda part: -(part.share or 0))))
+    return ResidualSplit(day, gap, tuple(sorted(parts, key=lambda part: -(part.share or 0))))
 
 
 def _actual_parts(outlook: Outlook, before: Outlook, days: int) -> Parts:
@@ -71,3 +72,71 @@ def outlook_change(outlook: Outlook, days: int = 7) -> OutlookChange | None:
         retention=is_now - was - new_users - old_users,
         old_users=old_users,
     )
+
+
+BEFORE_DAYS = 28
+COST_DAYS = 30
+_QUOTED_AGES = (1, 7, 30)
+_CLEAR = 3.0  # standard errors; high, because a daily report asks this every day
+_WORTH_TELLING = 0.05
+
+
+def compare_cohorts(outlook: Outlook, first_day: date, last_day: date) -> CohortComparison | None:
+    """None until the cohorts have had a day to return, or when those before them give nothing to compare with."""
+    cohorts = outlook.projection.cohorts
+    days = cohorts.days.date
+    chosen = (days >= first_day) & (days <= last_day)
+    before = (days >= first_day - timedelta(days=BEFORE_DAYS)) & (days < first_day)
+    if not (comparison := _compare(cohorts, chosen, before)):
+        return None
+    change, error = comparison
+    rates, rates_before = (_pooled_rates(cohorts, members) for members in (chosen, before))
+    ages = tuple(age for age in rates if age in rates_before)
+    return CohortComparison(
+        first_day,
+        last_day,
+        users=float(cohorts.sizes[chosen].sum()),
+        users_before=float(cohorts.sizes[before].sum()),
+        ages=ages,
+        rates=tuple(rates[age] for age in ages),
+        rates_before=tuple(rates_before[age] for age in ages),
+        change=change,
+        is_clear=abs(change) > _CLEAR * error + 1e-6,
+    )
+
+
+def weak_cohort(outlook: Outlook, days: int = 7) -> CohortCost | None:
+    """What the last `days` cohorts with a return day will cost in DAU 30 days on, if they are clearly weak."""
+    cohorts = outlook.projection.cohorts
+    today = cohorts.days[-1].date()
+    stay = compare_cohorts(outlook, today - timedelta(days=days), today - timedelta(days=1))
+    if not stay or not stay.is_clear or stay.change > -_WORTH_TELLING:
+        return None
+    retention, ages = fit_retention(cohorts), COST_DAYS + np.arange(days, 0, -1)
+    before, weak = slice(-1 - days - BEFORE_DAYS, -1 - days), slice(-1 - days, -1)
+    usual = np.average(retention.fitted_rates(int(ages[0]))[before], axis=0, weights=cohorts.sizes[before])
+    loss = float(cohorts.sizes[weak] @ usual[ages - 1]) * stay.change
+    return CohortCost(stay.first_day, stay.last_day, stay.users, stay.change, today + timedelta(days=COST_DAYS), loss)
+
+
+def _compare(cohorts: Cohorts, chosen: Flags, before: Flags) -> tuple[float, float] | None:
+    """The chosen cohorts' returns over those that the earlier cohorts' curve predicts, less 1, and its error."""
+    returns = np.nan_to_num(cohorts.active[:, 1:])
+    effects = np.pad(np.nan_to_num(fit_retention(cohorts).day_effects), (0, cohorts.active.shape[1]))
+    exposure = cohorts.sizes[:, None] * effects[calendar_days(cohorts.active)[:, 1:]]
+    curve = divide(returns[before].sum(axis=0), exposure[before].sum(axis=0))
+    ages = np.isfinite(curve) & (exposure[chosen].sum(axis=0) > 0)
+    actual, expected = returns[:, ages].sum(axis=1), exposure[:, ages] @ curve[ages]
+    compared, reference = float(expected[chosen].sum()), float(expected[before].sum())
+    if not compared or not reference:
+        return None
+    # One user returns many times and cohorts differ, so the earlier cohorts' own scatter measures the noise.
+    noise = max(float(((actual - expected)[before] ** 2).sum()) / reference, 1)
+    return float(actual[chosen].sum()) / compared - 1, float(np.sqrt(noise * (1 / compared + 1 / reference)))
+
+
+def _pooled_rates(cohorts: Cohorts, members: Flags) -> dict[int, float]:
+    active = cohorts.active[members]
+    users = cohorts.sizes[members] @ np.isfinite(active)
+    ages = (age for age in _QUOTED_AGES if age < len(users) and users[age])
+    return {age: float(np.nansum(active[:, age]) / users[age]) for age in ages}

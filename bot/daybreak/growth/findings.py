@@ -48,7 +48,7 @@ class CohortStack:
 
 
 @dataclass(frozen=True)
-class Part:
+class DauPart:
     name: Literal["new", "retained", "old"]
     actual: float
     expected: float
@@ -58,12 +58,12 @@ class Part:
 
 
 @dataclass(frozen=True)
-class MissSplit:
+class ResidualSplit:
     """A day's DAU against its expected value. The parts' gaps add up to `gap`."""
 
     day: date
     gap: float
-    parts: tuple[Part, ...]
+    parts: tuple[DauPart, ...]
     """Largest share first. Retained users are 1 to 91 days old, and old users are older."""
 
 
@@ -95,7 +95,7 @@ class OutlookChange:
 
 
 @dataclass(frozen=True)
-class CohortStay:
+class CohortComparison:
     """How the cohorts of some days stayed, against those of the four weeks before."""
 
     first_day: date

@@ -6,7 +6,7 @@ import numpy as np
 
 from daybreak.core.arrays import Floats, divide
 from daybreak.core.forecast import Forecast
-from daybreak.growth.drivers import forecast_rows
+from daybreak.growth.inputs import forecast_rows
 from daybreak.growth.outlook import SCORES, Outlook, banded, deviations_of
 from daybreak.growth.scenario import WhatIf
 from daybreak.growth.triangle import by_day, delayed, with_usual_ages
@@ -51,7 +51,7 @@ def _scatter(outlook: Outlook, age: int) -> tuple[bool, float]:
     return bool(changes[pairs].any()), max(float(excess / 2 / mean**2), 0)
 
 
-class Reach:
+class RollingActives:
     """WAU, MAU and stickiness.
 
     The users of a window are those who were new in it, who all count, and older users, who count once however often

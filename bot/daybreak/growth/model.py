@@ -4,7 +4,7 @@ The fitted retention says how many users would return on an ordinary day. Those 
 day's effect: weekends, holidays, outages and slow drift. It is forecast as a series, as new users are.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,18 +12,25 @@ import pandas as pd
 
 from daybreak.core.arrays import Floats, divide
 from daybreak.core.cohorts import Cohorts
-from daybreak.core.errors import TooLittleHistory
+from daybreak.core.errors import InputError, suggest
 from daybreak.core.forecast import Forecast
-from daybreak.growth.drivers import forecast_drivers
-from daybreak.growth.outlook import SCORES, History, Outlook, Projection, banded, deviations_of, row_of
-from daybreak.growth.pool import project_pool
-from daybreak.growth.retention import Retention, fit_retention, returns_by_day
-from daybreak.growth.triangle import calendar_days, dau, delayed, from_day, recency, unsure_days, with_usual_ages
+from daybreak.core.panel import Panel
+from daybreak.growth.inputs import forecast_drivers
+from daybreak.growth.outlook import SCORES, History, Outlook, Projection, banded, check_history, deviations_of, row_of
+from daybreak.growth.retention import Retention, fit_retention, project_pool, returns_by_day
+from daybreak.growth.textbook import TEXTBOOK, forecast_textbook
+from daybreak.growth.triangle import (
+    calendar_days,
+    dau,
+    delayed,
+    from_day,
+    left_censored_days,
+    recent_ratio,
+    with_usual_ages,
+)
 
 MODEL = "cohort"
-MIN_DAYS = 14
 _MAX_DAYS = 1100  # three years, enough for the engine to see a yearly cycle
-_RECENT_HALF_LIFE = 14
 _BLEND_DAYS = 400
 _MOST_DIRECT = 0.5
 
@@ -39,11 +46,6 @@ class _Fit:
     pool: Floats
     """(days + horizon,)"""
     day_effects: Floats
-
-
-def check_history(history: History) -> None:
-    if (days := len(history.dau)) < MIN_DAYS:
-        raise TooLittleHistory(f"A cohort forecast needs {MIN_DAYS} days of history, and there are {days}.")
 
 
 def forecast_cohorts(history: History, horizon: int) -> Outlook:
@@ -65,15 +67,9 @@ def forecast_cohorts(history: History, horizon: int) -> Outlook:
     return Outlook(history, projection, new_users, banded(direct, middle, deviations, MODEL))
 
 
-def recent_ratio(numerators: Floats, denominators: Floats) -> float:
-    weights = recency(len(numerators), _RECENT_HALF_LIFE)
-    total = float(denominators @ weights)
-    return max(float(numerators @ weights) / total, 0) if total > 1e-9 else 1.0
-
-
 def _fit(everyone: Cohorts, horizon: int) -> _Fit:
     everyone = with_usual_ages(everyone)
-    cohorts = from_day(everyone, max(unsure_days(everyone), len(everyone.days) - _MAX_DAYS))
+    cohorts = from_day(everyone, max(left_censored_days(everyone), len(everyone.days) - _MAX_DAYS))
     days, ages = cohorts.active.shape
     retention = fit_retention(cohorts)
     cells = cohorts.sizes[:, None] * retention.fitted_rates(ages)
@@ -127,3 +123,19 @@ def _direct_share(fit: _Fit) -> float:
         if errors["left"] > 1e-9 < errors["all"]
         else 0.0
     )
+
+
+COHORT_MODELS = {MODEL: forecast_cohorts, TEXTBOOK: forecast_textbook}
+
+
+def outlook_by(model: str, history: History, horizon: int) -> Outlook:
+    """For DAU, `default` is the cohort model. A named model forecasts the total, and the parts are scaled to it."""
+    if model in ("default", *COHORT_MODELS):
+        return COHORT_MODELS.get(model, forecast_cohorts)(history, horizon)
+    if model.lower().startswith(MODEL):
+        raise InputError(f"There is no model '{model}'. {suggest(model, COHORT_MODELS)}")
+    from daybreak.forecast.models import forecast_with
+
+    panel = Panel(history.cohorts.days, history.dau[None], (history.segment,))
+    total = forecast_with(model, panel, horizon, history.calendar.for_metric("dau"))
+    return replace(forecast_cohorts(history, horizon), dau=total, total_model=model)

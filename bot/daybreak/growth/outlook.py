@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from daybreak.core.arrays import Floats, divide
+from daybreak.core.arrays import Flags, Floats, divide
 from daybreak.core.calendar import Calendar
 from daybreak.core.cohorts import Cohorts
+from daybreak.core.errors import TooLittleHistory
 from daybreak.core.forecast import Forecast
 from daybreak.core.panel import Panel
 from daybreak.core.segment import TOTAL, Segment
@@ -18,6 +19,7 @@ from daybreak.growth.triangle import by_day, first_days
 
 SCORES = np.array([[-Z_80], [Z_80], [-Z_95], [Z_95]])
 """The edges of the bands in standard errors, in the order of a Forecast's arrays."""
+MIN_DAYS = 14
 _INTAKE_PERSISTENCE = 0.7
 _CORRELATION = 0.4
 
@@ -31,9 +33,17 @@ class History:
     """(days,) as reported. In a segment it counts events, so it differs from the cohorts' sum when users switch."""
     calendar: Calendar
     segment: Segment = TOTAL
+    mask: Flags | None = None
+    """(days,) True on calendar days not to learn from, such as an outage."""
 
     def first(self, days: int) -> "History":
-        return History(first_days(self.cohorts, days), self.dau[:days], self.calendar, self.segment)
+        mask = None if self.mask is None else self.mask[:days]
+        return History(first_days(self.cohorts, days), self.dau[:days], self.calendar, self.segment, mask)
+
+
+def check_history(history: History) -> None:
+    if (days := len(history.dau)) < MIN_DAYS:
+        raise TooLittleHistory(f"A cohort forecast needs {MIN_DAYS} days of history, and there are {days}.")
 
 
 @dataclass(frozen=True, eq=False)

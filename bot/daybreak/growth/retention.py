@@ -13,7 +13,6 @@ import pandas as pd
 
 from daybreak.core.arrays import Floats, divide
 from daybreak.core.cohorts import Cohorts
-from daybreak.growth.curve import extend_curve, smooth_curve
 from daybreak.growth.triangle import by_day, calendar_days, delayed, recency
 
 _ROUNDS = 4
@@ -130,3 +129,78 @@ def _qualities(returns: Floats, expected: Floats, noise: float) -> Floats:
 
 def _noise(returns: Floats, expected: Floats) -> float:
     return max(float(((returns - expected) ** 2).sum() / max(expected.sum(), 1e-9)), _NO_NOISE)
+
+
+_NEIGHBOURHOOD = 0.35  # in log age, so old ages, where few return, pool more neighbours
+_ROUGHNESS = 0.1  # how far one age's true rate strays from its neighbours', as on day 7
+_STEEPEST = 2.0
+
+
+def smooth_curve(returns: Floats, exposure: Floats, noise: float) -> Floats:
+    """Rates for ages 1 and up, from each age's returns and the users who could have returned.
+
+    An age keeps its own rate as far as its returns outweigh the `noise` (variance over mean), and otherwise takes
+    its neighbours'. Ages that no cohort has reached extend the curve.
+    """
+    if not returns.any():
+        return np.zeros(len(returns))
+    seen = np.flatnonzero(exposure)[-1] + 1
+    counts, users, log_ages = returns[:seen], exposure[:seen], np.log(np.arange(1, seen + 1))
+    trend = np.exp(_slope(counts, users, log_ages) * log_ages)
+    kernel = np.exp(-0.5 * (np.subtract.outer(log_ages, log_ages) / _NEIGHBOURHOOD) ** 2)
+    pooled = trend * (kernel @ counts) / (kernel @ (users * trend))
+    prior = noise / _ROUGHNESS**2
+    return extend_curve(pooled * (counts + prior) / np.maximum(users * pooled + prior, 1e-300), len(returns))
+
+
+def extend_curve(rates: Floats, ages: int) -> Floats:
+    """Rates for ages 1 to `ages`. Past the oldest age given, they follow the power law of the older half."""
+    seen = len(rates)
+    if ages <= seen:
+        return rates[:ages]
+    older = slice(max(seen // 2 - 1, 0), seen)
+    log_ages = np.log(np.arange(1, ages + 1))
+    trend = np.exp(_slope(rates[older], np.ones(seen)[older], log_ages[older]) * log_ages)
+    last = slice(seen - min(7, max(seen // 4, 1)), seen)
+    return np.concatenate([rates, trend[seen:] * rates[last].sum() / trend[last].sum()])
+
+
+def _slope(counts: Floats, users: Floats, log_ages: Floats) -> float:
+    """The exponent of the likeliest power law that does not rise: the one with the counts' mean log age."""
+    if not counts.any():
+        return 0.0
+    slopes = np.linspace(-_STEEPEST, 0, 81)
+    expected = users * np.exp(np.outer(slopes, log_ages))
+    return float(np.interp(counts @ log_ages / counts.sum(), expected @ log_ages / expected.sum(axis=1), slopes))
+
+
+_CHURN_RATES = np.geomspace(1e-4, 0.05, 16)[:, None]
+_POWERS = np.linspace(0, 3, 31)[:, None]
+_POOL_HALF_LIFE = 90
+_LEVEL_DAYS = 56
+_DAYS_PER_OBSERVATION = 10  # a good or bad spell lasts, so neighbouring days are not separate evidence
+
+
+def project_pool(cohorts: Cohorts, inflow: Floats) -> Floats:
+    """The pool's active users on an ordinary day, for the cohorts' days and the later days of `inflow`.
+
+    `inflow` is the daily active users that each day's arrivals bring. They leave at a steady rate, or ever more slowly
+    as younger users do. Each such decay is weighted by how well it fits the past, with recent days counting most.
+    """
+    active, (days, ages), steps = cohorts.old_active, cohorts.active.shape, np.arange(len(inflow))
+    left = np.vstack([(1 - _CHURN_RATES) ** steps, (1 + steps / ages) ** -_POWERS])
+    recent = recency(days, _POOL_HALF_LIFE)
+    # Misses count as shares of the level, or a busy past would outweigh the present of a product that has shrunk.
+    level = pd.Series(active).rolling(_LEVEL_DAYS, min_periods=1, center=True).mean().to_numpy()
+    weights = recent / (np.maximum(level, level[-1]) + 1) ** 2
+    stocks = np.array([np.convolve(inflow, shares)[: len(inflow)] for shares in left])
+    if active[:ages].any():
+        # They were there at the start, or they keep coming, as a segment's visitors from other segments do.
+        others = left if cohorts.old_sizes[0] > 0 else np.cumsum(left, axis=1)
+        seen = others[:, :days]
+        amounts = (seen * (active - stocks[:, :days])) @ weights / (seen**2 @ weights)
+        stocks += amounts.clip(min=0)[:, None] * others
+    errors = (stocks[:, :days] - active) ** 2 @ weights + 1e-12
+    likelihoods = (errors.min() / errors) ** (recent.sum() / _DAYS_PER_OBSERVATION)
+    pool: Floats = np.average(stocks, axis=0, weights=likelihoods)
+    return pool

@@ -8,10 +8,9 @@ import numpy as np
 from daybreak.core.arrays import Floats, divide
 from daybreak.core.panel import Panel, dates_after
 from daybreak.core.threads import one_thread
-from daybreak.growth.model import check_history, recent_ratio
-from daybreak.growth.outlook import SCORES, History, Outlook, Projection, banded
+from daybreak.growth.outlook import SCORES, History, Outlook, Projection, banded, check_history
 from daybreak.growth.retention import returns_by_day
-from daybreak.growth.triangle import calendar_days, dau, delayed, with_usual_ages
+from daybreak.growth.triangle import calendar_days, dau, delayed, recent_ratio, with_usual_ages
 
 TEXTBOOK = "cohort-ets"
 _WEEK = 7

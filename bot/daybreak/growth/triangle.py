@@ -9,6 +9,7 @@ from daybreak.core.cohorts import AGES, Cohorts
 
 UNSURE_DAYS = 28
 _MORE_LOYAL = 1.1
+_RECENT_HALF_LIFE = 14
 
 
 def calendar_days(cells: Floats) -> Integers:
@@ -60,7 +61,13 @@ def recency(days: int, half_life: float) -> Floats:
     return 0.5 ** (np.arange(days)[::-1] / half_life)
 
 
-def unsure_days(cohorts: Cohorts) -> int:
+def recent_ratio(numerators: Floats, denominators: Floats) -> float:
+    weights = recency(len(numerators), _RECENT_HALF_LIFE)
+    total = float(denominators @ weights)
+    return max(float(numerators @ weights) / total, 0) if total > 1e-9 else 1.0
+
+
+def left_censored_days(cohorts: Cohorts) -> int:
     """How many leading days have "new" users who look like long-standing users, seen for the first time.
 
     They give themselves away by returning more than the later cohorts do at the same ages. There are none when users

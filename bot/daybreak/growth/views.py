@@ -8,9 +8,9 @@ import pandas as pd
 
 from daybreak.core.arrays import Flags, Floats, divide
 from daybreak.core.period import MONDAY, Grain, Period
-from daybreak.growth.curve import extend_curve
 from daybreak.growth.findings import CohortRow, CohortStack, RetentionGrid, StackLayer
 from daybreak.growth.outlook import Outlook
+from daybreak.growth.retention import extend_curve
 from daybreak.growth.triangle import by_day, delayed
 
 HEAT_MAP_AGES = (1, 3, 7, 14, 21, 30, 60, 90)

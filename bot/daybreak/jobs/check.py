@@ -16,8 +16,8 @@ from daybreak.jobs.channels import check_channels
 from daybreak.jobs.finding import Finding, try_out
 from daybreak.jobs.schedule import next_runs
 from daybreak.project import Project
-from daybreak.render.fonts import font_problem
 from daybreak.render.pages import check_style
+from daybreak.render.typography import font_problem
 from daybreak.warehouse.definitions import definitions
 from daybreak.warehouse.metrics import metrics_of
 

@@ -56,7 +56,7 @@ def attempt_retraining(project: Project, period: str, worker: Worker, due_at: da
 
 
 def _retrain(project: Project) -> None:
-    from daybreak.analyses.repeat import retrain
+    from daybreak.analyses.repeat.scheduled import retrain
 
     retrain(project)
 

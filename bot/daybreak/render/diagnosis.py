@@ -7,10 +7,9 @@ import pandas as pd
 from daybreak.config.style import StyleSettings
 from daybreak.core.metric import Metric
 from daybreak.forecast.diagnostics import Diagnosis
-from daybreak.render.charts.layers import Area, Bars, Line
-from daybreak.render.charts.plot import Plot
+from daybreak.render.charts.plot import Area, Bars, Line, Plot
 from daybreak.render.pages import save_page
-from daybreak.render.words import Words
+from daybreak.render.templating import Words
 
 _SHOWN_SEASONS = 4
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from daybreak.brief.figures import Reading
-from daybreak.brief.model import Story
+from daybreak.brief.model import Brief, Story
+from daybreak.config.style import StyleSettings
 from daybreak.render.report import Report
 
 ICONS = {
@@ -24,7 +25,7 @@ _NAMED_INCIDENTS = 5
 
 
 @dataclass(frozen=True)
-class Entry:
+class DigestLine:
     kind: Literal["story", "notice", "metric", "quiet", "target"]
     text: str
     icon: str = ""
@@ -38,16 +39,16 @@ def digest_heading(report: Report) -> str:
     return f"{report.say.heading(report.brief)} · {report.say.status(report)}"
 
 
-def digest_entries(report: Report) -> list[Entry]:
+def digest_entries(report: Report) -> list[DigestLine]:
     """The most pressing first."""
     brief, say = report.brief, report.say
-    notices = [Entry("notice", text, ICONS[kind]) for kind, text in report.notices]
+    notices = [DigestLine("notice", text, ICONS[kind]) for kind, text in report.notices]
     if campaign := brief.campaign:
         return [
-            Entry("story", "", lead=say.verdict(report)),
+            DigestLine("story", "", lead=say.verdict(report)),
             *notices,
-            *(Entry("metric", say.effect(effect, terse=True)) for effect in report.told_effects),
-            *([Entry("quiet", say.stay(campaign.stay))] if campaign.stay else []),
+            *(DigestLine("metric", say.effect(effect, terse=True)) for effect in report.told_effects),
+            *([DigestLine("quiet", say.stay(campaign.stay))] if campaign.stay else []),
         ]
     # One closed incident is news. Several share a line, so that they do not crowd out what is still open.
     closed = [story for story in brief.stories if report.mood_of(story) == "closed"]
@@ -56,35 +57,41 @@ def digest_entries(report: Report) -> list[Entry]:
     return [
         *(_story(report, story) for story in stories),
         *notices,
-        *([Entry("notice", say.closed_stories(folded), ICONS["closed"])] if folded else []),
+        *([DigestLine("notice", say.closed_stories(folded), ICONS["closed"])] if folded else []),
         *_metrics(report, stories),
-        *(Entry("target", say.target(status), ICONS["target"]) for status in brief.targets),
+        *(DigestLine("target", say.target(status), ICONS["target"]) for status in brief.targets),
     ]
 
 
-def _story(report: Report, story: Story) -> Entry:
+def _story(report: Report, story: Story) -> DigestLine:
     lead = report.say.incident_lead(story.incidents[0], report.brief)
     still_open = next((incident.id for incident in story.incidents if incident.state == "open"), None)
-    return Entry("story", report.say.story_detail(story), ICONS[report.mood_of(story)], lead, still_open)
+    return DigestLine("story", report.say.story_detail(story), ICONS[report.mood_of(story)], lead, still_open)
 
 
-def _metrics(report: Report, stories: list[Story]) -> list[Entry]:
+def _metrics(report: Report, stories: list[Story]) -> list[DigestLine]:
     """A figure that an incident's own line has given is not repeated."""
     brief, say = report.brief, report.say
     if "metrics" not in brief.sections:
         return []
     told = {(i.metric, i.segment, i.headline.value) for story in stories for i in story.incidents[:_NAMED_INCIDENTS]}
     readings = [r for r in report.worst_first if (r.metric, brief.segment, r.actual) not in told]
-    entries = [Entry("metric", say.reading(r, brief.period)) for r in readings if r.status == "alert"]
+    entries = [DigestLine("metric", say.reading(r, brief.period)) for r in readings if r.status == "alert"]
     for line in _lines([reading for reading in readings if reading.status == "unusual"]):
         text = say.several_unusual(line) if len(line) > 1 else say.unusual(line[0], brief.period)
-        entries.append(Entry("metric", text, ICONS["unusual"]))
+        entries.append(DigestLine("metric", text, ICONS["unusual"]))
     for standing in ("expected", "late", "unjudged", "too_young", "no_cohort", "closed", "empty"):
         for line in _lines([reading for reading in readings if reading.standing == standing]):
             mentions = [say.mention(reading, brief.period, place) for place, reading in enumerate(line)]
-            entries.append(Entry("quiet", say.mentions(mentions, standing)))
+            entries.append(DigestLine("quiet", say.mentions(mentions, standing)))
     return entries
 
 
 def _lines(readings: list[Reading]) -> list[list[Reading]]:
     return [readings[start : start + _MENTIONS_PER_LINE] for start in range(0, len(readings), _MENTIONS_PER_LINE)]
+
+
+def digest_text(brief: Brief, style: StyleSettings) -> str:
+    report = Report(brief, style)
+    lines = [" ".join(filter(None, (entry.icon or "  ", entry.lead, entry.text))) for entry in digest_entries(report)]
+    return "\n".join([digest_heading(report), *lines, f"   {report.say.small_print(brief)}"])

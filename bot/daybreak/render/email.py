@@ -9,11 +9,11 @@ from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
 from daybreak.render.charts.canvas import Chart, svg
 from daybreak.render.charts.files import rasterise
+from daybreak.render.digest import digest_text
 from daybreak.render.messages import Email, Picture
 from daybreak.render.pages import fill, logo_png
-from daybreak.render.plain import shorten
 from daybreak.render.report import Report
-from daybreak.render.text import digest_text
+from daybreak.render.typography import shorten
 
 # Gmail clips an HTML part of about 102 KB, and base64 adds 37% on the way.
 _MOST_BYTES = 65_000

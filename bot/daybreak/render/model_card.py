@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from daybreak.config.style import StyleSettings
-from daybreak.render.charts.layers import Dots, Line
-from daybreak.render.charts.plot import PERCENT, Plot
+from daybreak.render.charts.plot import Dots, Line, Plot
 from daybreak.render.charts.ranking import Ranking
+from daybreak.render.numbers import PERCENT
 from daybreak.render.pages import save_page
 from daybreak.repeat.card import TOP, Card
 from daybreak.repeat.model import Model

@@ -13,7 +13,7 @@ from babel.numbers import format_compact_currency, format_compact_decimal, forma
 from daybreak.core.metric import Metric
 from daybreak.core.period import Period
 from daybreak.core.segment import OTHER, Segment
-from daybreak.render.plain import one_line, shorten
+from daybreak.render.typography import one_line, shorten
 
 UNKNOWN = "–"
 NUMBER = Metric("number")

@@ -15,8 +15,7 @@ from daybreak.core.files import write_file
 from daybreak.render.charts.canvas import Chart, svg
 from daybreak.render.pdf import pdf_of
 from daybreak.render.report import Report
-from daybreak.render.templating import environment, naming_template_errors
-from daybreak.render.words import Words
+from daybreak.render.templating import Words, environment, naming_template_errors
 
 Medium = Literal["screen", "print", "email"]
 _LOGO_BOX = (600, 120)  # four times the size at which it is shown

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from daybreak.brief.figures import EventEffect, Outlook, Point, Reading
+from daybreak.brief.figures import EventEffect, MetricOutlook, Point, Reading
 from daybreak.brief.model import Brief, Story
 from daybreak.config.style import StyleSettings
 from daybreak.core.observed import Lateness
@@ -13,7 +13,7 @@ from daybreak.render.charts import cohorts
 from daybreak.render.charts.plot import Plot
 from daybreak.render.charts.series import Sparkline, points_table, series_chart
 from daybreak.render.charts.target import TargetLine
-from daybreak.render.words import Words
+from daybreak.render.templating import Words
 
 _WORST_FIRST = ("alert", "late", "unusual", "expected", "unjudged")
 
@@ -64,7 +64,7 @@ class Report:
         return sorted(self.brief.readings, key=lambda reading: _WORST_FIRST.index(reading.status))
 
     @property
-    def other_outlooks(self) -> list[Outlook]:
+    def other_outlooks(self) -> list[MetricOutlook]:
         """Those that get a small chart after the first: rates and zeros are flat, and rolling windows repeat DAU."""
         others = [o for o in self.brief.outlooks[1:] if o.metric not in ("wau", "mau")]
         counts = [outlook for outlook in others if outlook.ahead and not self._is_rate(outlook)]
@@ -123,7 +123,7 @@ class Report:
         incident = story.incidents[0]
         return self._chart(incident.metric, story.points, self.say.incident_chart(incident), height=185)
 
-    def outlook_chart(self, outlook: Outlook, height: int = 200) -> Plot:
+    def outlook_chart(self, outlook: MetricOutlook, height: int = 200) -> Plot:
         targets = (status.target for status in self.brief.targets if status.state == "open")
         in_sight = (
             target
@@ -143,7 +143,7 @@ class Report:
     def sparkline(self, reading: Reading) -> Sparkline:
         return Sparkline(self.brief.metrics[reading.metric], reading.history)
 
-    def _is_rate(self, finding: Outlook | EventEffect) -> bool:
+    def _is_rate(self, finding: MetricOutlook | EventEffect) -> bool:
         return self.brief.metrics[finding.metric].kind == "ratio"
 
     def _chart(self, metric: str, points: Sequence[Point], title: str, **options: Any) -> Plot:

@@ -1,17 +1,83 @@
-"""Slack messages: the digest with its thread, news of an incident, and plain answers."""
+"""Slack messages in Block Kit: the digest with its thread, news of an incident, and plain answers."""
 
+import html
+import json
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from daybreak.anomalies.incident import Change
 from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
-from daybreak.render.blocks import buttons, context, cut, escape, fits, section, sections
 from daybreak.render.charts.files import picture
-from daybreak.render.digest import ICONS, Entry, digest_entries, digest_heading
+from daybreak.render.digest import ICONS, DigestLine, digest_entries, digest_heading
 from daybreak.render.messages import Block, Picture, SlackMessage
 from daybreak.render.report import Report
+
+EXPECTED, REAL, MUTE = "expected", "real", "mute"
+TEXT_LIMIT = 3000
+# Slack allows 50 blocks and refuses somewhere above 12,000 characters. The rest is room for the chart.
+_BLOCK_LIMIT, _SIZE_LIMIT = 48, 10_500
+_ZERO_WIDTH_SPACE = "\u200b"
+_MARKUP = re.compile(r"[*~`]|(?<![^\W_])_|_(?![^\W_])")
+_LOOKALIKES = {"*": "∗", "~": "∼", "`": "ˋ", "_": "ˍ"}
+
+
+def escape(text: str) -> str:
+    """Text that can neither ping, link nor restyle. Slack has no escape for `*_~`, so look-alikes stand in."""
+    text = _MARKUP.sub(lambda mark: _LOOKALIKES[mark[0]], text)
+    return html.escape(re.sub("@(?=here|channel|everyone)", "@" + _ZERO_WIDTH_SPACE, text), quote=False)
+
+
+def cut(mrkdwn: str, limit: int = TEXT_LIMIT) -> str:
+    """Shorten escaped text, never inside an entity."""
+    return mrkdwn if len(mrkdwn) <= limit else re.sub(r"&\w*$", "", mrkdwn[: limit - 1]) + "…"
+
+
+def section(mrkdwn: str) -> Block:
+    return {"type": "section", "text": _text(mrkdwn)}
+
+
+def context(mrkdwn: str) -> Block:
+    return {"type": "context", "elements": [_text(mrkdwn)]}
+
+
+def buttons(incident_id: int | str) -> Block:
+    labels = {EXPECTED: "Expected", REAL: "Real", MUTE: "Mute 7 days"}
+    return {
+        "type": "actions",
+        "elements": [
+            {
+                "type": "button",
+                "action_id": key,
+                "value": str(incident_id),
+                "text": {"type": "plain_text", "text": text},
+            }
+            for key, text in labels.items()
+        ],
+    }
+
+
+def sections(lines: Iterable[str]) -> list[Block]:
+    """Escaped lines in as few sections as will hold them."""
+    texts: list[str] = []
+    for line in lines:
+        if texts and len(texts[-1]) + len(line) < TEXT_LIMIT:
+            texts[-1] += "\n" + line
+        else:
+            texts.append(line)
+    return [section(text) for text in texts if text.strip()]
+
+
+def fits(blocks: list[Block]) -> bool:
+    return len(blocks) <= _BLOCK_LIMIT and len(json.dumps(blocks, ensure_ascii=False)) <= _SIZE_LIMIT
+
+
+def _text(mrkdwn: str) -> Block:
+    # Without `verbatim`, Slack turns a bare @here into a mention and a bare address into a link.
+    return {"type": "mrkdwn", "text": cut(mrkdwn), "verbatim": True}
+
 
 # How many of each kind the digest itself shows. More would not be read in twenty seconds.
 _ROOM = {"story": 4, "notice": 4, "metric": 6, "quiet": 4, "target": 4}
@@ -45,15 +111,15 @@ def slack_change(
     if incident and kind in ("opened", "escalated"):
         others = [change.incident for change in changes[1:] if change.incident]
         text = f"{say.change(changes[0])} {say.companions(others)}".strip()
-        alert = [Entry("story", text, ICONS["bad" if incident.harmful else "good"], incident_id=incident.id)]
+        alert = [DigestLine("story", text, ICONS["bad" if incident.harmful else "good"], incident_id=incident.id)]
         story = next((story for story in brief.stories if story.incidents[0].id == incident.id), None)
         chart = picture(report.story_chart(story), style) if story and not webhook else None
         return SlackMessage(text=_notification(text), blocks=(*_blocks(alert, not webhook), footer), chart=chart)
 
     icon = ICONS["closed" if kind == "recovered" else "correction"]
-    entries = [Entry("notice", say.change(change), icon) for change in changes[:_MOST_CHANGES]]
+    entries = [DigestLine("notice", say.change(change), icon) for change in changes[:_MOST_CHANGES]]
     if len(changes) > _MOST_CHANGES:
-        entries.append(Entry("notice", say.left_out(len(changes) - _MOST_CHANGES, "full report")))
+        entries.append(DigestLine("notice", say.left_out(len(changes) - _MOST_CHANGES, "full report")))
     return SlackMessage(text=_notification(entries[0].text), blocks=(*_blocks(_pack(entries)[0]), footer))
 
 
@@ -69,10 +135,10 @@ def slack_text(*paragraphs: str, chart: Picture | None = None, footer: str = "")
     return SlackMessage(text=_notification(" ".join(paragraphs[:1])), blocks=(*blocks, *small_print), chart=chart)
 
 
-def _choose(entries: list[Entry], frame: list[Block]) -> tuple[list[Entry], list[Entry]]:
+def _choose(entries: list[DigestLine], frame: list[Block]) -> tuple[list[DigestLine], list[DigestLine]]:
     """What the digest shows, and what is left for its thread."""
-    shown: list[Entry] = []
-    rest: list[Entry] = []
+    shown: list[DigestLine] = []
+    rest: list[DigestLine] = []
     seen: Counter[str] = Counter()
     for entry in entries:
         seen[entry.kind] += 1
@@ -81,8 +147,8 @@ def _choose(entries: list[Entry], frame: list[Block]) -> tuple[list[Entry], list
     return shown, rest
 
 
-def _pack(entries: list[Entry]) -> list[list[Entry]]:
-    messages: list[list[Entry]] = []
+def _pack(entries: list[DigestLine]) -> list[list[DigestLine]]:
+    messages: list[list[DigestLine]] = []
     for entry in entries:
         if messages and fits(_blocks([*messages[-1], entry])):
             messages[-1].append(entry)
@@ -91,11 +157,11 @@ def _pack(entries: list[Entry]) -> list[list[Entry]]:
     return messages
 
 
-def _message(entries: list[Entry]) -> SlackMessage:
+def _message(entries: list[DigestLine]) -> SlackMessage:
     return SlackMessage(text=_notification(entries[0].lead or entries[0].text), blocks=tuple(_blocks(entries)))
 
 
-def _blocks(entries: list[Entry], with_buttons: bool = True) -> list[Block]:
+def _blocks(entries: list[DigestLine], with_buttons: bool = True) -> list[Block]:
     blocks: list[Block] = []
     for (_, incident_id), together in groupby(entries, lambda entry: (entry.kind, entry.incident_id)):
         blocks += sections(map(_mrkdwn, together))
@@ -104,7 +170,7 @@ def _blocks(entries: list[Entry], with_buttons: bool = True) -> list[Block]:
     return blocks
 
 
-def _mrkdwn(entry: Entry) -> str:
+def _mrkdwn(entry: DigestLine) -> str:
     return " ".join(filter(None, (entry.icon, entry.lead and f"*{escape(entry.lead)}*", escape(entry.text))))
 
 

@@ -1,9 +1,11 @@
-"""Finds templates, a project's own first, and reports their mistakes by file and line."""
+"""Finds templates and sentences, a project's own first, and reports their mistakes by file and line."""
 
+import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 from jinja2 import (
     ChoiceLoader,
@@ -18,10 +20,10 @@ from jinja2 import (
 from daybreak.config.style import StyleSettings
 from daybreak.core.bundled import BUNDLED
 from daybreak.core.errors import ConfigError
+from daybreak.core.metric import Metric
 from daybreak.render.charts.palette import Palette, tone_of
-from daybreak.render.fonts import FONTS
 from daybreak.render.numbers import NUMBER, PERCENT, Formatter
-from daybreak.render.plain import shorten
+from daybreak.render.typography import FONTS, one_line, shorten
 
 BUILT_IN = BUNDLED / "templates"
 
@@ -61,3 +63,33 @@ def naming_template_errors() -> Iterator[None]:
             elif not frame.f_code.co_filename.endswith(".py"):
                 where = f"{frame.f_code.co_filename}, line {line}"
         raise ConfigError(f"{where}: {error.message}") from error
+
+
+# What a template's layout leaves before punctuation, and a full stop after a date that ends in one ("2. Apr.").
+_SURPLUS = re.compile(r" (?=[.,;:](?: |$))|(?<=\w\.)\.(?= |$)")
+
+
+class Words:
+    """`say.target(status)` calls the macro `target` and gives one line of plain text, for each format to escape.
+
+    A project's macro replaces the built-in one of its name, whichever file it is in.
+    """
+
+    def __init__(self, style: StyleSettings, metrics: Mapping[str, Metric]) -> None:
+        names = [f"builtin/sentences/{path.name}" for path in sorted(BUILT_IN.glob("sentences/*.txt"))]
+        if style.templates:
+            names += [f"sentences/{path.name}" for path in sorted(style.templates.glob("sentences/*.txt"))]
+        self._macros: dict[str, Callable[..., str]] = {}
+        with naming_template_errors():
+            for name in names:
+                module = environment(style).get_template(name).make_module({"say": self, "metrics": metrics})
+                self._macros |= vars(module)
+
+    def __getattr__(self, name: str) -> Callable[..., str]:
+        if name.startswith("_") or name not in self._macros:
+            raise AttributeError(name)
+        return partial(self._say, name)
+
+    def _say(self, name: str, /, *arguments: Any, **options: Any) -> str:
+        with naming_template_errors():
+            return _SURPLUS.sub("", one_line(self._macros[name](*arguments, **options)))

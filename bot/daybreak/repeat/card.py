@@ -1,5 +1,7 @@
 """What the model card says. It holds aggregates only."""
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 
@@ -7,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from daybreak.core.arrays import Floats
+from daybreak.repeat.model import Model
 
 TOP = 0.1
 """Precision and recall are those of a coupon sent to this share of buyers."""
@@ -26,7 +29,7 @@ class Quality:
 
 
 @dataclass(frozen=True)
-class Entry:
+class LeaderboardRow:
     name: str
     settings: str
     quality: Quality
@@ -34,7 +37,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Driver:
+class Importance:
     name: str
     auc_lost: float
     """When its features are shuffled among the buyers."""
@@ -46,15 +49,15 @@ class Card:
 
     tested_on: date
     test_days: int
-    leaderboard: tuple[Entry, ...]
-    chosen: Entry
+    leaderboard: tuple[LeaderboardRow, ...]
+    chosen: LeaderboardRow
     one_day: Quality | None
     """The chosen model on those who had bought on one day only."""
     curves: pd.DataFrame
     """For each `share` of the buyers, best first: `true_positive`, `false_positive` and `lift`."""
     calibration: pd.DataFrame
     """`expected` and `actual` rates in tenths of the buyers."""
-    drivers: tuple[Driver, ...]
+    drivers: tuple[Importance, ...]
 
     def to_frame(self) -> pd.DataFrame:
         rows = [
@@ -113,3 +116,44 @@ def _caught(probabilities: Floats, labels: Floats) -> Floats:
     """Repeaters among the best 1, 2, … buyers. Those who tie share theirs evenly."""
     shared = pd.Series(labels).groupby(probabilities).transform("mean").to_numpy()
     return np.cumsum(shared[np.argsort(-probabilities)])
+
+
+_THEMES = {
+    r"neighbour_": "Overlap with the user's usual merchants",
+    r"audience_": "Fit with the merchant's audience",
+    r"(item|category|price)_": "Popularity of what was bought",
+    r"share_of_user_": "The merchant's share of the user's activity",
+    r"user_(repeat|days_per)": "The user's loyalty elsewhere",
+    r"user_": "The user's activity overall",
+    r"merchant_(repeat|buys_per|new_share)": "Loyalty of the merchant's buyers",
+    r"merchant_|share_of_merchant_": "The merchant's size and trade",
+    r"buyer_(clicks|carts|favourites)": "Clicks, carts and favourites",
+    r"buyer_(spend|typical)": "Spend and size of purchases",
+    r"buyer_(items|categories|brands|buys_per)": "Variety of items",
+    r"buyer_(.*recency|age|days_7|days_30|buys_30)": "How recently they were active",
+    r"buyer_": "How often they have bought",
+    r"log_age": "When they first bought",
+}
+_SHUFFLES = 3
+_SHOWN = 8
+_LEAST = 0.001
+
+
+def find_drivers(model: Model, rows: pd.DataFrame, labels: Floats) -> tuple[Importance, ...]:
+    themes = defaultdict(list, {name.capitalize(): [column] for column, name in model.schema.categories.items()})
+    for feature in model.encoder.numbers:
+        themes[next(theme for start, theme in _THEMES.items() if re.match(start, feature))].append(feature)
+    whole, random = auc(model.probabilities(rows), labels) or 0.5, np.random.default_rng(0)
+
+    def shuffled(columns: list[str]) -> float:
+        order = random.permutation(len(rows))
+        mixed = rows.assign(**{column: rows[column].to_numpy()[order] for column in columns})
+        return auc(model.probabilities(mixed), labels) or 0.5
+
+    drivers = [
+        Importance(theme, whole - sum(shuffled(columns) for _ in range(_SHUFFLES)) / _SHUFFLES)
+        for theme, columns in themes.items()
+    ]
+    return tuple(
+        sorted((driver for driver in drivers if driver.auc_lost >= _LEAST), key=lambda d: -d.auc_lost)[:_SHOWN]
+    )

@@ -1,13 +1,16 @@
-"""A trained model: how it encodes features, its members, and their calibration."""
+"""A trained model: how it encodes features, its members, their calibration, and its file."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import date
+from pathlib import Path
 from typing import Any, Self
+from zipfile import ZIP_DEFLATED, BadZipFile
 
 import numpy as np
 import pandas as pd
 
 from daybreak.core.arrays import Floats
+from daybreak.core.errors import InputError
 from daybreak.core.threads import one_thread
 from daybreak.repeat.features import Schema
 from daybreak.repeat.task import Task
@@ -79,3 +82,39 @@ def calibrated(odds: Floats, calibration: Floats) -> Floats:
 def _logs(numbers: pd.DataFrame) -> Floats:
     values = np.nan_to_num(numbers.to_numpy(dtype=float, na_value=np.nan), posinf=0, neginf=0)
     return np.asarray(np.sign(values) * np.log1p(np.abs(values)))
+
+
+_TRUSTED = [
+    "sklearn.tree._tree.Tree",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+]
+"""What the learners hold beyond the types that skops itself trusts."""
+
+
+def dump_model(model: Model) -> bytes:
+    import sklearn
+    from skops import io
+
+    parts = {name: asdict(getattr(model, name)) for name in ("task", "schema", "encoder")}
+    fitted = {"members": model.members, "calibration": model.calibration, "sklearn": sklearn.__version__}
+    return bytes(io.dumps(parts | fitted | {"trained_on": model.trained_on.isoformat()}, compression=ZIP_DEFLATED))
+
+
+def load_model(file: Path) -> Model:
+    import sklearn
+    from skops import io
+
+    try:
+        parts = io.load(file, trusted=_TRUSTED)
+        if parts["sklearn"] != sklearn.__version__:
+            raise InputError(f"{file} was made with scikit-learn {parts['sklearn']}, not this one. Train it again.")
+        return Model(
+            Task(**parts["task"]),
+            Schema(**parts["schema"]),
+            date.fromisoformat(parts["trained_on"]),
+            Encoder(**parts["encoder"]),
+            parts["members"],
+            parts["calibration"],
+        )
+    except (OSError, BadZipFile, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{file} is not a model that Daybreak saved: {str(error).splitlines()[0]}") from None

@@ -11,10 +11,9 @@ import pandas as pd
 from daybreak.core.arrays import Floats
 from daybreak.core.errors import TooLittleHistory
 from daybreak.repeat import card
-from daybreak.repeat.drivers import find_drivers
+from daybreak.repeat.card import find_drivers
 from daybreak.repeat.features import Schema
-from daybreak.repeat.fitting import Examples, labelled, platt
-from daybreak.repeat.learners import LOGISTIC, SEARCH, Learner
+from daybreak.repeat.fitting import LOGISTIC, SEARCH, Examples, Learner, labelled, platt
 from daybreak.repeat.model import Encoder, Model, calibrated, log_odds
 from daybreak.repeat.task import Plan
 
@@ -113,7 +112,7 @@ def _simplest_best(trials: list[_Trial]) -> _Trial:
 
 def _card(model: Model, trials: list[_Trial], chosen: _Trial, test: pd.DataFrame, labels: Floats) -> card.Card:
     entries = {
-        trial: card.Entry(trial.name, _settings(trial), card.quality(trial.scores, labels), trial.seconds)
+        trial: card.LeaderboardRow(trial.name, _settings(trial), card.quality(trial.scores, labels), trial.seconds)
         for trial in trials
     }
     one_day = (test["buyer_buy_days"] <= 1).to_numpy()

@@ -20,8 +20,8 @@ from daybreak.dataset.snapshot import read_snapshot
 from daybreak.delivery.addressing import Addresser, Mailbag
 from daybreak.delivery.recipients import named_recipients
 from daybreak.project import Project, now
+from daybreak.render.digest import digest_text
 from daybreak.render.pages import report_html, report_pdf
-from daybreak.render.text import digest_text
 from daybreak.reporting.compose import compose
 from daybreak.reporting.news import new_changes, openings_in
 from daybreak.reporting.order import Built, Order

@@ -13,7 +13,7 @@ from daybreak.core.errors import InputError, suggest
 from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period
 from daybreak.dataset.whole import whole_dates
-from daybreak.growth.quality import cohort_stay
+from daybreak.growth.attribution import compare_cohorts
 from daybreak.project import Project, now
 from daybreak.reporting.readings import readings
 from daybreak.reporting.sections import SECTIONS, Fields
@@ -83,7 +83,7 @@ def _review(view: View, name: str) -> Fields:
         raise InputError(f"No event named '{name}' has begun by {view.period.last_day}. {suggest(name, known)}")
     daily = [metric for metric, watched in view.watched.items() if watched.metric.grain == "day"]
     effects = (event_effect(metric, view.spans(metric), event, view.period.end) for metric in daily)
-    stay = cohort_stay(view.cohorts, event.first_day, event.last_day) if view.cohorts else None
+    stay = compare_cohorts(view.cohorts, event.first_day, event.last_day) if view.cohorts else None
     return {"sections": (), "campaign": Campaign(event=event, effects=tuple(filter(None, effects)), stay=stay)}
 
 

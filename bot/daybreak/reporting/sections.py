@@ -8,7 +8,7 @@ import pandas as pd
 
 from daybreak.anomalies.explain import movers
 from daybreak.brief.compare import gap, points
-from daybreak.brief.figures import Mover, Outlook
+from daybreak.brief.figures import MetricOutlook, Mover
 from daybreak.brief.model import Accounts
 from daybreak.brief.record import WINDOW, accuracy
 from daybreak.brief.spans import basis_of, daily_mean
@@ -18,11 +18,11 @@ from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
 from daybreak.dataset.outlook import metric_outlook
 from daybreak.dataset.targets import judge_targets
-from daybreak.growth.attribution import outlook_change
-from daybreak.growth.quality import weak_cohort
+from daybreak.growth.attribution import outlook_change, weak_cohort
 from daybreak.growth.views import dau_by_cohort, retention_curves, retention_heat_map
 from daybreak.reporting.view import LONG_HORIZON, SHORT_HORIZON, View
 from daybreak.state.forecasts import next_step_forecasts
+from daybreak.state.repeat import repeat_summary
 
 Fields = dict[str, Any]
 _WEEK = 7
@@ -49,7 +49,7 @@ def _outlooks(view: View) -> Fields:
     return {"outlooks": tuple(filter(None, (_outlook(view, name) for name in daily))), "outlook_change": change}
 
 
-def _outlook(view: View, name: str) -> Outlook | None:
+def _outlook(view: View, name: str) -> MetricOutlook | None:
     watched, horizon = view.watched[name], LONG_HORIZON if view.is_long else SHORT_HORIZON
     is_default = watched.metric.model == "default" and not (name == "dau" and view.cohorts)
     if is_default:
@@ -69,7 +69,7 @@ def _outlook(view: View, name: str) -> Outlook | None:
         a_week_ago = watched.replay.forecast_from(len(actuals) - _WEEK, _WEEK + horizon, segment).table(segment)
         moved = gap(level, daily_mean(a_week_ago["forecast"].tail(_WEEK), like=latest))
     is_open = ~closed_on(spans.panel, ahead.index)[0]
-    return Outlook(
+    return MetricOutlook(
         metric=name,
         model=forecast.models[forecast.segments.index(segment)],
         points=points(actuals.tail(max(horizon, 4 * _WEEK)), ahead[is_open].reindex(ahead.index)),
@@ -133,11 +133,9 @@ def _movers(view: View) -> Fields:
 def _repeat(view: View) -> Fields:
     if not view.project.settings.repeat:
         return {}
-    from daybreak.analyses.repeat import repeat_summary
-
     # Scores are made on their own schedule, often between the period's end and the report.
     as_of = (view.snapshot.end - timedelta(seconds=1)).date()
-    return {"repeat": repeat_summary(view.project, as_of, view.segment)}
+    return {"repeat": repeat_summary(view.project.settings.output, as_of, view.segment)}
 
 
 def _record(view: View) -> Fields:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from daybreak.anomalies.incident import Change, Incident
 from daybreak.brief.figures import Point
 from daybreak.brief.model import Story
-from daybreak.growth.attribution import split_miss
-from daybreak.growth.findings import MissSplit
+from daybreak.growth.attribution import split_residual
+from daybreak.growth.findings import ResidualSplit
 from daybreak.reporting.readings import band_of, judged_points
 from daybreak.reporting.view import View
 
@@ -34,11 +34,11 @@ def _story(view: View, incidents: tuple[Incident, ...]) -> Story:
     return Story(incidents=incidents, points=before + during, muted=muted, split=_split(view, lead))
 
 
-def _split(view: View, incident: Incident) -> MissSplit | None:
+def _split(view: View, incident: Incident) -> ResidualSplit | None:
     expected = incident.headline.expected
     if incident.metric != "dau" or incident.segment != view.segment or expected is None or not view.cohorts:
         return None
-    return split_miss(view.cohorts, incident.headline.date.date(), expected)
+    return split_residual(view.cohorts, incident.headline.date.date(), expected)
 
 
 def _urgency(story: Story) -> tuple[bool, bool, bool, float]:

@@ -7,8 +7,8 @@ from datetime import datetime
 from daybreak.jobs.sending import describe_unsent
 from daybreak.jobs.status import status
 from daybreak.project import Project
-from daybreak.render.plain import one_line
-from daybreak.render.words import Words
+from daybreak.render.templating import Words
+from daybreak.render.typography import one_line
 from daybreak.state.outbox import Message
 from daybreak.state.runs import Run
 from daybreak.warehouse.metrics import metrics_of

@@ -17,8 +17,7 @@ from daybreak.core.metric import Metric
 from daybreak.core.observed import Activity, Observed, Snapshot
 from daybreak.core.panel import long_table
 from daybreak.core.segment import TOTAL, Segment
-from daybreak.growth.table_checks import Table
-from daybreak.growth.tables import Tables, cohorts_from, total_of
+from daybreak.growth.tables import Table, Tables, cohorts_from, total_of
 from daybreak.growth.triangle import dau
 from daybreak.warehouse.files import Spelling, read_table
 from daybreak.warehouse.metrics import activity_metric

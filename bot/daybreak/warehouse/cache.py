@@ -17,7 +17,7 @@ from daybreak.core.files import replacing
 _HEADER = "header.json"
 
 
-class Header(BaseModel, frozen=True):
+class CacheHeader(BaseModel, frozen=True):
     key: str
     """A digest of all that decides the tables."""
     end: datetime
@@ -32,7 +32,7 @@ class Header(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class Stored:
-    header: Header
+    header: CacheHeader
     tables: dict[str, pd.DataFrame]
 
 
@@ -48,7 +48,7 @@ def load(file: Path, key: str, skip: Collection[str] = ()) -> Stored | None:
     """None if the file is absent, damaged, or was made for another definition."""
     try:
         with zipfile.ZipFile(file) as archive:
-            header = Header.model_validate_json(archive.read(_HEADER))
+            header = CacheHeader.model_validate_json(archive.read(_HEADER))
             if header.key != key:
                 return None
             names = [name for name in archive.namelist() if name != _HEADER and name not in skip]

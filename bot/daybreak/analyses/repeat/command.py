@@ -22,7 +22,7 @@ from daybreak.core.period import local_time, read_day
 from daybreak.project import now
 from daybreak.render.model_card import save_card
 from daybreak.render.spreadsheet import to_csv
-from daybreak.repeat.storage import dump_model, load_model
+from daybreak.repeat.model import dump_model, load_model
 from daybreak.warehouse.files import column_names
 from daybreak.warehouse.files.layout import key
 from daybreak.warehouse.zones import date_of

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from daybreak.analyses.repeat import stored
 from daybreak.analyses.repeat.log import BuyerLog, open_buyer_log
 from daybreak.analyses.repeat.scoring import Scoring, score
 from daybreak.core.errors import ConfigError
@@ -13,9 +12,10 @@ from daybreak.core.repeat import RepeatOutcome
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.project import Project
 from daybreak.render.model_card import save_card
-from daybreak.repeat.storage import dump_model
+from daybreak.repeat.model import dump_model
 from daybreak.repeat.summary import FEWEST_IN_GROUP, outcome, summarise, within
 from daybreak.repeat.task import Task
+from daybreak.state import repeat as stored
 from daybreak.warehouse.zones import day_number
 
 _OUTCOMES_KEPT = 12
@@ -26,7 +26,7 @@ def retrain(project: Project, as_of: date | None = None) -> Path:
     settings, as_of = project.settings, as_of or project.yesterday()
     if (source := settings.repeat) is None:
         raise ConfigError(f"{project.config.file}: there is nothing to train. Add [repeat].")
-    earlier = {day: folder for day, folder in stored.scorings(project).items() if day <= as_of}
+    earlier = {day: folder for day, folder in stored.scorings(settings.output).items() if day <= as_of}
     with open_buyer_log(source, settings, as_of, None, None) as log:
         scoring = score(log, source, as_of)
         judged = {day: rows for day, folder in earlier.items() if (rows := _judged(log, folder)) is not None}

@@ -18,8 +18,7 @@ from daybreak.core.errors import InputError, QueryError, suggest
 from daybreak.core.observed import Snapshot
 from daybreak.core.period import local_time
 from daybreak.core.segment import TOTAL, Segment
-from daybreak.growth.table_checks import Table
-from daybreak.growth.tables import Tables
+from daybreak.growth.tables import Table, Tables
 from daybreak.project import Project, now
 from daybreak.warehouse.activity import read_activity
 from daybreak.warehouse.aggregates import read_aggregate, snapshot_of

@@ -9,9 +9,8 @@ import numpy as np
 from daybreak.config.style import StyleSettings
 from daybreak.core.arrays import Floats
 from daybreak.render.charts.palette import Palette, Tone
-from daybreak.render.fonts import FONTS, WIDE_FONTS
 from daybreak.render.numbers import Formatter
-from daybreak.render.plain import is_wide, one_line
+from daybreak.render.typography import FONTS, WIDE_FONTS, is_wide, one_line
 
 TEXT_SIZE = 11
 LINE_HEIGHT = 13

@@ -13,8 +13,7 @@ from daybreak.core.arrays import Floats
 from daybreak.growth.findings import CohortRow, CohortStack, RetentionGrid
 from daybreak.render.charts.axes import as_numbers
 from daybreak.render.charts.canvas import Canvas, text_width
-from daybreak.render.charts.layers import Area, Bars, Layer, Line, Span
-from daybreak.render.charts.plot import Plot
+from daybreak.render.charts.plot import Area, Bars, Layer, Line, Plot, Span
 from daybreak.render.numbers import PERCENT, Formatter
 
 _ROW = 22

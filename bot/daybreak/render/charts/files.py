@@ -12,7 +12,7 @@ from daybreak.core.files import write_file
 from daybreak.render.charts.canvas import Chart, titled_svg
 from daybreak.render.messages import Picture
 from daybreak.render.pdf import pdf_of
-from daybreak.render.plain import one_line, shorten
+from daybreak.render.typography import one_line, shorten
 
 MESSAGE_WIDTH = 400
 """A picture in a message is shown at about a phone's width, and its text must still be legible there."""

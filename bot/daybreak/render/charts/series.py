@@ -15,9 +15,8 @@ from daybreak.core.period import midnight
 from daybreak.core.target import Target
 from daybreak.render.charts.axes import Scale, as_numbers, extent
 from daybreak.render.charts.canvas import Canvas, Shape
-from daybreak.render.charts.layers import Area, Dots, Layer, Line, Rule, Span
 from daybreak.render.charts.palette import tone_of
-from daybreak.render.charts.plot import Plot
+from daybreak.render.charts.plot import Area, Dots, Layer, Line, Plot, Rule, Span
 
 # Red and green are one grey in print, and to many readers.
 _ALERT_SHAPES: dict[str, Shape] = {"bad": "diamond", "good": "triangle", "ink": "diamond"}

@@ -21,14 +21,13 @@ from daybreak.dataset.outlook import dau_outlook, metric_outlook
 from daybreak.dataset.targets import judge_targets
 from daybreak.growth.scenario import Scenario, what_if
 from daybreak.growth.views import retention_heat_map
-from daybreak.render.blocks import context, escape
 from daybreak.render.charts.cohorts import HeatMap
 from daybreak.render.charts.plot import Plot
 from daybreak.render.charts.ranking import Ranking
 from daybreak.render.charts.series import series_chart
 from daybreak.render.messages import SlackMessage
 from daybreak.render.numbers import Formatter
-from daybreak.render.slack import slack_digest, slack_text
+from daybreak.render.slack import context, escape, slack_digest, slack_text
 from daybreak.reporting.compose import compose
 from daybreak.service.slack.question import Question
 

@@ -17,7 +17,7 @@ from daybreak.config.channels import SlackSettings
 from daybreak.delivery.slack import web_client
 from daybreak.delivery.slack_errors import slack_failures
 from daybreak.project import Project
-from daybreak.render.blocks import EXPECTED, MUTE, REAL
+from daybreak.render.slack import EXPECTED, MUTE, REAL
 from daybreak.service.http import Endpoint
 from daybreak.service.slack.request import Request
 from daybreak.service.slack.responder import Responder

@@ -8,9 +8,8 @@ from daybreak.alerting.feedback import active_mutes, list_incidents
 from daybreak.anomalies.incident import Incident
 from daybreak.core.errors import InputError
 from daybreak.project import Project
-from daybreak.render.blocks import buttons, escape, fits, section
 from daybreak.render.messages import Block, SlackMessage
-from daybreak.render.slack import slack_text
+from daybreak.render.slack import buttons, escape, fits, section, slack_text
 from daybreak.service.manifest import COMMAND
 from daybreak.service.slack import answers, edits
 from daybreak.service.slack.access import Access

@@ -17,7 +17,7 @@ from daybreak.render.charts.canvas import Chart
 from daybreak.render.charts.files import picture
 from daybreak.render.messages import SlackMessage
 from daybreak.render.slack import slack_text
-from daybreak.render.words import Words
+from daybreak.render.templating import Words
 from daybreak.service.slack.access import Access
 from daybreak.service.slack.arguments import Arguments
 from daybreak.service.slack.request import Request

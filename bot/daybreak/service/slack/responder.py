@@ -12,8 +12,8 @@ from daybreak.delivery.slack import Blocks, send_with_chart, web_client
 from daybreak.delivery.webhook import post_to_url
 from daybreak.jobs.worker import Interrupted, Worker
 from daybreak.project import Project
-from daybreak.render.blocks import escape, section
 from daybreak.render.messages import SlackMessage
+from daybreak.render.slack import escape, section
 from daybreak.service.logs import log_as_json
 from daybreak.service.slack.request import Answer, Request
 from daybreak.state.runs import last_activity

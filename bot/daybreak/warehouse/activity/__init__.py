@@ -14,7 +14,7 @@ from daybreak.core.period import local_time, midnight
 from daybreak.core.segment import Segment
 from daybreak.warehouse.activity.counts import count_log
 from daybreak.warehouse.activity.panels import Panels
-from daybreak.warehouse.activity.plan import Request
+from daybreak.warehouse.activity.plan import CountRequest
 from daybreak.warehouse.log import open_log
 from daybreak.warehouse.metrics import activity_metric
 
@@ -32,7 +32,7 @@ def read_activity(
     """Count a whole log, with no cache. Days run through `as_of`, or else to the latest event. Today is incomplete."""
     local = local_time(now, settings.timezone)
     end = min(as_of + timedelta(days=1), local.date()) if as_of else local.date()
-    request = Request(end, local, settings.calendar.week_start, tuple(segments), every_segment)
+    request = CountRequest(end, local, settings.calendar.week_start, tuple(segments), every_segment)
     with open_log(source, settings, frame) as log:
         panels = Panels(count_log(log, request), request, settings, to_the_end=as_of is not None)
     snapshot = activity_snapshot(panels, source, settings, midnight(end), now)

@@ -15,7 +15,7 @@ from daybreak.core.period import Grain, Period, midnight
 from daybreak.core.segment import OTHER
 from daybreak.warehouse.activity import queries as sql
 from daybreak.warehouse.activity.codes import Codes
-from daybreak.warehouse.activity.plan import GRAINS, Request, Window
+from daybreak.warehouse.activity.plan import GRAINS, CountRequest, Window
 from daybreak.warehouse.activity.steps import EARLIER, has_dimensions
 from daybreak.warehouse.activity.totals import by_segment, distinct_counts, rolling_counts
 from daybreak.warehouse.log import Log, Types
@@ -63,7 +63,7 @@ class Counts:
         return min(self.end, int(self.active_days[-1]) + 1) - log.database.settings.warehouse.restatement_days
 
 
-def count_log(log: Log, request: Request, previous: Counts | None = None) -> Counts:
+def count_log(log: Log, request: CountRequest, previous: Counts | None = None) -> Counts:
     """Given `previous`, only the restatement window and what is new since then are counted, where that is enough."""
     first_seen = log.source.first_seen if isinstance(log.source, ActivitySettings) else None
     signups = Log(first_seen, log.database) if isinstance(first_seen, LogSource) else None
@@ -79,7 +79,7 @@ def count_log(log: Log, request: Request, previous: Counts | None = None) -> Cou
     return counts
 
 
-def _count_all(logs: Sequence[Log], request: Request) -> Counts:
+def _count_all(logs: Sequence[Log], request: CountRequest) -> Counts:
     hours, future = _hours(logs[0], request, None)
     days = _active_days(hours)
     if not len(days) or days[0] >= day_number(request.end):
@@ -91,7 +91,7 @@ def _count_all(logs: Sequence[Log], request: Request) -> Counts:
     return Counts(tables, queries.codes, [log.types for log in logs], since, day_number(request.end), future)
 
 
-def _count_recent(logs: Sequence[Log], request: Request, previous: Counts) -> Counts | None:
+def _count_recent(logs: Sequence[Log], request: CountRequest, previous: Counts) -> Counts | None:
     log, end = logs[0], day_number(request.end)
     start = min(previous.restart(log), end - log.database.settings.warehouse.restatement_days)
     follows_cohorts = bool(log.signup or logs[1:]) and bool(request.segments or request.every_segment)
@@ -121,7 +121,7 @@ def _count_recent(logs: Sequence[Log], request: Request, previous: Counts) -> Co
     return Counts(tables, codes, [log.types for log in logs], previous.since, end, future)
 
 
-def _queries(logs: Sequence[Log], codes: Codes, request: Request, window: Window | None) -> sql.Queries:
+def _queries(logs: Sequence[Log], codes: Codes, request: CountRequest, window: Window | None) -> sql.Queries:
     return sql.Queries(logs[0], logs[1] if logs[1:] else None, codes, request, window)
 
 
@@ -156,7 +156,7 @@ def _run(queries: sql.Queries, first_day: int) -> dict[str, pd.DataFrame]:
     return tables
 
 
-def _hours(log: Log, request: Request, start: date | None) -> tuple[pd.DataFrame, int]:
+def _hours(log: Log, request: CountRequest, start: date | None) -> tuple[pd.DataFrame, int]:
     """Events by hour up to now, and how many are later."""
     hours = log.database.query(sql.hours_sql(log, request, start))
     if hours["slot"].isna().any():
@@ -172,12 +172,12 @@ def _active_days(hours: pd.DataFrame) -> np.ndarray:
     return np.unique(hours["latest"][hours["named"] > 0].to_numpy() // DAY)
 
 
-def _history_start(log: Log, request: Request, active_days: np.ndarray) -> int:
+def _history_start(log: Log, request: CountRequest, active_days: np.ndarray) -> int:
     newest = active_days[active_days < day_number(request.end)][-1]
     return int(newest) + 1 - log.database.settings.warehouse.history_days
 
 
-def _find_codes(logs: Sequence[Log], request: Request, start: date | None, known: Codes | None) -> Codes:
+def _find_codes(logs: Sequence[Log], request: CountRequest, start: date | None, known: Codes | None) -> Codes:
     """Each dimension's values. A folded dimension keeps the ones that it has until everything is read again."""
     log, most = logs[0], logs[0].database.settings.limits.max_values
     values: dict[str, list[str]] = {}

@@ -18,7 +18,7 @@ from daybreak.core.period import Grain, Period
 from daybreak.core.rollup import complete_periods
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.warehouse.activity.counts import Counts
-from daybreak.warehouse.activity.plan import GRAINS, WINDOWS, Request
+from daybreak.warehouse.activity.plan import GRAINS, WINDOWS, CountRequest
 from daybreak.warehouse.activity.totals import in_every_grouping
 from daybreak.warehouse.grid import check_size, spread
 from daybreak.warehouse.zones import EPOCH, day_number, days_of
@@ -29,7 +29,7 @@ _HOURLY_WEEKS = 8
 class Panels:
     """Every array has a row for each segment that had users in `days`, in the order of `segments`."""
 
-    def __init__(self, counts: Counts, request: Request, settings: Settings, *, to_the_end: bool = False) -> None:
+    def __init__(self, counts: Counts, request: CountRequest, settings: Settings, *, to_the_end: bool = False) -> None:
         """Days run to the latest event, or with `to_the_end` through empty days to the request's end."""
         self._counts, self._request, self._tables = counts, request, counts.tables
         active = counts.active_days

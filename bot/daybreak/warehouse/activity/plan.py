@@ -14,7 +14,7 @@ GRAINS: tuple[Grain, ...] = ("day", "week", "month")
 
 
 @dataclass(frozen=True)
-class Request:
+class CountRequest:
     end: date
     """The first day not wanted."""
     now: datetime
@@ -40,7 +40,7 @@ class Window:
     """The first days of the week and month that `start` falls in, where they are counted. Latest first."""
 
     @classmethod
-    def of(cls, start: date, request: Request, *, follows_cohorts: bool) -> Self:
+    def of(cls, start: date, request: CountRequest, *, follows_cohorts: bool) -> Self:
         """With `follows_cohorts`, the scan reaches the first day of every cohort that is still followed."""
         scan = start - timedelta(days=AGES if follows_cohorts else max(*RETENTION_AGES, *WINDOWS.values()))
         month = Period.containing(midnight(start), "month")

@@ -4,7 +4,7 @@ from datetime import date
 
 from daybreak.core.cohorts import AGES
 from daybreak.core.period import Grain
-from daybreak.warehouse.activity.plan import GRAINS, RETENTION_AGES, WINDOWS, Request
+from daybreak.warehouse.activity.plan import GRAINS, RETENTION_AGES, WINDOWS, CountRequest
 from daybreak.warehouse.activity.steps import PEOPLE, SIGNUPS, VISITS, Steps, has_dimensions
 from daybreak.warehouse.log import Log
 from daybreak.warehouse.zones import EPOCH, HOUR, day_number, seconds_of
@@ -12,7 +12,7 @@ from daybreak.warehouse.zones import EPOCH, HOUR, day_number, seconds_of
 FUTURE = -1
 
 
-def hours_sql(log: Log, request: Request, start: date | None) -> str:
+def hours_sql(log: Log, request: CountRequest, start: date | None) -> str:
     """Events in each local hour. Those still to come are all in the hour `FUTURE`."""
     slot = f"CASE WHEN seconds > {seconds_of(request.now)} THEN {FUTURE} "
     slot += f"ELSE {log.database.dialect.divide('seconds', HOUR)} END"

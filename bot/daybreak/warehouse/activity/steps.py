@@ -8,7 +8,7 @@ from datetime import date, timedelta
 
 from daybreak.core.cohorts import AGES
 from daybreak.warehouse.activity.codes import Codes
-from daybreak.warehouse.activity.plan import Request, Window
+from daybreak.warehouse.activity.plan import CountRequest, Window
 from daybreak.warehouse.dialects import Dialect
 from daybreak.warehouse.log import Log
 from daybreak.warehouse.zones import DAY, day_number
@@ -27,7 +27,7 @@ class Steps:
     log: Log
     signups: Log | None
     codes: Codes
-    request: Request
+    request: CountRequest
     window: Window | None
     """None reads everything."""
 

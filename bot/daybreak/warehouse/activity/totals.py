@@ -7,7 +7,7 @@ from daybreak.config.sources import Limits
 from daybreak.core.arrays import Integers
 from daybreak.core.period import Grain, Period, midnight
 from daybreak.warehouse.activity.codes import Codes
-from daybreak.warehouse.activity.plan import GRAINS, WINDOWS, Request
+from daybreak.warehouse.activity.plan import GRAINS, WINDOWS, CountRequest
 from daybreak.warehouse.grid import check_size, spread
 from daybreak.warehouse.zones import date_of, day_number
 
@@ -28,7 +28,7 @@ def by_segment(actives: pd.DataFrame, codes: Codes) -> pd.DataFrame:
     return both.groupby(["code", "day"], as_index=False).sum()
 
 
-def distinct_counts(actives: pd.DataFrame, request: Request) -> dict[str, pd.DataFrame]:
+def distinct_counts(actives: pd.DataFrame, request: CountRequest) -> dict[str, pd.DataFrame]:
     """For each grain, the users in each complete period. Each is counted on their first active day in it."""
     tables: dict[str, pd.DataFrame] = {}
     for grain in GRAINS:

@@ -4,7 +4,7 @@ from daybreak.config.growth import COHORT_METRICS, CohortSettings
 from daybreak.config.settings import Settings
 from daybreak.core.observed import Snapshot
 from daybreak.growth import tables as aggregates
-from daybreak.growth.table_checks import Table
+from daybreak.growth.tables import Table
 from daybreak.warehouse.aggregates import read_aggregate, snapshot_of
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import run_query, spelling_of

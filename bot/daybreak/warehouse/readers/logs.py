@@ -13,7 +13,7 @@ from daybreak.core.segment import Segment
 from daybreak.warehouse.activity import activity_snapshot
 from daybreak.warehouse.activity.counts import Counts, count_log
 from daybreak.warehouse.activity.panels import Panels
-from daybreak.warehouse.activity.plan import Request
+from daybreak.warehouse.activity.plan import CountRequest
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.log import open_log
 from daybreak.warehouse.metrics import digest, own_metric
@@ -46,7 +46,7 @@ class LogReader(Reader):
         return Panels(Counts.restore(stored.header.facts, stored.tables), request, self.settings)
 
     @abstractmethod
-    def _request(self, end: datetime, now: datetime) -> Request: ...
+    def _request(self, end: datetime, now: datetime) -> CountRequest: ...
 
 
 class ActivityReader(LogReader):
@@ -67,8 +67,8 @@ class ActivityReader(LogReader):
             notes += [f"Events {reason} are left out: {count:,}." for reason, count in reasons.items() if count]
         return notes
 
-    def _request(self, end: datetime, now: datetime) -> Request:
-        return Request(end.date(), now, self.settings.calendar.week_start, self._segments)
+    def _request(self, end: datetime, now: datetime) -> CountRequest:
+        return CountRequest(end.date(), now, self.settings.calendar.week_start, self._segments)
 
     @property
     def full_scan_remedy(self) -> str:
@@ -90,5 +90,5 @@ class DistinctReader(LogReader):
         observed = self._panels(stored).distinct(own_metric(self.name, self.settings))
         return Snapshot(stored.header.end, stored.header.read_at, {self.name: observed})
 
-    def _request(self, end: datetime, now: datetime) -> Request:
-        return Request(end.date() - self._lag, now, self.settings.calendar.week_start, has_cohorts=False)
+    def _request(self, end: datetime, now: datetime) -> CountRequest:
+        return CountRequest(end.date() - self._lag, now, self.settings.calendar.week_start, has_cohorts=False)

@@ -1,7 +1,26 @@
-"""Which fonts reports ask for, and whether this machine can draw a text."""
+"""Makes any text fit to show: on one line, cut to length, and in a font that has its characters."""
 
+import re
 import subprocess
 from collections.abc import Iterable
+from unicodedata import east_asian_width
+
+# Control characters are not legal in SVG, and direction overrides would reorder the words around a value.
+_UNPRINTABLE = re.compile("[\x00-\x20\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]+")
+
+
+def one_line(text: str) -> str:
+    return _UNPRINTABLE.sub(" ", text).strip(" ")
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def is_wide(character: str) -> bool:
+    """Whether it is a full-width character, as in Chinese, Japanese and Korean."""
+    return east_asian_width(character) in "WF"
+
 
 FONTS = "Inter, 'Helvetica Neue', 'Segoe UI', Roboto, 'Noto Sans', 'Liberation Sans', Arial, 'DejaVu Sans', sans-serif"
 # The PNG renderer falls back to the first font that has a glyph, often a serif, unless one is named.

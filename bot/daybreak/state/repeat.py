@@ -8,15 +8,14 @@ from pydantic import TypeAdapter
 from daybreak.core.files import replacing
 from daybreak.core.repeat import RepeatSummary
 from daybreak.core.segment import TOTAL, Segment
-from daybreak.project import Project
 
 SUMMARY, SCORES, MODEL, CARD = "summary.json", "scores.parquet", "model.skops", "card.html"
 _SUMMARIES = TypeAdapter(dict[str, RepeatSummary])
 
 
-def scorings(project: Project) -> dict[date, Path]:
+def scorings(output: Path) -> dict[date, Path]:
     """The folder of each finished scoring, the oldest first."""
-    found = sorted((project.settings.output / "repeat").glob(f"????-??-??/{SUMMARY}"))
+    found = sorted((output / "repeat").glob(f"????-??-??/{SUMMARY}"))
     return {date.fromisoformat(file.parent.name): file.parent for file in found}
 
 
@@ -31,7 +30,7 @@ def write_summaries(folder: Path, summaries: dict[Segment, RepeatSummary]) -> No
         partial.write_bytes(_SUMMARIES.dump_json({segment.key: summary for segment, summary in summaries.items()}))
 
 
-def repeat_summary(project: Project, as_of: date, segment: Segment = TOTAL) -> RepeatSummary | None:
+def repeat_summary(output: Path, as_of: date, segment: Segment = TOTAL) -> RepeatSummary | None:
     """The newest scoring up to `as_of`, if there is one and it has that segment."""
-    folders = [folder for day, folder in scorings(project).items() if day <= as_of]
-    return read_summaries(folders[-1]).get(segment) if folders and project.settings.repeat else None
+    folders = [folder for day, folder in scorings(output).items() if day <= as_of]
+    return read_summaries(folders[-1]).get(segment) if folders else None
