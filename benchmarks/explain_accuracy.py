@@ -2,14 +2,17 @@
 
 Each metric has 144 leaves, a weekly pattern that differs by platform and channel, segments that grow and shrink, and
 daily noise in each segment as well as counting noise. The expected total is given with a 1% error, as a forecast's is.
+A second table shows what each rule of the search is worth, by turning it off.
 """
 
 from datetime import timedelta
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
+from daybreak.anomalies import tuning
 from daybreak.anomalies.explain import explain
 from daybreak.core.calendar import Calendar
 from daybreak.core.metric import Metric
@@ -24,6 +27,16 @@ LEAVES = tuple(Segment.of(dict(zip(SIZES, map(str, row), strict=True))) for row 
 DAYS = 60
 KINDS = ("count", "revenue", "conversion")
 PLANTED = {"even": (), "1 dimension": (1,), "2 dimensions": (2,), "3 dimensions": (3,), "two causes": (1, 2)}
+TURNED_OFF = {
+    "Weekly pattern of each segment": {"PATTERN_PRIOR": 1e12},
+    "Winsorized baselines": {"WINSOR_LIMIT": 1e9},
+    "Least share for a cause": {"CAUSE_SHARE": 1e-9},
+    "Least share for an answer": {"ANSWER_SHARE": 0},
+    "Contrast with the rest": {"CONTRAST": 1},
+    "Significance": {"SIGNIFICANCE": 0},
+    "Penalty for each dimension": {"DIMENSION_PENALTY": 0},
+    "Stray leaves": {"STRAY_LEAVES": 1e-300},
+}
 
 
 def by_leaf(draw):
@@ -84,12 +97,16 @@ def is_right(observed, expected, causes):
     return {cause.segment for cause in found.causes} == causes
 
 
+def main():
+    seeds = range(1000, 1200)
+    right = {k: {n: [is_right(*simulate(s, k, d)) for s in seeds] for n, d in PLANTED.items()} for k in KINDS}
+    print("Share of 200 simulated cases answered exactly", pd.DataFrame(right).map(np.mean).round(2), sep="\n")
+    cases = [simulate(seed, kind, depths) for seed in seeds[:40] for kind in KINDS for depths in PLANTED.values()]
+    print(f"\nRight answers of {len(cases)} with every rule: {sum(is_right(*case) for case in cases)}. Without:")
+    for rule, values in TURNED_OFF.items():
+        with patch.multiple(tuning, **values):
+            print(f"{rule:32}{sum(is_right(*case) for case in cases)}", flush=True)
+
+
 if __name__ == "__main__":
-    shares = {
-        kind: {
-            name: np.mean([is_right(*simulate(seed, kind, depths)) for seed in range(1000, 1200)])
-            for name, depths in PLANTED.items()
-        }
-        for kind in KINDS
-    }
-    print("Share of 200 simulated cases answered exactly\n", pd.DataFrame(shares).round(2), sep="")
+    main()

@@ -5,7 +5,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
+import pandas as pd
 
+from daybreak.anomalies import tuning
 from daybreak.anomalies.explain import explain
 from daybreak.anomalies.incident import Incident
 from daybreak.core.calendar import Calendar
@@ -23,13 +25,10 @@ def with_explanation(incident: Incident, panel: Panel, metrics: Mapping[str, Obs
     readings = [r for r in incident.readings if r.date < end and r.gap is not None]
     if not readings or incident.segment not in panel.row_of:
         return incident
-    expected = np.array([reading.expected for reading in readings], float)
-    if panel.denominators is not None:
-        columns = panel.dates.get_indexer([reading.date for reading in readings])
-        overall = np.average(expected, weights=panel.denominators[panel.row_of[incident.segment], columns])
-    else:
-        kind = metrics[incident.metric].metric.kind
-        overall = expected.sum() if kind == "sum" else expected[-1] if kind == "level" else expected.mean()
+    series = panel.select([incident.segment]).since(readings[0].date).before(end)
+    expected = pd.Series({r.date: r.expected for r in readings}, dtype=float).reindex(series.dates).to_numpy()[None]
+    judged = replace(series, values=np.where(np.isnan(expected), np.nan, series.values))
+    overall = metrics[incident.metric].metric.arithmetic.combine(expected, judged)[0]
     try:
         found = explain(
             metrics, incident.metric, incident.start, end, calendar, expected=float(overall), within=incident.segment
@@ -37,9 +36,6 @@ def with_explanation(incident: Incident, panel: Panel, metrics: Mapping[str, Obs
     except InputError:  # Too little came before it. The alert still goes out.
         return incident
     return replace(incident, explanation=found)
-
-
-TOGETHER = timedelta(days=1)
 
 
 def join_groups(new: Iterable[Incident], known: Iterable[Incident], metrics: Mapping[str, Metric]) -> list[Incident]:
@@ -54,7 +50,7 @@ def join_groups(new: Iterable[Incident], known: Iterable[Incident], metrics: Map
 
 
 def _share_a_cause(new: Incident, other: Incident, metrics: Mapping[str, Metric]) -> bool:
-    """They were noticed together and no named cause parts them, or one named cause is behind both."""
+    """Whether one segment is named for both, or they opened together and were not put down to disjoint segments."""
     noticed = _noticed(new, metrics)
     lag = timedelta(days=metrics[other.metric].lag_days)
     if new.scope != other.scope or (other.closed and other.closed + lag <= noticed):
@@ -62,7 +58,7 @@ def _share_a_cause(new: Incident, other: Incident, metrics: Mapping[str, Metric]
     ours, theirs = _causes(new), _causes(other)
     if any(a.is_within(b) or b.is_within(a) for a in ours for b in theirs):
         return True
-    if abs(noticed - _noticed(other, metrics)) > TOGETHER:
+    if abs(noticed - _noticed(other, metrics)) > tuning.SAME_CAUSE_WITHIN:
         return False
     return not ours or not theirs or any(a.overlaps(b) for a in ours for b in theirs)
 

@@ -24,6 +24,13 @@ class Arithmetic(ABC):
     """Whether each segment and calendar period must be counted afresh from the rows, and never added up."""
     is_stock = False
     """Whether a value is a reading at a moment. An absent one is then unknown, where an absent flow is zero."""
+    takes_last = False
+    """Whether a period's value is that of its last date."""
+
+    @property
+    def per_date(self) -> "Arithmetic":
+        """How to combine dates into the value of a typical one, such as a week's revenue into revenue a day."""
+        return Mean()
 
     @abstractmethod
     def weights(self, panel: Panel) -> Floats:
@@ -52,6 +59,10 @@ class Ratio(Arithmetic):
     basis = "weighted"
     rule = "A ratio over several days or segments divides the totals of its two parts."
 
+    @property
+    def per_date(self) -> Arithmetic:
+        return self
+
     def weights(self, panel: Panel) -> Floats:
         return _shares(np.where(np.isfinite(panel.values), panel.parts[1], 0.0))
 
@@ -61,21 +72,25 @@ class Ratio(Arithmetic):
         return divide(np.nansum(numerators, axis=1), np.nansum(denominators, axis=1))
 
 
-class Distinct(Arithmetic):
-    """Over dates that were not counted together, it is the mean of a date, as in average DAU."""
-
+class Mean(Arithmetic):
     basis: Basis = "daily_mean"
-    rule = "A distinct count is counted afresh for each segment and period, and never added up."
-    is_recounted = True
 
     def weights(self, panel: Panel) -> Floats:
         return _shares(np.isfinite(panel.values).astype(float))
+
+
+class Distinct(Mean):
+    """Over dates that were not counted together, it is the mean of a date, as in average DAU."""
+
+    rule = "A distinct count is counted afresh for each segment and period, and never added up."
+    is_recounted = True
 
 
 class RollingDistinct(Distinct):
     """A distinct count over a trailing window, such as WAU. The last date's window stands for a period."""
 
     basis = "last"
+    takes_last = True
 
     def weights(self, panel: Panel) -> Floats:
         return _last_known(panel)
@@ -86,7 +101,7 @@ class Level(Arithmetic):
 
     basis = "last"
     rule = "A level adds across segments, and a period shows its last value."
-    is_additive = is_stock = True
+    is_additive = is_stock = takes_last = True
 
     def weights(self, panel: Panel) -> Floats:
         return _last_known(panel)

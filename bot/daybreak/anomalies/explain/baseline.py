@@ -1,4 +1,8 @@
-"""Leaf segments, and what each would usually be."""
+"""Leaf segments, and what each would usually be.
+
+A leaf has a value for every dimension, such as country=US, platform=ios, channel=paid. Leaves are too many and too
+sparse to forecast one by one, so each gets a baseline: its recent level times a weekly pattern.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from daybreak.anomalies import tuning
 from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.segment import Segment
 
@@ -35,6 +40,8 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False)
 class Leaves:
+    """Leaves as integer codes, so that they can be grouped quickly."""
+
     segments: Sequence[Segment]
     codes: dict[str, Integers]
     """For each dimension, the number of each leaf's value."""
@@ -62,26 +69,17 @@ class Leaves:
         return Segment.of({dimension: leaf[dimension] for dimension in dimensions})
 
 
-RECENT = 7
-"""The fewest dates that set a leaf's level, where there are that many."""
-CYCLES = 5
-"""How many weeks show a segment's weekly pattern."""
-_PATTERN_EVENTS = 20
-"""A pattern seen in this many events is believed by half."""
-_CLIP = 2.0
-
-
 @dataclass(frozen=True, eq=False)
 class Baseline:
-    """A leaf with mean m has variance `unit * m + spread * m**2`."""
+    """A leaf with mean m has variance `unit * m + overdispersion * m**2`."""
 
     rates: Floats
     """(leaves, dates ahead) the usual value per unit of exposure."""
     unit: float
     """The size of one event: about 1 for a count, and about one order for revenue."""
-    spread: float
-    doubt: Floats
-    """(leaves,) the squared relative error of `rates`, which adds to `spread`."""
+    overdispersion: float
+    level_error: Floats
+    """(leaves,) the squared relative error of `rates`, which adds to `overdispersion`."""
     past: Floats
     """(leaves, recent dates) values, with zero where nothing was exposed."""
     fitted: Floats
@@ -96,28 +94,34 @@ def fit_baseline(values: Floats, exposure: Floats, ahead: int, cycle: int, group
     pattern = _pattern(values, exposure, cycle, groupings)
     # The level's dates reach further back when the latest ones are missing.
     exposed = np.flatnonzero(exposure.any(axis=0))
-    recent = values.shape[1] - exposed[-max(cycle, RECENT) :][0]
+    recent = values.shape[1] - exposed[-max(cycle, tuning.LEVEL_DATES) :][0]
     values, exposure = values[:, -recent:], exposure[:, -recent:] * pattern[:, np.arange(-recent, 0) % cycle]
     unit = _unit(values, exposure)
-    level, doubt = _level(_without_outliers(values, exposure, unit).sum(axis=1), exposure.sum(axis=1), unit, groupings)
+    sums = _without_outliers(values, exposure, unit).sum(axis=1)
+    level, level_error = _level(sums, exposure.sum(axis=1), unit, groupings)
     fitted = level[:, None] * exposure
     rates = level[:, None] * pattern[:, np.arange(ahead) % cycle]
-    return Baseline(rates, unit, _spread(values, fitted, unit), doubt, values, fitted)
+    return Baseline(rates, unit, _overdispersion(values, fitted, unit), level_error, values, fitted)
 
 
-def shrunk_level(baseline: Baseline, sums: Floats, exposed: Floats, groupings: list[Grouping]) -> Baseline:
-    """The same noise around the level of other dates, such as last year's, which carries noise of its own."""
-    level, doubt = _level(sums, exposed, baseline.unit, groupings)
-    return replace(baseline, rates=np.broadcast_to(level[:, None], baseline.rates.shape), doubt=doubt + baseline.spread)
+def at_level_of(baseline: Baseline, sums: Floats, exposed: Floats, groupings: list[Grouping]) -> Baseline:
+    """The baseline moved to the level of other dates, such as last year's, whose noise adds to its error."""
+    level, level_error = _level(sums, exposed, baseline.unit, groupings)
+    rates = np.broadcast_to(level[:, None], baseline.rates.shape)
+    return replace(baseline, rates=rates, level_error=level_error + baseline.overdispersion)
 
 
 def _level(sums: Floats, exposed: Floats, unit: float, groupings: list[Grouping]) -> tuple[Floats, Floats]:
-    """Each leaf's rate and its doubt. The prior counts as one event, so it decides only for leaves hardly seen."""
+    """Each leaf's rate and its squared relative error, by gamma-Poisson shrinkage.
+
+    The prior is what the leaf's country, platform and so on imply. It counts as one event.
+    """
     sizes = np.abs(sums)
     prior = np.full(len(sums), (sizes.sum() + unit * 1e-3) / np.abs(exposed).sum())
     for grouping in groupings:
         prior *= ((grouping.sums(sizes) + unit) / (grouping.sums(prior * exposed) + unit))[grouping.group_of]
-    return np.where(sums < 0, -1, 1) * prior * (sizes + unit) / (prior * exposed + unit), unit / (sizes + unit)
+    rates = np.where(sums < 0, -1, 1) * prior * (sizes + unit) / (prior * exposed + unit)
+    return rates, unit / (sizes + unit)
 
 
 def _pattern(values: Floats, exposure: Floats, cycle: int, groupings: list[Grouping]) -> Floats:
@@ -125,15 +129,15 @@ def _pattern(values: Floats, exposure: Floats, cycle: int, groupings: list[Group
     pattern = np.ones((len(values), cycle))
     if cycle == 1:
         return pattern
-    cycles = min(values.shape[1] // cycle, CYCLES)
+    cycles = min(values.shape[1] // cycle, tuning.PATTERN_CYCLES)
     sizes = np.abs(values[:, -cycles * cycle :]).reshape(-1, cycles, cycle)
     exposure = exposure[:, -cycles * cycle :].reshape(-1, cycles, cycle)
-    doubt = _PATTERN_EVENTS * _unit(sizes[:, :, 0], exposure[:, :, 0])
+    unit = _unit(sizes[:, :, 0], exposure[:, :, 0])
     for grouping in (Grouping((), np.zeros(len(values), dtype=np.int64)), *groupings):
         fitted = exposure * pattern[:, None, :]
         fitted *= _ratio(sizes.sum(axis=2), fitted.sum(axis=2))[:, :, None]
         seen, usual = (grouping.sums(each.reshape(len(values), -1)) for each in (sizes, fitted))
-        weight = doubt if grouping.dimensions else doubt / _PATTERN_EVENTS
+        weight = unit * (tuning.PATTERN_PRIOR if grouping.dimensions else 1)
         pattern *= np.median(((seen + weight) / (usual + weight)).reshape(-1, cycles, cycle), axis=1)[grouping.group_of]
     return pattern
 
@@ -150,19 +154,21 @@ def _unit(values: Floats, exposure: Floats) -> float:
 
 
 def _without_outliers(values: Floats, exposure: Floats, unit: float) -> Floats:
-    """Pulls each date to within counting noise of the leaf's median, so that an earlier incident sets no baseline."""
+    """Winsorizes each leaf around its median, so that last week's outage does not lower its baseline."""
     rates = np.sort(np.where(exposure > 0, _ratio(values, exposure), np.inf), axis=1)
     known = (exposure > 0).sum(axis=1, keepdims=True)
     middle = sum(np.take_along_axis(rates, place, axis=1) for place in (np.maximum(known - 1, 0) // 2, known // 2)) / 2
     usual = np.where(known > 0, middle, 0) * exposure
-    reach = _CLIP * np.sqrt(unit * (np.abs(usual) + 4 * unit))
+    reach = tuning.WINSOR_LIMIT * np.sqrt(unit * (np.abs(usual) + tuning.WINSOR_EVENTS * unit))
     return np.clip(values, usual - reach, usual + reach)
 
 
-def _spread(values: Floats, fitted: Floats, unit: float) -> float:
+def _overdispersion(values: Floats, fitted: Floats, unit: float) -> float:
     """The squared relative noise that large leaves show beyond counting noise, on a typical date."""
     spreads = []
-    for seen, usual in zip(np.abs(values.T[-RECENT:]), np.abs(fitted.T[-RECENT:]), strict=True):
+    for seen, usual in zip(
+        np.abs(values.T[-tuning.LEVEL_DATES :]), np.abs(fitted.T[-tuning.LEVEL_DATES :]), strict=True
+    ):
         seen, usual = seen[usual > 0], usual[usual > 0]
         if len(usual):
             # The median of a squared normal deviate is 0.455.

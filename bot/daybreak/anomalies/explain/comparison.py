@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daybreak.anomalies.explain.baseline import CYCLES, RECENT, Baseline, Grouping, fit_baseline, shrunk_level
+from daybreak.anomalies import tuning
+from daybreak.anomalies.explain.baseline import Baseline, Grouping, at_level_of, fit_baseline
 from daybreak.anomalies.explain.query import DateRange, Query
 from daybreak.anomalies.explain.search import Evidence
 from daybreak.anomalies.explain.splits import RatioSplit, Split, SumSplit
 from daybreak.core.arrays import Flags, Floats
-from daybreak.core.metric import Kind
+from daybreak.core.kinds import Arithmetic
 from daybreak.core.panel import Panel
 
 _CYCLES_OF_GRAIN = {"hour": (168, 24), "day": (7,)}
@@ -40,25 +41,25 @@ class _Dates:
 
 
 def compare(
-    leaves: Panel, total: Panel, groupings: list[Grouping], kind: Kind, query: Query, expected: float | None
+    leaves: Panel, total: Panel, groupings: list[Grouping], arithmetic: Arithmetic, query: Query, expected: float | None
 ) -> Comparison:
-    """The leaves' expected values are scaled to add up to `expected`, if it is given."""
-    dates = _locate(total, kind, query)
+    """Each leaf's actual and expected value. The expected ones are scaled to add up to `expected`, if given."""
+    dates = _locate(total, arithmetic, query)
     if leaves.numerators is None or leaves.denominators is None:
         return _compare_sums(leaves.values, dates, groupings, expected)
     return _compare_ratios(leaves.numerators, leaves.denominators, dates, groupings, expected)
 
 
-def _locate(total: Panel, kind: Kind, query: Query) -> _Dates:
+def _locate(total: Panel, arithmetic: Arithmetic, query: Query) -> _Dates:
     def columns(span: DateRange) -> slice:
         start, end = map(int, total.dates.searchsorted([span.start, span.end]))
-        return slice(end - 1 if kind == "level" else start, end)
+        return slice(end - 1 if arithmetic.takes_last else start, end)
 
     origin = int(total.dates.searchsorted(query.origin))
     valued = np.flatnonzero(np.isfinite(total.values[0, :origin]))
     cycle = next((n for n in _CYCLES_OF_GRAIN.get(total.grain, ()) if origin - valued[0] >= 2 * n), 1)
     # After a long gap, the last known dates are still the best guide.
-    first = min(max(origin - CYCLES * cycle, valued[0]), valued[-RECENT:][0])
+    first = min(max(origin - tuning.PATTERN_CYCLES * cycle, valued[0]), valued[-tuning.LEVEL_DATES :][0])
     known = np.isfinite(total.values[0] if total.denominators is None else total.denominators[0])
     earlier = columns(query.earlier) if query.earlier else None
     return _Dates(slice(first, origin), cycle, known, columns(query.span), earlier)
@@ -82,7 +83,7 @@ def _compare_ratios(
     assert isinstance(weights.split, SumSplit)
     weight, usual_weight, seen = weights.split.actual, weights.split.expected, weights.split.seen
     amount = _add(numerators, dates.now)
-    # Where nearly every try succeeds, it is the failures that behave like counts.
+    # When most trials succeed, as with a 99% delivery rate, the failures are what behaves like a count.
     flip = _mostly_succeeds(numerators[:, dates.history], denominators[:, dates.history])
     events = denominators - numerators if flip else numerators
     baseline, likely = _expect(events, denominators, dates, groupings)
@@ -110,7 +111,7 @@ def _expect(values: Floats, exposure: Floats, dates: _Dates, groupings: list[Gro
     now = np.nan_to_num(exposure[:, dates.now])
     baseline = fit_baseline(past, exposed, dates.now.stop - dates.history.stop, dates.cycle, groupings)
     if dates.earlier:
-        baseline = shrunk_level(baseline, _add(values, dates.earlier), _add(exposure, dates.earlier), groupings)
+        baseline = at_level_of(baseline, _add(values, dates.earlier), _add(exposure, dates.earlier), groupings)
     return baseline, (baseline.rates[:, -now.shape[1] :] * now).sum(axis=1)
 
 
@@ -125,7 +126,7 @@ def _scaled(values: Floats, total: float, weights: Floats | float = 1.0) -> Floa
 
 
 def _is_new(seen: Flags, groupings: list[Grouping]) -> Flags:
-    """Leaves with a value that no leaf had before. A new combination of old values is only a rare one."""
+    """The leaves of a value never seen before, such as a new country. A new mix of known values is only rare."""
     new = np.zeros(len(seen), dtype=bool)
     for grouping in groupings:
         new |= (grouping.sums(seen.astype(float)) == 0)[grouping.group_of]

@@ -14,6 +14,7 @@ from daybreak.anomalies.explain.segments import split_segments
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.explanation import Against, Cause, Explanation
+from daybreak.core.kinds import Sum
 from daybreak.core.observed import Observed
 from daybreak.core.panel import Panel, dates_after
 from daybreak.core.rollup import narrow
@@ -44,9 +45,9 @@ def explain(
     query = Query(_up_to_last_value(name, total, DateRange(start, end)), origin or start, _DAYS_BACK.get(against, 0))
     _check_history(name, total, query)
     if query.earlier:
-        expected = value_over(total, query.earlier, metric.kind)
+        expected = value_over(total, query.earlier, metric.arithmetic)
     elif expected is None:
-        expected = forecast_for(total, query, metric.kind, calendar.for_metric(name))
+        expected = forecast_for(total, query, metric.arithmetic, calendar.for_metric(name))
     found = split_segments(observed, query, expected)
 
     def in_full(cause: Cause) -> Cause:
@@ -104,6 +105,6 @@ def _with_returning_share(cause: Cause, new_users: Panel, query: Query) -> Cause
     """DAU is new users plus returning ones, so the part of a gap that new users do not cover is returning users."""
     if cause.actual is None or cause.expected is None or cause.actual == cause.expected or new_users.grain != "day":
         return cause
-    expected = compare(new_users, new_users, [], "sum", query, None).expected
-    gap = (value_over(new_users, query.span, "sum") - expected) / (query.span.end - query.span.start).days
+    expected = compare(new_users, new_users, [], Sum(), query, None).expected
+    gap = (value_over(new_users, query.span, Sum()) - expected) / (query.span.end - query.span.start).days
     return replace(cause, returning_share=1 - gap / (cause.actual - cause.expected)) if np.isfinite(gap) else cause

@@ -1,18 +1,15 @@
 """Which dates to explain, and the actual and expected values over them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import numpy as np
 
-from daybreak.anomalies.explain.baseline import RECENT
-from daybreak.core.arrays import Floats, divide, known
+from daybreak.anomalies import tuning
+from daybreak.core.arrays import known
 from daybreak.core.calendar import Calendar
-from daybreak.core.metric import Kind
+from daybreak.core.kinds import Arithmetic
 from daybreak.core.panel import Panel
-
-_ENGINE_HISTORY = 14
-"""With fewer dates there is no weekly pattern to learn, and the leaves' medians are the steadier guide."""
 
 
 @dataclass(frozen=True)
@@ -42,35 +39,22 @@ class Query:
         return DateRange(self.span.start - back, self.span.end - back) if back else None
 
     def reference(self, total: Panel) -> DateRange:
-        """The dates that the comparison rests on."""
+        """The dates to compare with: the earlier span if there is one, or else the last known week."""
         known = total.before(self.origin).series().dropna().index
-        return self.earlier or DateRange(known[-RECENT:][0], self.origin)
+        return self.earlier or DateRange(known[-tuning.LEVEL_DATES :][0], self.origin)
 
 
-def combine(panel: Panel, kind: Kind) -> Floats:
-    """(segments,) each row over all of the panel's dates, or NaN if none is known. A distinct count is averaged."""
-    known = np.isfinite(panel.values).sum(axis=1).astype(float)
-    if panel.numerators is not None and panel.denominators is not None:
-        return divide(np.nansum(panel.numerators, axis=1), np.nansum(panel.denominators, axis=1))
-    if kind == "level" and len(panel.dates):
-        return panel.values[:, -1]
-    sums = np.nansum(panel.values, axis=1)
-    return np.where(known > 0, sums, np.nan) if kind == "sum" else divide(sums, known)
+def value_over(row: Panel, span: DateRange, arithmetic: Arithmetic) -> float:
+    return float(arithmetic.over_dates(span.cut(row))[0])
 
 
-def value_over(row: Panel, span: DateRange, kind: Kind) -> float:
-    return float(combine(span.cut(row), kind)[0])
-
-
-def forecast_for(total: Panel, query: Query, kind: Kind, calendar: Calendar) -> float | None:
+def forecast_for(total: Panel, query: Query, arithmetic: Arithmetic, calendar: Calendar) -> float | None:
     """What the default engine expected of the span's known dates, at the origin. None if history is short."""
     history, now = total.before(query.origin), query.span.cut(total)
-    if np.isfinite(history.values).sum() < _ENGINE_HISTORY:
+    if np.isfinite(history.values).sum() < tuning.ENGINE_HISTORY:
         return None
     from daybreak.forecast.engine import forecast
 
     steps = len(total.before(query.span.end).dates) - len(history.dates)
     expected = forecast(history, steps, calendar).expected[:, -len(now.dates) :]
-    expected = np.where(np.isnan(now.values), np.nan, expected)
-    numerators = None if now.denominators is None else expected * now.denominators
-    return known(combine(replace(now, values=expected, numerators=numerators), kind)[0])
+    return known(arithmetic.combine(expected, now)[0])

@@ -1,8 +1,10 @@
 """Finds the smallest set of segments that accounts for a gap.
 
 A candidate says "the leaves inside me moved by one multiplier, and those outside by another". Candidates that hold a
-fair part of the gap and stand out from the rest are ranked by the likelihood of that claim, less a charge for each
+fair part of the gap and stand out from the rest are ranked by the likelihood of that claim, less a penalty for each
 dimension. The best is named, its leaves are set aside, and the search repeats while much of the gap remains.
+
+The ranking is a likelihood-ratio scan, as in Kulldorff (1997), "A spatial scan statistic", with segments for regions.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,20 +13,21 @@ from functools import cached_property
 
 import numpy as np
 
+from daybreak.anomalies import tuning
 from daybreak.anomalies.explain.baseline import Baseline, Grouping, Leaves
 from daybreak.anomalies.explain.splits import share_of
 from daybreak.core.arrays import Flags, Floats, divide
 from daybreak.core.segment import Segment
 
-STRAYS = 0.001
-"""The share of leaves that move for reasons of their own. It bounds what any one leaf can prove."""
+_SHORTLIST = 20  # the most candidates to score in one grouping
+_MAD_TO_DEVIATION = 1.5
 _STEPS = 2.0 ** np.arange(-8, 10)
 MULTIPLIERS = np.sort(np.concatenate([[0.002, 0.03, 0.1, 0.25, 1, 1e4], 1 - _STEPS[_STEPS < 1], 1 + _STEPS]))
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """Arrays are (leaves,)."""
+    """How well each leaf fits the claim that it moved by some multiplier. Arrays are (leaves,)."""
 
     actual: Floats
     expected: Floats
@@ -41,8 +44,8 @@ class Evidence:
         return self.actual - self.expected
 
     @cached_property
-    def spread(self) -> Floats:
-        return self.baseline.spread + self.baseline.doubt
+    def overdispersion(self) -> Floats:
+        return self.baseline.overdispersion + self.baseline.level_error
 
     def move(self, members: Flags) -> float:
         """How far some leaves moved together: -0.2 is a fifth less than expected."""
@@ -60,26 +63,11 @@ class Evidence:
         events = np.maximum(self.sizes + self.gaps, 0)[:, None] / self.baseline.unit
         means = np.maximum(self.sizes / self.baseline.unit, 1e-9)[:, None] * MULTIPLIERS
         unevenness = (MULTIPLIERS - 1) / np.maximum(MULTIPLIERS, 1)
-        shape = 1 / (self.spread[:, None] + unevenness**2)
+        shape = 1 / (self.overdispersion[:, None] + unevenness**2)
         logs = gammaln(events + shape) - gammaln(shape) - shape * np.log1p(means / shape)
         logs -= events * np.log1p(shape / means)
         relative = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return np.asarray(np.log(relative + STRAYS * relative.mean(axis=1, keepdims=True)))
-
-
-MAX_DEPTH = 3
-MAX_CAUSES = 4
-SMALLEST_SHARE = 0.15
-"""A cause holds at least this much of the gap."""
-LEAST = 0.5
-"""Causes that together hold less than this are no answer."""
-CONTRAST = 3.0
-"""The causes moved at least this many times as far as the rest. Otherwise the gap is everywhere."""
-CHARGE = 0.3
-"""The log-likelihood that each dimension must earn."""
-SURE = 2.0
-"""Standard deviations by which a cause must part from the rest."""
-_SHORTLIST = 20
+        return np.asarray(np.log(relative + tuning.STRAY_LEAVES * relative.mean(axis=1, keepdims=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +80,8 @@ class Found:
 
 
 def find_causes(leaves: Leaves, evidence: Sequence[Evidence], can_name: Callable[[Segment], bool]) -> list[Found]:
-    """Nothing means that no segment, and no few segments, account for the gap."""
-    groupings = list(leaves.groupings(MAX_DEPTH))
+    """The causes, largest first. The list is empty when no few segments account for the gap."""
+    groupings = list(leaves.groupings(tuning.MAX_DEPTH))
     contributions = np.sum([each.contributions for each in evidence], axis=0)
     gap = contributions.sum()
     causes: list[Found] = []
@@ -105,7 +93,7 @@ def find_causes(leaves: Leaves, evidence: Sequence[Evidence], can_name: Callable
         if not any(cause is not other and cause.segment.is_within(other.segment) for other in causes):
             tidied.append(replace(cause, own=cause.members & ~claimed))
             claimed |= cause.members
-    return tidied if tidied and contributions[claimed].sum() / gap >= LEAST else []
+    return tidied if tidied and contributions[claimed].sum() / gap >= tuning.ANSWER_SHARE else []
 
 
 def _search(
@@ -121,7 +109,7 @@ def _search(
     shares = contributions / gap
     remaining = unclaimed = np.all([np.ones(len(shares), dtype=bool), *(~each.members for each in earlier)], axis=0)
     causes: list[Found] = []
-    while len(earlier + causes) < MAX_CAUSES and (held := shares[~remaining].sum()) < 1 - SMALLEST_SHARE:
+    while len(earlier + causes) < tuning.MAX_CAUSES and (held := shares[~remaining].sum()) < 1 - tuning.CAUSE_SHARE:
         step = _Step(evidence, remaining, evidence.contributions * remaining / gap)
         candidates = (
             Found(leaves.segment(grouping.dimensions, members), members, members & remaining)
@@ -132,13 +120,15 @@ def _search(
         best = next((found for found in ranked if can_name(found.segment) and step.is_unusual(found.own)), None)
         if best is None:
             break
-        # Beside a good answer, a segment that moved far less is the first cause's spill-over, or noise.
-        if causes and held >= LEAST and CONTRAST * abs(evidence.move(best.own)) < abs(evidence.move(causes[0].own)):
-            break
+        # Once the causes are an answer, a segment that moved far less than the first is spill-over or noise.
+        if causes and held >= tuning.ANSWER_SHARE:
+            first, this = (abs(evidence.move(found.own)) for found in (causes[0], best))
+            if tuning.CONTRAST * this < first:
+                break
         causes.append(best)
         remaining = remaining & ~best.members
     inside, outside = evidence.move(unclaimed & ~remaining), evidence.move(remaining)
-    return causes if abs(inside) >= CONTRAST * outside * np.sign(inside) else []
+    return causes if abs(inside) >= tuning.CONTRAST * outside * np.sign(inside) else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,30 +142,33 @@ class _Step:
     def candidates(self, grouping: Grouping) -> Iterator[Flags]:
         """The members of each group that holds a fair share of the gap and moved clearly further than the rest."""
         shares = grouping.sums(self.shares)
-        if shares.max() < SMALLEST_SHARE:
+        if shares.max() < tuning.CAUSE_SHARE:
             return
         size, gap, variance = map(grouping.sums, self._moments)
         rest = size.sum() - size
         inside, outside = divide(gap, size), divide(gap.sum() - gap, rest)
         error = np.sqrt(divide(variance, size**2) + divide(np.abs(variance.sum() - variance), rest**2))
-        # The more groups there are, the further the luckiest of them strays.
-        is_clear = (inside - outside) * np.sign(inside) >= error * np.sqrt(SURE**2 + 2 * np.log(len(size)))
-        groups = np.flatnonzero(is_clear & (shares >= SMALLEST_SHARE))
+        # By chance alone, the largest of n normal scores is about sqrt(2 log n), so more groups need more evidence.
+        is_clear = (inside - outside) * np.sign(inside) >= error * np.sqrt(
+            tuning.SIGNIFICANCE**2 + 2 * np.log(len(size))
+        )
+        groups = np.flatnonzero(is_clear & (shares >= tuning.CAUSE_SHARE))
         for group in groups[np.argsort(-shares[groups])[:_SHORTLIST]]:
             yield grouping.group_of == group
 
     def score(self, found: Found) -> float:
+        """The log-likelihood that the segment moved by one multiplier and the rest by another, less its penalty."""
         inside = self.evidence.log_likelihoods[found.own].sum(axis=0)
         fit = np.interp(1 + self.evidence.move(found.own), MULTIPLIERS, inside) + (self._everywhere - inside).max()
-        return float(fit) - CHARGE * len(found.segment)
+        return float(fit) - tuning.DIMENSION_PENALTY * len(found.segment)
 
     def is_unusual(self, own: Flags) -> bool:
         """Whether the segment parted from the rest by more than it does on an ordinary date."""
         baseline, rest = self.evidence.baseline, self.remaining & ~own
         sides = np.stack([own, rest]).astype(float)
         past = divide(sides @ (baseline.past - baseline.fitted), sides @ np.abs(baseline.fitted))
-        deviation = 1.5 * np.median(np.abs(np.nan_to_num(past[0] - past[1])))
-        return bool(abs(self.evidence.move(own) - self.evidence.move(rest)) >= SURE * deviation)
+        deviation = _MAD_TO_DEVIATION * np.median(np.abs(np.nan_to_num(past[0] - past[1])))
+        return bool(abs(self.evidence.move(own) - self.evidence.move(rest)) >= tuning.SIGNIFICANCE * deviation)
 
     @cached_property
     def _everywhere(self) -> Floats:
@@ -185,6 +178,6 @@ class _Step:
     def _moments(self) -> tuple[Floats, Floats, Floats]:
         """Each remaining leaf's size, gap and variance, had they all moved alike."""
         evidence = self.evidence
-        sizes, growth = evidence.sizes * self.remaining, max(1 + evidence.move(self.remaining), 0.1)
-        variances = growth * evidence.baseline.unit * sizes + evidence.spread * sizes**2
+        sizes, growth = evidence.sizes * self.remaining, max(1 + evidence.move(self.remaining), tuning.LEAST_GROWTH)
+        variances = growth * evidence.baseline.unit * sizes + evidence.overdispersion * sizes**2
         return sizes, evidence.gaps * self.remaining, variances

@@ -1,4 +1,4 @@
-"""Splits a gap by segment, in the metric's own terms."""
+"""Splits a gap by segment, in the metric's own units."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +7,7 @@ import numpy as np
 
 from daybreak.anomalies.explain.baseline import Grouping, Leaves
 from daybreak.anomalies.explain.comparison import compare
-from daybreak.anomalies.explain.query import DateRange, Query, combine, value_over
+from daybreak.anomalies.explain.query import DateRange, Query, value_over
 from daybreak.anomalies.explain.search import Found, find_causes
 from daybreak.anomalies.explain.splits import RatioSplit, Split, share_of
 from daybreak.core.arrays import Flags
@@ -21,24 +21,24 @@ _LARGEST = 5
 
 
 def split_segments(observed: Observed, query: Query, expected: float | None) -> Explanation:
-    """Without `expected`, the leaves' baselines stand in for a forecast."""
+    """The gap's causes, or else its largest parts. Without `expected`, the leaves' baselines are the forecast."""
     metric, total, span = observed.metric, observed.total, query.span
     leaves = Leaves.of(observed.leaves.segments)
     dimensions = list(leaves.groupings(1))
-    terms = _Terms(observed, span, query.reference(total))
-    scale = terms.scale(observed.leaves, total)
+    units = _Units(observed, span, query.reference(total))
+    scale = units.scale(observed.leaves, total)
     wanted = None if query.earlier or expected is None else expected * scale
-    comparison = compare(observed.leaves, total, dimensions, metric.kind, query, wanted)
-    actual = value_over(total, span, metric.kind)
+    comparison = compare(observed.leaves, total, dimensions, metric.arithmetic, query, wanted)
+    actual = value_over(total, span, metric.arithmetic)
     expected = comparison.expected / scale if expected is None else expected
     gap, split = actual - expected, comparison.split
 
     has_gap = abs(gap) > 1e-9 * abs(expected)
-    found = find_causes(leaves, comparison.evidence, terms.can_name) if has_gap else []
+    found = find_causes(leaves, comparison.evidence, units.can_name) if has_gap else []
     largest = _largest(leaves, dimensions, split) if has_gap and not found else []
     named = np.any([np.zeros(len(leaves.segments), dtype=bool), *(each.members for each in found)], axis=0)
-    causes = tuple(terms.cause(split, each, named, gap) for each in found)
-    rate = float(split.rate.sum()) if isinstance(split, RatioSplit) and terms.adds_up else None
+    causes = tuple(units.cause(split, each, named, gap) for each in found)
+    rate = float(split.rate.sum()) if isinstance(split, RatioSplit) and units.adds_up else None
     return Explanation(
         metric.name,
         span.start,
@@ -46,16 +46,16 @@ def split_segments(observed: Observed, query: Query, expected: float | None) -> 
         actual,
         expected,
         causes,
-        rest=gap - sum(cause.contribution for cause in causes) if terms.adds_up else None,
+        rest=gap - sum(cause.contribution for cause in causes) if units.adds_up else None,
         mix=None if rate is None else gap - rate,
         rate=rate,
         dimensions=metric.dimensions,
-        largest=tuple(terms.cause(split, each, named, gap) for each in largest if terms.can_name(each.segment)),
+        largest=tuple(units.cause(split, each, named, gap) for each in largest if units.can_name(each.segment)),
     )
 
 
 @dataclass(frozen=True, eq=False)
-class _Terms:
+class _Units:
     """Turns sums over leaves and dates into the metric's values.
 
     They differ for a distinct count. It is averaged over dates, and a user may be in several leaves, so a segment is
@@ -76,12 +76,14 @@ class _Terms:
 
     @cached_property
     def dates(self) -> int:
-        return self.span.cut(self.observed.total).series().count() if self.observed.metric.kind == "distinct" else 1
+        """What to divide a sum over the span by: for a distinct count, the number of dates that make its value."""
+        arithmetic, total = self.observed.metric.arithmetic, self.span.cut(self.observed.total)
+        return int(np.count_nonzero(arithmetic.weights(total))) if arithmetic.is_recounted else 1
 
     def scale(self, leaves: Panel, row: Panel) -> float:
         """What the leaves add up to over the span, for each unit of the row's own value."""
         parts, whole = added_up(self.reference.cut(leaves)), self.reference.cut(row)
-        overlap = share_of(*(float(combine(each, self.observed.metric.kind)[0]) for each in (parts, whole)))
+        overlap = share_of(*(float(self.observed.metric.arithmetic.over_dates(each)[0]) for each in (parts, whole)))
         return float(self.dates * (overlap if not self.adds_up and overlap and np.isfinite(overlap) else 1))
 
     def queried(self, segment: Segment) -> Panel | None:
@@ -101,7 +103,7 @@ class _Terms:
         if not self.adds_up and (row := self.queried(found.segment)):
             leaves = self.observed.leaves
             members = leaves.select([leaves.segments[leaf] for leaf in np.flatnonzero(found.members)])
-            actual = float(np.nan_to_num(value_over(row, self.span, self.observed.metric.kind)))
+            actual = float(np.nan_to_num(value_over(row, self.span, self.observed.metric.arithmetic)))
             expected = cause.expected / self.scale(members, row)
             contribution = contribution if isinstance(split, RatioSplit) else actual - expected
         share = share_of(contribution, gap)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from daybreak.anomalies.explain.query import DateRange, combine
+from daybreak.anomalies.explain.query import DateRange
 from daybreak.core.arrays import Flags, Floats
 from daybreak.core.explanation import Cause
-from daybreak.core.metric import Kind
+from daybreak.core.kinds import Arithmetic
 from daybreak.core.observed import Observed
 from daybreak.core.panel import Panel
 from daybreak.core.period import Period
@@ -20,6 +20,8 @@ def share_of(part: float, gap: float) -> float | None:
 
 @dataclass(frozen=True, eq=False)
 class SumSplit:
+    """Each leaf contributes its actual less its expected value. Arrays are (leaves,)."""
+
     actual: Floats
     expected: Floats
     seen: Flags
@@ -46,7 +48,9 @@ class SumSplit:
 
 @dataclass(frozen=True, eq=False)
 class RatioSplit:
-    """With numerators n, denominators d adding up to D, an expected ratio R and expected values marked by 0:
+    """A mix and rate decomposition, after Kitagawa (1955), "Components of a difference between two rates".
+
+    With numerators n, denominators d adding up to D, an expected ratio R and expected values marked by 0:
 
         contribution = ((n - R d) - g (n0 - R d0)) / D        rate = (n - r0 d) / D        mix = contribution - rate
 
@@ -98,32 +102,31 @@ Split = SumSplit | RatioSplit
 
 
 def movers(observed: Observed, period: Period, earlier: Period, *, limit: int = 6) -> tuple[Cause, ...]:
-    """Values of single dimensions by the size of their change. Those of different dimensions overlap."""
-    kind = observed.metric.kind
+    """The one-dimension segments that changed most, unusually or not. Those of two dimensions overlap."""
+    arithmetic = observed.metric.arithmetic
     by_period = observed.periods.get(period.grain)
     totals, panel = (by_period, by_period) if by_period else (observed.total, observed.segments)
     now, before = DateRange(period.start, period.end), DateRange(earlier.start, earlier.end)
     total = totals.select([TOTAL])
-    gap = float(combine(now.cut(total), kind)[0] - combine(before.cut(total), kind)[0])
+    gap = float(arithmetic.over_dates(now.cut(total))[0] - arithmetic.over_dates(before.cut(total))[0])
     if np.isnan(gap):
         return ()
     causes = []
     for dimension in observed.metric.dimensions:
         rows = panel.select([segment for segment in panel.segments if segment.dimensions == (dimension,)])
         if len(rows.segments) > 1:
-            split, nothing = _between(now.cut(rows), before.cut(rows), kind), np.zeros(len(rows.segments), dtype=bool)
+            split = _between(now.cut(rows), before.cut(rows), arithmetic)
+            nothing = np.zeros(len(rows.segments), dtype=bool)
             for row in np.argsort(-np.abs(split.contributions(nothing)))[:limit]:
                 members = np.arange(len(rows.segments)) == row
                 causes.append(split.cause(rows.segments[row], members, members, nothing, gap))
     return tuple(sorted((c for c in causes if c.contribution), key=lambda cause: -abs(cause.contribution))[:limit])
 
 
-def _between(now: Panel, before: Panel, kind: Kind) -> Split:
-    if now.numerators is None or now.denominators is None or before.numerators is None or before.denominators is None:
-        usual = np.nan_to_num(combine(before, kind))
-        return SumSplit(np.nan_to_num(combine(now, kind)), usual, usual != 0)
-    amount, weight, usual, usual_weight = (
-        np.nansum(each, axis=1) for each in (now.numerators, now.denominators, before.numerators, before.denominators)
-    )
-    rates = np.nan_to_num(np.where(usual_weight != 0, combine(before, kind), combine(now, kind)))
+def _between(now: Panel, before: Panel, arithmetic: Arithmetic) -> Split:
+    if now.denominators is None:
+        usual = np.nan_to_num(arithmetic.over_dates(before))
+        return SumSplit(np.nan_to_num(arithmetic.over_dates(now)), usual, usual != 0)
+    amount, weight, usual, usual_weight = (np.nansum(each, axis=1) for each in (*now.parts, *before.parts))
+    rates = np.nan_to_num(np.where(usual_weight != 0, arithmetic.over_dates(before), arithmetic.over_dates(now)))
     return RatioSplit(amount, weight, usual, usual_weight, rates, usual_weight != 0)
