@@ -1,15 +1,17 @@
-"""Why DAU or its outlook moved."""
+"""Why DAU moved: a day's residual by kind of user, a changed outlook by cause, and cohorts that retain worse."""
 
 from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
-from daybreak.core.arrays import Flags, Floats, divide
+from daybreak.core.arrays import Flags, divide
 from daybreak.core.cohorts import Cohorts
+from daybreak.growth import tuning
 from daybreak.growth.findings import CohortComparison, CohortCost, DauPart, OutlookChange, ResidualSplit
+from daybreak.growth.metrics import RETENTION_AGES
 from daybreak.growth.model import forecast_cohorts, outlook_by
-from daybreak.growth.outlook import MIN_DAYS, Outlook, Parts
+from daybreak.growth.outlook import Outlook, Parts
 from daybreak.growth.retention import fit_retention
 from daybreak.growth.triangle import by_day, calendar_days, from_day, with_usual_ages
 
@@ -18,27 +20,24 @@ def split_residual(outlook: Outlook, day: date, expected: float) -> ResidualSpli
     """DAU on `day` against `expected`, in new, retained and old users. Expected parts use earlier days only."""
     history = outlook.history
     earlier_days = (pd.Timestamp(day) - history.cohorts.days[0]).days
-    if not MIN_DAYS <= earlier_days < len(history.dau):
+    if not 0 < earlier_days < len(history.dau) or np.isnan(history.dau[earlier_days]):
+        return None
+    if history.first(earlier_days).usable_days < tuning.MIN_DAYS:
         return None
     before = forecast_cohorts(history.first(earlier_days), 1)
     planned = before.projection.parts(before.new_users.expected[0]).scaled_to(np.array([expected]))
     actual = _actual_parts(outlook, before, earlier_days + 1)
     gap = float(history.dau[earlier_days] - expected)
 
-    def part(values: Floats, forecast: Floats) -> tuple[float, float, float, float | None]:
-        miss = float(values[-1] - forecast[0])
-        return float(values[-1]), float(forecast[0]), miss, miss / gap if gap else None
-
-    parts = (
-        DauPart("new", *part(actual.new, planned.new)),
-        DauPart("retained", *part(actual.retained, planned.retained)),
-        DauPart("old", *part(actual.old, planned.old)),
-    )
+    parts = []
+    for name in ("new", "retained", "old"):
+        users, forecast = float(getattr(actual, name)[-1]), float(getattr(planned, name)[0])
+        parts.append(DauPart(name, users, forecast, users - forecast, (users - forecast) / gap if gap else None))
     return ResidualSplit(day, gap, tuple(sorted(parts, key=lambda part: -(part.share or 0))))
 
 
 def _actual_parts(outlook: Outlook, before: Outlook, days: int) -> Parts:
-    """The parts of the first `days` days, with the old pool drawn where `before` drew it."""
+    """The parts of the first `days` days, with the same cohorts counted as old as in `before`."""
     history = outlook.history.first(days)
     start = history.cohorts.days.get_loc(before.projection.cohorts.days[0])
     cohorts = from_day(with_usual_ages(history.cohorts), start)
@@ -53,7 +52,7 @@ def outlook_change(outlook: Outlook, days: int = 7) -> OutlookChange | None:
     New users are credited with the returns that they bring, at the retention that was expected then.
     """
     known, horizon = len(outlook.history.dau), len(outlook.dates)
-    if known - days < MIN_DAYS or horizon <= days:
+    if min(known, horizon) <= days or outlook.history.first(known - days).usable_days < tuning.MIN_DAYS:
         return None
     before = outlook_by(outlook.total_model or outlook.projection.model, outlook.history.first(known - days), horizon)
     then, now = before.parts, outlook.parts
@@ -74,22 +73,18 @@ def outlook_change(outlook: Outlook, days: int = 7) -> OutlookChange | None:
     )
 
 
-BEFORE_DAYS = 28
 COST_DAYS = 30
-_QUOTED_AGES = (1, 7, 30)
-_CLEAR = 3.0  # standard errors; high, because a daily report asks this every day
-_WORTH_TELLING = 0.05
 
 
 def compare_cohorts(outlook: Outlook, first_day: date, last_day: date) -> CohortComparison | None:
     """None until the cohorts have had a day to return, or when those before them give nothing to compare with."""
-    cohorts = outlook.projection.cohorts
+    cohorts = outlook.history.masked(outlook.projection.cohorts)
     days = cohorts.days.date
     chosen = (days >= first_day) & (days <= last_day)
-    before = (days >= first_day - timedelta(days=BEFORE_DAYS)) & (days < first_day)
-    if not (comparison := _compare(cohorts, chosen, before)):
+    before = (days >= first_day - timedelta(days=tuning.REFERENCE_DAYS)) & (days < first_day)
+    if not (compared := _compare(cohorts, chosen, before)):
         return None
-    change, error = comparison
+    change, error = compared
     rates, rates_before = (_pooled_rates(cohorts, members) for members in (chosen, before))
     ages = tuple(age for age in rates if age in rates_before)
     return CohortComparison(
@@ -101,22 +96,23 @@ def compare_cohorts(outlook: Outlook, first_day: date, last_day: date) -> Cohort
         rates=tuple(rates[age] for age in ages),
         rates_before=tuple(rates_before[age] for age in ages),
         change=change,
-        is_clear=abs(change) > _CLEAR * error + 1e-6,
+        is_clear=abs(change) > tuning.CLEAR_CHANGE * error + 1e-6,
     )
 
 
 def weak_cohort(outlook: Outlook, days: int = 7) -> CohortCost | None:
     """What the last `days` cohorts with a return day will cost in DAU 30 days on, if they are clearly weak."""
-    cohorts = outlook.projection.cohorts
+    cohorts = outlook.history.masked(outlook.projection.cohorts)
     today = cohorts.days[-1].date()
-    stay = compare_cohorts(outlook, today - timedelta(days=days), today - timedelta(days=1))
-    if not stay or not stay.is_clear or stay.change > -_WORTH_TELLING:
+    recent = compare_cohorts(outlook, today - timedelta(days=days), today - timedelta(days=1))
+    if not recent or not recent.is_clear or recent.change > -tuning.WEAK_COHORT_DROP:
         return None
     retention, ages = fit_retention(cohorts), COST_DAYS + np.arange(days, 0, -1)
-    before, weak = slice(-1 - days - BEFORE_DAYS, -1 - days), slice(-1 - days, -1)
+    before, weak = slice(-1 - days - tuning.REFERENCE_DAYS, -1 - days), slice(-1 - days, -1)
     usual = np.average(retention.fitted_rates(int(ages[0]))[before], axis=0, weights=cohorts.sizes[before])
-    loss = float(cohorts.sizes[weak] @ usual[ages - 1]) * stay.change
-    return CohortCost(stay.first_day, stay.last_day, stay.users, stay.change, today + timedelta(days=COST_DAYS), loss)
+    loss = float(cohorts.sizes[weak] @ usual[ages - 1]) * recent.change
+    day = today + timedelta(days=COST_DAYS)
+    return CohortCost(recent.first_day, recent.last_day, recent.users, recent.change, day, loss)
 
 
 def _compare(cohorts: Cohorts, chosen: Flags, before: Flags) -> tuple[float, float] | None:
@@ -130,13 +126,13 @@ def _compare(cohorts: Cohorts, chosen: Flags, before: Flags) -> tuple[float, flo
     compared, reference = float(expected[chosen].sum()), float(expected[before].sum())
     if not compared or not reference:
         return None
-    # One user returns many times and cohorts differ, so the earlier cohorts' own scatter measures the noise.
-    noise = max(float(((actual - expected)[before] ** 2).sum()) / reference, 1)
-    return float(actual[chosen].sum()) / compared - 1, float(np.sqrt(noise * (1 / compared + 1 / reference)))
+    # Returns vary more than Poisson counts, so the earlier cohorts' residuals give the dispersion (Wedderburn 1974).
+    dispersion = max(float(((actual - expected)[before] ** 2).sum()) / reference, 1)
+    return float(actual[chosen].sum()) / compared - 1, float(np.sqrt(dispersion * (1 / compared + 1 / reference)))
 
 
 def _pooled_rates(cohorts: Cohorts, members: Flags) -> dict[int, float]:
     active = cohorts.active[members]
     users = cohorts.sizes[members] @ np.isfinite(active)
-    ages = (age for age in _QUOTED_AGES if age < len(users) and users[age])
+    ages = (age for age in RETENTION_AGES if age < len(users) and users[age])
     return {age: float(np.nansum(active[:, age]) / users[age]) for age in ages}

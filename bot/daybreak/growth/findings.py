@@ -69,7 +69,7 @@ class ResidualSplit:
 
 @dataclass(frozen=True)
 class CohortCost:
-    """Recent cohorts that stay clearly worse than those before them, and the DAU that this loses on `day`."""
+    """Recent cohorts that retain clearly worse than those before them, and the DAU that this loses on `day`."""
 
     first_day: date
     last_day: date
@@ -96,7 +96,7 @@ class OutlookChange:
 
 @dataclass(frozen=True)
 class CohortComparison:
-    """How the cohorts of some days stayed, against those of the four weeks before."""
+    """The retention of some days' cohorts, against that of the four weeks before."""
 
     first_day: date
     last_day: date
@@ -133,8 +133,8 @@ class TargetStatus:
     """For a level, the change a day over the last four weeks. For a total, the amount a day so far."""
     needed_pace: float | None = None
     extra_new_users: float | None = None
-    """For DAU under an even bet: the extra new users a day that make it one, or None if no number can."""
+    """When a DAU target is under 50% likely: the extra new users a day that would bring it to 50%, if any would."""
     retention_lift: float | None = None
-    """Or else how much better new cohorts must retain."""
+    """The rise in future cohorts' retention that would do the same."""
     note: str = ""
     """Why the state is unknown."""

@@ -1,7 +1,8 @@
-"""Forecasts of what drives the cohort model: new users, and each day's effect on returning users.
+"""Forecasts of the cohort model's two inputs: new users, and each day's effect on returning users.
 
-Both come from the default engine, and are then steadied. Campaigns end and good spells pass, and an error here is
-carried into every later day of DAU, so each is drawn towards its long-run level as far as its own history supports.
+Both start from the default engine. An error in either is carried into every later day of DAU, so each is then drawn
+towards its long-run level (mean reversion), as far as its own backtest supports. A campaign's plateau thus fades, and
+steady growth does not. NaN marks a day not to learn from.
 """
 
 from collections.abc import Sequence
@@ -16,21 +17,14 @@ from daybreak.core.calendar import Calendar
 from daybreak.core.forecast import Forecast
 from daybreak.core.panel import Panel
 from daybreak.core.segment import Segment
+from daybreak.growth import tuning
 from daybreak.growth.outlook import History, banded, deviations_of, row_of
-from daybreak.growth.triangle import recency
+from daybreak.growth.triangle import WEEK, recency
 
-_WEEK = 7
-_FAST, _SLOW, _PROFILE = 7, 60, 90  # half-lives in days
-_ORDINARY_MISS = 1.5  # in mean absolute misses; days that are further out count for less
-_TESTED_DAYS = 500
-_TESTED_LEADS = (14, 21, 28)
-_REVERSIONS = np.linspace(-0.5, 1, 7)
-_USUAL_REVERSION, _REVERSION_SPREAD = 0.7, 0.5
-_REVERSION_DAYS = 4
-_FADING = 1 / 3  # the reversion from which day effects are steadied in full
+_REVERSIONS = np.linspace(-0.5, 1, 7)  # the candidates; below 0, a series moves on away from its long-run level
 
 
-class Drivers(NamedTuple):
+class Inputs(NamedTuple):
     new_users: Forecast
     day_effects: Forecast
     direct: Forecast
@@ -39,31 +33,31 @@ class Drivers(NamedTuple):
     """The engine's DAU less the engine's new users."""
 
 
-def forecast_drivers(
-    history: History, days: pd.DatetimeIndex, sizes: Floats, day_effects: Floats, steps: int
-) -> Drivers:
-    rows, calendar = [sizes, day_effects, history.dau[-len(days) :]], history.calendar
+def forecast_inputs(history: History, days: pd.DatetimeIndex, sizes: Floats, day_effects: Floats, steps: int) -> Inputs:
+    known_dau = np.where(history.ignored, np.nan, history.dau)[-len(days) :]
+    rows, calendar = [sizes, day_effects, known_dau], history.calendar
     plain = intake = returns = forecast_rows(days, rows, steps, replace(calendar, country=None, events=()))
     if calendar.country or calendar.events:
         intake = forecast_rows(days, rows[:1], steps, calendar.for_metric("new_users"))
         returns = forecast_rows(days, rows, steps, calendar.for_metric("dau"))
 
-    def steadied(dated: Forecast, row: int, steady: Floats) -> Forecast:
-        """The steady forecast knows no holidays or events, so it takes on the effect that they had on the engine's."""
+    def with_calendar(dated: Forecast, row: int, smoothed: Floats) -> Forecast:
+        """`smoothed` times the effect of holidays and events: the engine's forecast with them over that without."""
         engine = row_of(dated, row, history.segment, steps)
-        factors = divide(steady, plain.expected[row])
-        expected = np.where(np.isnan(factors), np.nan_to_num(engine.expected[0]) + steady, engine.expected[0] * factors)
+        factors, own = divide(smoothed, plain.expected[row]), engine.expected[0]
+        expected = np.where(np.isnan(factors), np.nan_to_num(own) + smoothed, own * factors)
         return banded(engine, expected, deviations_of(engine) * np.nan_to_num(factors, nan=1), engine.models[0])
 
-    # The first day stays the engine's, which is what that day will be judged against.
-    pull = _reversion(sizes) * (1 - np.exp(-np.arange(steps) / _REVERSION_DAYS))
+    # Reversion starts at 0, so that tomorrow's forecast is the one that the detector will judge tomorrow against.
+    pull = _reversion(sizes) * (1 - np.exp(-np.arange(steps) / tuning.REVERSION_DAYS))
     effects = np.nan_to_num(plain.expected[1], nan=1)
-    middle = np.median([effects, *(_level(day_effects, life, steps) for life in (_FAST, _SLOW))], axis=0)
-    # Flat levels lag behind a lasting rise or decline, so they count only where past swings have faded.
-    steadiness = min(_reversion(day_effects) / _FADING, 1)
-    return Drivers(
-        steadied(intake, 0, plain.expected[0] ** (1 - pull) * _level(sizes, _SLOW, steps) ** pull),
-        steadied(returns, 1, effects + steadiness * (middle - effects)),
+    fast, slow = (_level(day_effects, life, steps) for life in (tuning.FAST_HALF_LIFE, tuning.SLOW_HALF_LIFE))
+    middle = np.median([effects, fast, slow], axis=0)
+    # Flat levels lag behind a lasting rise or decline, so they count only as far as day effects have reverted before.
+    smoothing = min(_reversion(day_effects) / tuning.FULL_SMOOTHING_REVERSION, 1)
+    return Inputs(
+        with_calendar(intake, 0, plain.expected[0] ** (1 - pull) * _level(sizes, tuning.SLOW_HALF_LIFE, steps) ** pull),
+        with_calendar(returns, 1, effects + smoothing * (middle - effects)),
         row_of(returns, 2, history.segment, steps),
         (returns.expected[2] - intake.expected[0]).clip(min=0),
     )
@@ -77,12 +71,12 @@ def forecast_rows(days: pd.DatetimeIndex, rows: Sequence[Floats], steps: int, ca
     return forecast(Panel(days, np.array(rows), names), steps, calendar)
 
 
-def _weekdays(series: Floats) -> Floats:
+def _weekly_profile(series: Floats) -> Floats:
     """Each day's weekday factor, with a mean of 1, for the series' days and one week more."""
-    weekday = np.arange(len(series) + _WEEK) % _WEEK
-    around = pd.Series(series).rolling(_WEEK, center=True).mean().to_numpy()
-    weights = recency(len(series), _PROFILE) * np.isfinite(around)
-    is_on = weekday[:-_WEEK] == np.arange(_WEEK)[:, None]
+    weekday = np.arange(len(series) + WEEK) % WEEK
+    around = pd.Series(series).rolling(WEEK, center=True).mean().to_numpy()
+    weights = recency(len(series), tuning.WEEKDAY_HALF_LIFE) * np.isfinite(around)
+    is_on = weekday[:-WEEK] == np.arange(WEEK)[:, None]
     own, usual = (is_on @ (np.nan_to_num(values) * weights) for values in (series, around))
     factors = np.nan_to_num(divide(own, usual), nan=1)
     profile: Floats = factors[weekday] / factors.mean()
@@ -90,36 +84,37 @@ def _weekdays(series: Floats) -> Floats:
 
 
 def _level(series: Floats, half_life: float, steps: int) -> Floats:
-    """A flat forecast with the weekly cycle. Its level lies between a mean and a median, so spikes count little."""
-    profile = _weekdays(series)
-    values = divide(series, profile[:-_WEEK])
-    weights = recency(len(series), half_life) * profile[:-_WEEK] * np.isfinite(values)
+    """A flat forecast with the weekly cycle. Its level is an M-estimate (Huber 1964), so spikes count little."""
+    profile = _weekly_profile(series)
+    values = divide(series, profile[:-WEEK])
+    weights = recency(len(series), half_life) * profile[:-WEEK] * np.isfinite(values)
     if not weights.any():
         return np.ones(steps)
     values = np.nan_to_num(values)
     level = np.average(values, weights=weights)
     for _ in range(5):
-        misses = np.abs(values - level)
-        ordinary = _ORDINARY_MISS * np.average(misses, weights=weights) + 1e-12
-        level = np.average(values, weights=weights / np.maximum(misses / ordinary, 1))
-    return np.resize(level * profile[-_WEEK:], steps)
+        residuals = np.abs(values - level)
+        threshold = tuning.HUBER_THRESHOLD * np.average(residuals, weights=weights) + 1e-12
+        level = np.average(values, weights=weights / np.maximum(residuals / threshold, 1))
+    return np.resize(level * profile[-WEEK:], steps)
 
 
 def _reversion(series: Floats) -> float:
-    """How much of the way from its recent level back to its long-run level the series tends to go.
+    """The share of the way from its recent level back to its long-run level that the series goes within weeks.
 
     Each candidate is weighted by how well it would have forecast the weeks gone by. Steady growth gives 0.
     """
-    profile, values = pd.Series(_weekdays(series)[:-_WEEK]), pd.Series(series)
-    fast, slow, weekly = (
-        levels.to_numpy()[_WEEK:][-_TESTED_DAYS:]
-        for levels in (
-            *(values.ewm(halflife=life).mean() / profile.ewm(halflife=life).mean() for life in (_FAST, _SLOW)),
-            values.rolling(_WEEK).mean(),
-        )
-    )
+    profile, values = pd.Series(_weekly_profile(series)[:-WEEK]), pd.Series(series)
+
+    def level(half_life: float) -> pd.Series:
+        return values.ewm(halflife=half_life).mean() / profile.ewm(halflife=half_life).mean()
+
+    levels = level(tuning.FAST_HALF_LIFE), level(tuning.SLOW_HALF_LIFE), values.rolling(WEEK).mean()
+    fast, slow, weekly = (each.to_numpy()[WEEK:][-tuning.REVERSION_BACKTEST_DAYS :] for each in levels)
     candidates = slow * np.where(fast > 0, divide(fast, slow), 1) ** (1 - _REVERSIONS[:, None])
-    errors = sum(np.nansum(np.abs(candidates[:, :-lead] - weekly[lead:]), axis=1) for lead in _TESTED_LEADS) + 1e-9
-    weeks = max(len(weekly) - _TESTED_LEADS[1], 0) / _WEEK
-    prior = np.exp(-0.5 * ((_REVERSIONS - _USUAL_REVERSION) / _REVERSION_SPREAD) ** 2)
+    residuals = (candidates[:, :-lead] - weekly[lead:] for lead in tuning.REVERSION_LEADS)
+    errors = sum(np.nansum(np.abs(each), axis=1) for each in residuals) + 1e-9
+    weeks = max(len(weekly) - tuning.REVERSION_LEADS[1], 0) / WEEK
+    prior_mean, prior_sd = tuning.REVERSION_PRIOR
+    prior = np.exp(-0.5 * ((_REVERSIONS - prior_mean) / prior_sd) ** 2)
     return max(float(np.average(_REVERSIONS, weights=prior * (np.min(errors) / errors) ** weeks)), 0)

@@ -4,40 +4,40 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from daybreak.core.arrays import Floats, divide
+from daybreak.core.arrays import Flags, Floats, divide
 from daybreak.core.forecast import Forecast
+from daybreak.growth import tuning
 from daybreak.growth.inputs import forecast_rows
 from daybreak.growth.outlook import SCORES, Outlook, banded, deviations_of
 from daybreak.growth.scenario import WhatIf
-from daybreak.growth.triangle import by_day, delayed, with_usual_ages
+from daybreak.growth.triangle import by_day, calendar_days, delayed, fill_by_weekday, with_usual_ages
 
 RETENTION_AGES = (1, 7, 30)
 WINDOWS = {"wau": 7, "mau": 30}
-_SCATTER_DAYS = 56
 
 
 def retention_forecasts(outlook: Outlook, case: WhatIf) -> dict[str, Forecast]:
-    """Day-N retention of the cohorts to come, dated by their first day."""
+    """Day-N retention of the future cohorts, dated by their first day."""
     projection, sizes = outlook.projection, case.new_users.expected[0]
     rates, users = projection.rates(sizes), np.maximum(sizes, 1)
     forecasts = {}
     for age in (age for age in RETENTION_AGES if age < rates.shape[1]):
         rate = np.minimum(rates[:, age] * (1 + case.lifts), 1)
-        is_noisy, beyond = _scatter(outlook, age)
-        error = np.sqrt(is_noisy * rate * (1 - rate) / users + beyond * rate**2)
-        # Like every forecast this is a median, which for a few returns is a sixth of a user under the mean.
+        is_noisy, excess = _scatter(outlook, age)
+        error = np.sqrt(is_noisy * rate * (1 - rate) / users + excess * rate**2)
+        # Forecasts are medians. A binomial count's lies about (1 - 2p) / 6 under its mean (Cornish-Fisher expansion).
         median = rate - is_noisy * np.clip((1 - 2 * rate) / (6 * users), 0, rate / 10)
         forecasts[f"retention_d{age}"] = banded(case.dau, median, SCORES * error, projection.model, ceiling=1)
     return forecasts
 
 
 def _scatter(outlook: Outlook, age: int) -> tuple[bool, float]:
-    """Whether recent cohorts' rates are noisy at all, and their relative variance beyond counting noise.
+    """Whether recent cohorts' rates are noisy at all, and their overdispersion: relative variance beyond binomial.
 
     Each cohort is set against the one two weeks before, which has the same weekday and is about as far away as the
     cohorts being forecast.
     """
-    cohorts, recent = outlook.projection.cohorts, slice(-_SCATTER_DAYS - age, None)
+    cohorts, recent = outlook.history.masked(outlook.projection.cohorts), slice(-tuning.RETENTION_BAND_DAYS - age, None)
     if age >= cohorts.active.shape[1]:
         return True, 0
     sizes = cohorts.sizes[recent]
@@ -46,26 +46,33 @@ def _scatter(outlook: Outlook, age: int) -> tuple[bool, float]:
     pairs = np.isfinite(changes)
     if not pairs.any() or not (mean := np.nanmean(rates)):
         return True, 0
-    counting = mean * (1 - mean) * (1 / sizes[14:][pairs] + 1 / sizes[:-14][pairs])
-    excess = np.average(changes[pairs] ** 2 - counting, weights=1 / (counting + 1e-12))
+    binomial = mean * (1 - mean) * (1 / sizes[14:][pairs] + 1 / sizes[:-14][pairs])
+    excess = np.average(changes[pairs] ** 2 - binomial, weights=1 / (binomial + 1e-12))
     return bool(changes[pairs].any()), max(float(excess / 2 / mean**2), 0)
 
 
 class RollingActives:
     """WAU, MAU and stickiness.
 
-    The users of a window are those who were new in it, who all count, and older users, who count once however often
-    they come. So the older users' visits, which the triangle gives, are scaled by their forecast users per visit.
+    A window's users are its new users plus its older users. The triangle gives the older users' visits (active days),
+    and the engine forecasts distinct users per visit: 700 visits at 0.5 are 350 users. A masked day's returns are
+    replaced by those of the same weekday before it.
     """
 
     def __init__(self, outlook: Outlook, past: Mapping[str, Floats]) -> None:
         history, horizon = outlook.history, len(outlook.dates)
-        self.outlook, self.cells = outlook, _all_cohorts(outlook)
-        windows = {name: _window(self.cells, history.dau, days) for name, days in WINDOWS.items()}
+        cells, mask = _all_cohorts(outlook), history.ignored
+        is_masked = mask[calendar_days(cells).clip(max=len(mask) - 1)] & (calendar_days(cells) < len(mask))
+        new, is_masked[:, 0] = cells[:, :1], False
+        self.cells = np.where(is_masked, fill_by_weekday(divide(cells, new), is_masked) * new, cells)
+        self.outlook, self.daily = outlook, np.nan_to_num(fill_by_weekday(history.dau - new[:, 0], mask)) + new[:, 0]
+        windows = {name: _window(self.cells, self.daily, days) for name, days in WINDOWS.items()}
         per_visit = [divide(past[name] - new, visits) for name, (new, visits) in windows.items()]
         rows = [past["wau"], past["mau"], divide(history.dau, past["mau"]), *per_visit]
+        spans = (WINDOWS[name] for name in ("wau", "mau", "mau", "wau", "mau"))
+        rows = [np.where(_touched(mask, days), np.nan, row) for row, days in zip(rows, spans, strict=True)]
         self.direct = forecast_rows(history.cohorts.days, rows, horizon, history.calendar.for_metric("dau"))
-        # Until a young log has some older users, a month repeats a week's loss to repeat visits at a slowing rate.
+        # A log under a month old has no older users in MAU, so users per visit is extended as a power of the window.
         weekly = np.nan_to_num(self.direct.expected[3], nan=1)
         monthly = np.where(
             np.isnan(self.direct.expected[4]), weekly ** (np.log(30) / np.log(7)), self.direct.expected[4]
@@ -75,7 +82,7 @@ class RollingActives:
     def forecasts(self, case: WhatIf) -> dict[str, Forecast]:
         projection, horizon = self.outlook.projection, len(case.lifts)
         future = projection.future_cells(case.new_users.expected[0], case.lifts)[:, : self.cells.shape[1]]
-        cells, daily = np.vstack([self.cells, future]), np.concatenate([self.outlook.history.dau, case.dau.expected[0]])
+        cells, daily = np.vstack([self.cells, future]), np.concatenate([self.daily, case.dau.expected[0]])
         users, forecasts = case.dau.expected[0], {}
         for row, (name, days) in enumerate(WINDOWS.items()):
             new, visits = (values[-horizon:] for values in _window(cells, daily, days))
@@ -85,6 +92,12 @@ class RollingActives:
         return forecasts | {
             "stickiness": banded(case.dau, stickiness, deviations_of(self.direct, 2), projection.model, 1)
         }
+
+
+def _touched(mask: Flags, window: int) -> Flags:
+    """The days whose window holds a masked day. If that leaves too few to learn from, only the masked days."""
+    touched = np.convolve(mask, np.ones(window))[: len(mask)] > 0
+    return touched if (~touched).sum() >= tuning.MIN_DAYS else mask
 
 
 def _all_cohorts(outlook: Outlook) -> Floats:

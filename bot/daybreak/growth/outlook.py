@@ -15,13 +15,11 @@ from daybreak.core.forecast import Forecast
 from daybreak.core.panel import Panel
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.forecast.estimate import Z_80, Z_95
-from daybreak.growth.triangle import by_day, first_days
+from daybreak.growth import tuning
+from daybreak.growth.triangle import by_day, first_days, without_days
 
 SCORES = np.array([[-Z_80], [Z_80], [-Z_95], [Z_95]])
 """The edges of the bands in standard errors, in the order of a Forecast's arrays."""
-MIN_DAYS = 14
-_INTAKE_PERSISTENCE = 0.7
-_CORRELATION = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +28,24 @@ class History:
 
     cohorts: Cohorts
     dau: Floats
-    """(days,) as reported. In a segment it counts events, so it differs from the cohorts' sum when users switch."""
+    """(days,) as reported, and NaN if lost. It differs from the cohorts' sum when users switch segments."""
     calendar: Calendar
     segment: Segment = TOTAL
     mask: Flags | None = None
-    """(days,) True on calendar days not to learn from, such as an outage."""
+    """(days,) True on calendar days not to learn from, such as an outage. Their new users still return later."""
+
+    @property
+    def ignored(self) -> Flags:
+        """(days,) the masked days and the lost ones."""
+        return np.isnan(self.dau) | (False if self.mask is None else self.mask)
+
+    @property
+    def usable_days(self) -> int:
+        return int((~self.ignored).sum())
+
+    def masked(self, cohorts: Cohorts) -> Cohorts:
+        """`cohorts`, which end on this history's last day, with NaN for all activity on the ignored days."""
+        return without_days(cohorts, self.ignored[-len(cohorts.days) :])
 
     def first(self, days: int) -> "History":
         mask = None if self.mask is None else self.mask[:days]
@@ -42,8 +53,8 @@ class History:
 
 
 def check_history(history: History) -> None:
-    if (days := len(history.dau)) < MIN_DAYS:
-        raise TooLittleHistory(f"A cohort forecast needs {MIN_DAYS} days of history, and there are {days}.")
+    if (days := history.usable_days) < tuning.MIN_DAYS:
+        raise TooLittleHistory(f"A cohort forecast needs {tuning.MIN_DAYS} days of history, and there are {days}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,20 +63,20 @@ class Projection:
 
     model: str
     cohorts: Cohorts
-    """The days that the model learnt from."""
+    """The history from the first day that the model learnt from, masked days included."""
     completed: Floats
     """(days, ages) the triangle with its future cells filled in."""
     old: Floats
     """(horizon,) active users of the old pool."""
     rates: Callable[[Floats], Floats]
-    """From the (horizon,) sizes of the cohorts to come, to their (horizon, ages) retention."""
+    """Takes the (horizon,) sizes of the future cohorts, and gives their (horizon, ages) retention."""
     spread: Floats
     """(4, horizon) the band's edges around the returning users, as shares of them: -0.1 is 10% fewer."""
-    visits: float = 1.0
-    """Reported returning users for each one of the cohorts'. It is 1 unless users switch segments."""
+    reported_ratio: float = 1.0
+    """Reported returning users over the cohorts' returning users. It is 1 unless users switch segments."""
 
     def future_cells(self, sizes: Floats, lifts: Floats | float = 0.0) -> Floats:
-        """(horizon, ages) active users of the cohorts to come. A lift scales every age but the first day."""
+        """(horizon, ages) active users of the future cohorts. A lift of 0.1 is 10% more from age 1 on."""
         rates = self.rates(sizes)
         rates[:, 1:] = np.minimum(rates[:, 1:] * (1 + np.reshape(lifts, (-1, 1))), 1)
         return sizes[:, None] * rates
@@ -73,18 +84,19 @@ class Projection:
     def parts(self, sizes: Floats, lifts: Floats | float = 0.0) -> "Parts":
         future, days = self.future_cells(sizes, lifts), len(self.completed)
         known = by_day(np.pad(self.completed, ((0, len(sizes)), (0, 0))))[days:]
-        return Parts(future[:, 0], (known + by_day(future) - future[:, 0]) * self.visits, self.old * self.visits)
+        retained = known + by_day(future) - future[:, 0]
+        return Parts(future[:, 0], retained * self.reported_ratio, self.old * self.reported_ratio)
 
     def deviations(self, new_users: Forecast, lifts: Floats | float = 0.0) -> Floats:
-        """(4, horizon) how far the band's edges lie from DAU, given the doubt about intake and about returns."""
+        """(4, horizon) how far the band's edges lie from DAU, from the errors in new and in returning users."""
         sizes = new_users.expected[0]
         parts = self.parts(sizes, lifts)
         returning = self.spread * (parts.retained + parts.old)
         rates = np.nan_to_num(divide(self.future_cells(sizes, lifts), sizes[:, None]))
-        # A miss in intake lasts some days and not for ever, so only part of it carries over into later returns.
-        rates[:, 1:] *= _INTAKE_PERSISTENCE
+        # An error in new users seldom lasts the whole horizon, so only part of it carries into later returns.
+        rates[:, 1:] *= tuning.INTAKE_PERSISTENCE
         intake = np.array([by_day((edge[0] - sizes)[:, None] * rates) for edge in new_users.arrays[1:]])
-        width = np.sqrt(intake**2 + returning**2 + 2 * _CORRELATION * np.abs(intake * returning))
+        width = np.sqrt(intake**2 + returning**2 + 2 * tuning.INTAKE_CORRELATION * np.abs(intake * returning))
         deviations: Floats = width * np.sign(SCORES)
         return deviations
 
@@ -101,7 +113,7 @@ class Parts(NamedTuple):
         return self.new + self.retained + self.old
 
     def scaled_to(self, total: Floats) -> "Parts":
-        """New users keep their number, which is reported in its own right. The returning parts share the rest."""
+        """Parts that add up to `total`. New users stay as they are, and the two returning parts are scaled."""
         new = np.minimum(self.new, total)
         retained = (total - new) * np.nan_to_num(divide(self.retained, self.retained + self.old))
         return Parts(new, retained, total - new - retained)

@@ -1,9 +1,13 @@
-"""Retention as an age curve, a quality for each cohort and an effect for each calendar day.
+"""How many users return on an ordinary day: the cohorts' retention, and then the old pool.
+
+Retention is a multiplicative age-period-cohort model of counts (Holford 1983). For cohort c at age a:
 
     active[c, a] = size[c] · curve[a] · (1 + surge[c] · surge_effect[a]) · quality[c] · day_effect[c + a]
 
 `surge` is the share of a cohort above the usual intake, which is mostly campaign users. The factors are fitted in
-turn to the counts, each shrunk by how noisy the counts are, so a triangle with no noise is reproduced exactly.
+turn, as in iterative proportional fitting (Deming and Stephan 1940). Each is shrunk by a gamma-Poisson prior (Clayton
+and Kaldor 1987) in proportion to the counts' dispersion, so a triangle with no noise is reproduced exactly.
+NaN cells, which are still to come or masked, carry no weight.
 """
 
 from dataclasses import dataclass
@@ -13,18 +17,10 @@ import pandas as pd
 
 from daybreak.core.arrays import Floats, divide
 from daybreak.core.cohorts import Cohorts
-from daybreak.growth.triangle import by_day, calendar_days, delayed, recency
+from daybreak.growth import tuning
+from daybreak.growth.triangle import WEEK, calendar_days, known_sizes, recency, returns_by_day
 
-_ROUNDS = 4
-_NO_NOISE = 1e-12  # the first round shrinks nothing, and what it leaves unexplained is the noise
-_HALF_LIFE = 90  # days, for the weight of a cell in the curve
-_USUAL_DAYS = 120
-_SURGE_SPREAD = 0.3  # prior standard deviations
-_RUN_SPREAD = 0.07
-_OWN_SPREAD = 0.1
-_RUN_DAYS = 5.0
-_REPEAT = 4.0  # one user returns many times, so sums over ages are this much noisier than their cells
-_NEXT_HALF_LIFE = 60
+_LEAST_DISPERSION = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +36,6 @@ class Retention:
     usual_intake: float
     next_quality: float
     """The quality expected of cohorts still to come."""
-    noise: float
-    """A cell's variance over its mean."""
 
     def rates(self, surges: Floats, qualities: Floats, ages: int) -> Floats:
         """(cohorts, ages 1 to `ages`) retention on an ordinary day."""
@@ -60,48 +54,43 @@ class Retention:
 def fit_retention(cohorts: Cohorts) -> Retention:
     days = len(cohorts.days)
     returns = np.nan_to_num(cohorts.active[:, 1:])
-    day_of = calendar_days(cohorts.active)[:, 1:]
-    users = cohorts.sizes[:, None] * (day_of < days)
-    day_of = np.minimum(day_of, days - 1)
-    weights = recency(days, _HALF_LIFE)[day_of]
-    usual = _usual_intake(cohorts.sizes)
+    day_of = calendar_days(cohorts.active)[:, 1:].clip(max=days - 1)
+    users = cohorts.sizes[:, None] * np.isfinite(cohorts.active[:, 1:])
+    weights = recency(days, tuning.CURVE_HALF_LIFE)[day_of]
+    usual = _usual_intake(known_sizes(cohorts))
     surges = _surges(cohorts.sizes, usual)
     daily_returns = returns_by_day(returns)
 
-    qualities, effects, mix, noise = np.ones(days), np.ones(days), np.ones_like(returns), _NO_NOISE
-    for _ in range(_ROUNDS):
+    # The first round shrinks nothing. Its residuals give the dispersion for the next.
+    qualities, effects, mix, dispersion = np.ones(days), np.ones(days), np.ones_like(returns), _LEAST_DISPERSION
+    for _ in range(tuning.FIT_ROUNDS):
         exposure = users * effects[day_of]
         scaled = exposure * qualities[:, None]
-        curve = smooth_curve((weights * returns).sum(axis=0), (weights * scaled * mix).sum(axis=0), noise)
-        surge_effect = _surge_effect(returns, exposure * curve, surges, noise)
+        curve = smooth_curve((weights * returns).sum(axis=0), (weights * scaled * mix).sum(axis=0), dispersion)
+        surge_effect = _surge_effect(returns, exposure * curve, surges, dispersion)
         mix = 1 + np.outer(surges, surge_effect)
-        qualities = _qualities(returns.sum(axis=1), (exposure * curve * mix).sum(axis=1), noise)
+        qualities = _qualities(returns.sum(axis=1), (exposure * curve * mix).sum(axis=1), dispersion)
         ordinary = users * curve * mix * qualities[:, None]
         day_effects = divide(daily_returns, returns_by_day(ordinary))
         effects = np.nan_to_num(day_effects)
-        noise = _noise(returns, ordinary * effects[day_of])
-    recent = cohorts.sizes * recency(days, _NEXT_HALF_LIFE)
+        dispersion = _dispersion(returns, ordinary * effects[day_of])
+    recent = cohorts.sizes * recency(days, tuning.NEXT_QUALITY_HALF_LIFE)
     next_quality = float(np.average(qualities, weights=recent)) if recent.any() else 1.0
-    return Retention(curve, surge_effect, surges, qualities, day_effects, float(usual[-1]), next_quality, noise)
-
-
-def returns_by_day(returns: Floats) -> Floats:
-    """Daily sums of (cohorts, ages from 1) cells."""
-    return delayed(by_day(returns), 1)
+    return Retention(curve, surge_effect, surges, qualities, day_effects, float(usual[-1]), next_quality)
 
 
 def _usual_intake(sizes: Floats) -> Floats:
-    weekly = pd.Series(sizes).rolling(7, min_periods=1).mean()
-    usual: Floats = weekly.rolling(_USUAL_DAYS, min_periods=1).quantile(0.3).to_numpy()
-    return usual
+    weekly = pd.Series(sizes).rolling(WEEK, min_periods=1).mean()
+    usual = weekly.rolling(tuning.USUAL_INTAKE_DAYS, min_periods=1).quantile(tuning.USUAL_INTAKE_QUANTILE)
+    return np.asarray(usual.ffill())
 
 
 def _surges(sizes: Floats, usual: Floats | float) -> Floats:
     return np.nan_to_num(divide(np.maximum(sizes - usual, 0), sizes))
 
 
-def _surge_effect(returns: Floats, expected: Floats, surges: Floats, noise: float) -> Floats:
-    """How much better or worse surge users stay at each age: a straight line in log age, by ridge regression."""
+def _surge_effect(returns: Floats, expected: Floats, surges: Floats, dispersion: float) -> Floats:
+    """Surge users' retention against the others', as a line in log age: ridge regression (Hoerl and Kennard 1970)."""
     log_ages = np.log(np.arange(1, returns.shape[1] + 1))
     basis = np.stack([np.ones_like(log_ages), log_ages / 3])
     total = expected.sum(axis=0)
@@ -110,46 +99,44 @@ def _surge_effect(returns: Floats, expected: Floats, surges: Floats, noise: floa
     level = np.nan_to_num(divide(returns.sum(axis=0), total))
     information = (basis * (contrast**2 * expected).sum(axis=0)) @ basis.T
     score = basis @ (contrast * (returns - expected * level)).sum(axis=0)
-    line = np.linalg.solve(information + np.eye(2) * _REPEAT * noise / _SURGE_SPREAD**2, score)
-    effect: Floats = np.clip(line @ basis, -0.9, 1)
+    penalty = tuning.DESIGN_EFFECT * dispersion / tuning.SURGE_PRIOR_SD**2
+    line = np.linalg.solve(information + np.eye(2) * penalty, score)
+    effect: Floats = np.clip(line @ basis, *tuning.SURGE_LIMITS)
     return effect
 
 
-def _qualities(returns: Floats, expected: Floats, noise: float) -> Floats:
+def _qualities(returns: Floats, expected: Floats, dispersion: float) -> Floats:
     """Each cohort's returns over those expected, shrunk towards its neighbours', which are shrunk towards 1."""
-    expected = expected * returns.sum() / max(expected.sum(), 1e-9)  # the overall level is the curve's to carry
-    reach = int(4 * _RUN_DAYS)
-    kernel = np.exp(-np.abs(np.arange(-reach, reach + 1)) / _RUN_DAYS)
+    expected = expected * returns.sum() / max(expected.sum(), 1e-9)  # so that qualities average 1
+    reach = int(4 * tuning.NEIGHBOUR_DAYS)
+    kernel = np.exp(-np.abs(np.arange(-reach, reach + 1)) / tuning.NEIGHBOUR_DAYS)
     near_returns, near_expected = (np.convolve(part, kernel)[reach:-reach] for part in (returns, expected))
-    run_prior, own_prior = _REPEAT * noise / _RUN_SPREAD**2, noise / _OWN_SPREAD**2
+    run_prior = tuning.DESIGN_EFFECT * dispersion / tuning.NEIGHBOUR_PRIOR_SD**2
+    own_prior = dispersion / tuning.COHORT_PRIOR_SD**2
     runs = (near_returns + run_prior) / (near_expected + run_prior)
     qualities: Floats = runs * (returns + own_prior) / (runs * expected + own_prior)
     return qualities
 
 
-def _noise(returns: Floats, expected: Floats) -> float:
-    return max(float(((returns - expected) ** 2).sum() / max(expected.sum(), 1e-9)), _NO_NOISE)
+def _dispersion(returns: Floats, expected: Floats) -> float:
+    """A cell's variance over its mean, which is 1 for Poisson counts."""
+    return max(float(((returns - expected) ** 2).sum() / max(expected.sum(), 1e-9)), _LEAST_DISPERSION)
 
 
-_NEIGHBOURHOOD = 0.35  # in log age, so old ages, where few return, pool more neighbours
-_ROUGHNESS = 0.1  # how far one age's true rate strays from its neighbours', as on day 7
-_STEEPEST = 2.0
-
-
-def smooth_curve(returns: Floats, exposure: Floats, noise: float) -> Floats:
+def smooth_curve(returns: Floats, exposure: Floats, dispersion: float) -> Floats:
     """Rates for ages 1 and up, from each age's returns and the users who could have returned.
 
-    An age keeps its own rate as far as its returns outweigh the `noise` (variance over mean), and otherwise takes
-    its neighbours'. Ages that no cohort has reached extend the curve.
+    An age with many returns keeps its own rate. One with few is shrunk towards a kernel average of the ages around it,
+    taken along a power law. Ages that no cohort has reached extend the curve.
     """
     if not returns.any():
         return np.zeros(len(returns))
     seen = np.flatnonzero(exposure)[-1] + 1
     counts, users, log_ages = returns[:seen], exposure[:seen], np.log(np.arange(1, seen + 1))
     trend = np.exp(_slope(counts, users, log_ages) * log_ages)
-    kernel = np.exp(-0.5 * (np.subtract.outer(log_ages, log_ages) / _NEIGHBOURHOOD) ** 2)
+    kernel = np.exp(-0.5 * (np.subtract.outer(log_ages, log_ages) / tuning.CURVE_BANDWIDTH) ** 2)
     pooled = trend * (kernel @ counts) / (kernel @ (users * trend))
-    prior = noise / _ROUGHNESS**2
+    prior = dispersion / tuning.AGE_PRIOR_SD**2
     return extend_curve(pooled * (counts + prior) / np.maximum(users * pooled + prior, 1e-300), len(returns))
 
 
@@ -166,41 +153,37 @@ def extend_curve(rates: Floats, ages: int) -> Floats:
 
 
 def _slope(counts: Floats, users: Floats, log_ages: Floats) -> float:
-    """The exponent of the likeliest power law that does not rise: the one with the counts' mean log age."""
+    """The Poisson maximum-likelihood exponent of a falling power law, which matches the counts' mean log age."""
     if not counts.any():
         return 0.0
-    slopes = np.linspace(-_STEEPEST, 0, 81)
+    slopes = np.linspace(-tuning.STEEPEST_DECAY, 0, 81)
     expected = users * np.exp(np.outer(slopes, log_ages))
     return float(np.interp(counts @ log_ages / counts.sum(), expected @ log_ages / expected.sum(axis=1), slopes))
-
-
-_CHURN_RATES = np.geomspace(1e-4, 0.05, 16)[:, None]
-_POWERS = np.linspace(0, 3, 31)[:, None]
-_POOL_HALF_LIFE = 90
-_LEVEL_DAYS = 56
-_DAYS_PER_OBSERVATION = 10  # a good or bad spell lasts, so neighbouring days are not separate evidence
 
 
 def project_pool(cohorts: Cohorts, inflow: Floats) -> Floats:
     """The pool's active users on an ordinary day, for the cohorts' days and the later days of `inflow`.
 
-    `inflow` is the daily active users that each day's arrivals bring. They leave at a steady rate, or ever more slowly
-    as younger users do. Each such decay is weighted by how well it fits the past, with recent days counting most.
+    The pool is a stock. `inflow` is the daily active users who join it as their cohort passes the last age. They then
+    decay at a constant rate or by a power law. Each candidate decay is weighted by its likelihood on the past, as in
+    Bayesian model averaging (Hoeting and others 1999).
     """
-    active, (days, ages), steps = cohorts.old_active, cohorts.active.shape, np.arange(len(inflow))
-    left = np.vstack([(1 - _CHURN_RATES) ** steps, (1 + steps / ages) ** -_POWERS])
-    recent = recency(days, _POOL_HALF_LIFE)
-    # Misses count as shares of the level, or a busy past would outweigh the present of a product that has shrunk.
-    level = pd.Series(active).rolling(_LEVEL_DAYS, min_periods=1, center=True).mean().to_numpy()
-    weights = recent / (np.maximum(level, level[-1]) + 1) ** 2
+    active, (days, ages), steps = np.nan_to_num(cohorts.old_active), cohorts.active.shape, np.arange(len(inflow))
+    churn_rates, powers = np.geomspace(*tuning.POOL_CHURN_RANGE, 16), np.linspace(0, tuning.POOL_STEEPEST_DECAY, 31)
+    left = np.vstack([(1 - churn_rates[:, None]) ** steps, (1 + steps / ages) ** -powers[:, None]])
+    recent = recency(days, tuning.POOL_HALF_LIFE) * np.isfinite(cohorts.old_active)
+    # Residuals are relative to the level, or the busy past of a product that has shrunk would outweigh its present.
+    around = pd.Series(cohorts.old_active).rolling(tuning.POOL_LEVEL_DAYS, min_periods=1, center=True)
+    level = around.mean().ffill().to_numpy()
+    weights = recent / (np.fmax(level, level[-1]) + 1) ** 2
     stocks = np.array([np.convolve(inflow, shares)[: len(inflow)] for shares in left])
     if active[:ages].any():
-        # They were there at the start, or they keep coming, as a segment's visitors from other segments do.
+        # No cohort is old yet, so these users predate the log, or else keep arriving from other segments.
         others = left if cohorts.old_sizes[0] > 0 else np.cumsum(left, axis=1)
         seen = others[:, :days]
         amounts = (seen * (active - stocks[:, :days])) @ weights / (seen**2 @ weights)
         stocks += amounts.clip(min=0)[:, None] * others
     errors = (stocks[:, :days] - active) ** 2 @ weights + 1e-12
-    likelihoods = (errors.min() / errors) ** (recent.sum() / _DAYS_PER_OBSERVATION)
+    likelihoods = (errors.min() / errors) ** (recent.sum() / tuning.POOL_DAYS_PER_OBSERVATION)
     pool: Floats = np.average(stocks, axis=0, weights=likelihoods)
     return pool

@@ -1,4 +1,4 @@
-"""What-ifs. A scenario is the baseline plus the cohort model's difference, undiluted by any blend."""
+"""What-ifs. The cohort model runs with and without a change, and the difference is added to the baseline forecast."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -55,9 +55,9 @@ def what_if(outlook: Outlook, scenario: Scenario) -> WhatIf:
     before, after = projection.parts(outlook.new_users.expected[0]), projection.parts(new_users.expected[0], lifts)
     baseline = outlook.parts
     moved = Parts(*(shown + new - plain for shown, new, plain in zip(baseline, after, before, strict=True)))
-    # A baseline below the cohorts' own sum has fewer users to lose than the difference assumes.
+    # A blended baseline can lie below the cohorts' own sum, so a deep cut could otherwise make a part negative.
     parts = Parts(*np.maximum(moved, 0)).scaled_to(np.maximum(moved.total, moved.new.clip(min=0)))
-    # Planned intake is certain, so the band narrows or widens as the cohort model's own does.
+    # The baseline's band is scaled as the cohort model's is. A plan narrows it, since planned users are certain.
     widths = (
         np.ptp(projection.deviations(*case)[:2], axis=0) for case in ((new_users, lifts), (outlook.new_users, 0.0))
     )

@@ -11,6 +11,7 @@ from daybreak.core.arrays import Flags, Floats, divide
 from daybreak.core.cohorts import Cohorts
 from daybreak.core.errors import InputError
 from daybreak.core.segment import TOTAL, Segment
+from daybreak.growth import tuning
 from daybreak.growth.retention import extend_curve
 from daybreak.growth.triangle import by_day, calendar_days, delayed, from_day
 
@@ -88,10 +89,6 @@ def _check_rates(table: Table) -> None:
     table.refuse(rates > 1, "rate", "A rate lies from 0 to 1. If these are percentages, write 45% or 0.45 and not 45.")
 
 
-# A query leaves out the cells in which nobody returned. Where this many users are expected, that is not the reason.
-_UNLIKELY_ZERO = 12
-
-
 @dataclass(frozen=True, eq=False)
 class Tables:
     """Each has the `by` columns too."""
@@ -152,7 +149,7 @@ def _shared_days(tables: Tables, last_day: pd.Timestamp) -> tuple[pd.DatetimeInd
     if last < min(max(ends.values()), last_day):
         notes.append(f"Days after {last:%Y-%m-%d} are left out, since {min(ends, key=ends.__getitem__)} ends there.")
     unfollowed = new_users["new_users"][new_users["date"] < retention["cohort"].min()].sum()
-    first = retention["cohort"].min() if unfollowed >= _UNLIKELY_ZERO else new_users["date"].min()
+    first = retention["cohort"].min() if unfollowed >= tuning.UNLIKELY_ZERO else new_users["date"].min()
     if last < first:
         raise InputError(f"The cohorts begin on {first:%Y-%m-%d}, but the days to use end on {last:%Y-%m-%d}.")
     return pd.date_range(first, last), notes
@@ -180,20 +177,21 @@ def _triangle(table: Table | None, sizes: Floats, days: pd.DatetimeIndex, ages: 
 
 
 def _refuse_holes(name: str, segment: Segment, days: pd.DatetimeIndex, sizes: Floats, active: Floats) -> None:
+    """A query leaves out the cells in which nobody returned. Refuse an absent cell or age where 0 is not credible."""
     day_of = calendar_days(active)
     due = (day_of < len(days)) & _open_days(days, active)[day_of.clip(max=len(days) - 1)]
     absent, users = np.isnan(active) & due, sizes @ due
     where = f" of {segment}" if segment else ""
     given = pd.Series(divide(np.nansum(active, axis=0), users)).where(np.isfinite(active).any(axis=0))
-    skipped = given.isna() & (np.minimum(given.ffill(), given.bfill()) * users >= _UNLIKELY_ZERO)
+    skipped = given.isna() & (np.minimum(given.ffill(), given.bfill()) * users >= tuning.UNLIKELY_ZERO)
     if skipped.any():
         raise InputError(
             f"{name} has no rows{where} for age {skipped.idxmax()}. DAU adds up every age, so give them all."
         )
-    # Retention drifts, so each cell is set against the cohorts around it, which for a gap of any length keeps some.
+    # Retention drifts, so a cell's expected rate is that of the cohorts within four weeks, or else of all cohorts.
     nearby = pd.DataFrame(divide(np.nan_to_num(active), sizes[:, None] * due)).rolling(57, 1, center=True).mean()
     expected = sizes[:, None] * np.fmax(nearby.to_numpy(), np.where(nearby == 0, given, np.nan))
-    if len(holes := np.argwhere(absent & (expected >= _UNLIKELY_ZERO))):
+    if len(holes := np.argwhere(absent & (expected >= tuning.UNLIKELY_ZERO))):
         cohort, age = holes[0]
         raise InputError(
             f"{name} has a hole: the cohort{where} from {days[cohort]:%Y-%m-%d} has no value at age {age}, where about "
@@ -212,7 +210,7 @@ def _pool(table: Table | None, days: pd.DatetimeIndex, active: Floats) -> tuple[
     rates, sizes = _daily(table, "rate", days), pd.Series(_daily(table, "size", days)).ffill().fillna(0).to_numpy()
     users = (rates * sizes).round(6)
     holes = np.isnan(users) & (sizes > 0) & _open_days(days, active)
-    if table and (holes := holes & (pd.Series(users).ffill().to_numpy() >= _UNLIKELY_ZERO)).any():
+    if table and (holes := holes & (pd.Series(users).ffill().to_numpy() >= tuning.UNLIKELY_ZERO)).any():
         raise InputError(
             f"{table.name} has no rate for {days[holes.argmax()]:%Y-%m-%d}. Add the row, with 0 if nobody was active."
         )

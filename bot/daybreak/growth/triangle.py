@@ -1,15 +1,15 @@
-"""Arithmetic on the retention triangle. Nothing here is estimated."""
+"""Arithmetic on the retention triangle, which has a row for each cohort and a column for each age."""
 
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
-from daybreak.core.arrays import Floats, Integers
+from daybreak.core.arrays import Flags, Floats, Integers, divide
 from daybreak.core.cohorts import AGES, Cohorts
+from daybreak.growth import tuning
 
-UNSURE_DAYS = 28
-_MORE_LOYAL = 1.1
-_RECENT_HALF_LIFE = 14
+WEEK = 7
 
 
 def calendar_days(cells: Floats) -> Integers:
@@ -22,6 +22,11 @@ def by_day(cells: Floats) -> Floats:
     """Sum (cohorts, ages) cells along their diagonals, up to the last cohort's first day."""
     sums = np.bincount(calendar_days(cells).ravel(), np.nan_to_num(cells).ravel())
     return sums[: len(cells)].astype(float)
+
+
+def returns_by_day(returns: Floats) -> Floats:
+    """The same for (cohorts, ages from 1) cells."""
+    return delayed(by_day(returns), 1)
 
 
 def dau(cohorts: Cohorts) -> Floats:
@@ -38,6 +43,23 @@ def first_days(cohorts: Cohorts, count: int) -> Cohorts:
         cohorts.old_active[:count],
         cohorts.old_sizes[:count],
     )
+
+
+def without_days(cohorts: Cohorts, mask: Flags) -> Cohorts:
+    """Activity on the masked calendar days becomes NaN. Their cohorts keep their sizes and their later returns."""
+    active = np.where(mask[calendar_days(cohorts.active).clip(max=len(mask) - 1)], np.nan, cohorts.active)
+    return replace(cohorts, active=active, old_active=np.where(mask, np.nan, cohorts.old_active))
+
+
+def known_sizes(cohorts: Cohorts) -> Floats:
+    """New users by day, with NaN on the days that `without_days` took out."""
+    return np.where(np.isnan(cohorts.old_active), np.nan, cohorts.sizes)
+
+
+def fill_by_weekday(values: Floats, mask: Flags) -> Floats:
+    """Each masked value becomes the last unmasked one of its weekday, or NaN if there is none. Rows are days."""
+    known = pd.DataFrame(np.where(mask, np.nan, values)).groupby(np.arange(len(values)) % WEEK)
+    return np.where(mask, known.ffill().to_numpy().reshape(values.shape), values)
 
 
 def with_usual_ages(cohorts: Cohorts) -> Cohorts:
@@ -62,25 +84,26 @@ def recency(days: int, half_life: float) -> Floats:
 
 
 def recent_ratio(numerators: Floats, denominators: Floats) -> float:
-    weights = recency(len(numerators), _RECENT_HALF_LIFE)
-    total = float(denominators @ weights)
-    return max(float(numerators @ weights) / total, 0) if total > 1e-9 else 1.0
+    """The ratio of two daily series' exponentially weighted sums, over the days on which both are known."""
+    weights = recency(len(numerators), tuning.SCALE_HALF_LIFE) * np.isfinite(numerators + denominators)
+    top, bottom = np.nan_to_num([numerators, denominators]) @ weights
+    return max(float(top / bottom), 0) if bottom > 1e-9 else 1.0
 
 
 def left_censored_days(cohorts: Cohorts) -> int:
-    """How many leading days have "new" users who look like long-standing users, seen for the first time.
+    """How many leading days have "new" users who were already users before the log began.
 
-    They give themselves away by returning more than the later cohorts do at the same ages. There are none when users
-    from before the first day are known, as they are with sign-up dates.
+    Such users return more often than later cohorts do at the same ages. With sign-up dates the users from before the
+    first day are known, and no day is censored.
     """
-    count = min(UNSURE_DAYS, len(cohorts.days) // 3)
+    count = min(tuning.CENSORED_DAYS, int(np.isfinite(cohorts.old_active).sum()) // 3)
     if cohorts.old_sizes[0] > 0 or not cohorts.sizes[:count].any():
         return 0
     early, later = cohorts.active[:count, 1:], cohorts.active[count:, 1:]
-    later_users = cohorts.sizes[count:] @ np.isfinite(later)
-    reached = later_users > 0
-    usual = cohorts.sizes[:count].sum() * (np.nansum(later, axis=0)[reached] / later_users[reached]).sum()
-    return count if not reached.any() or early[:, reached].sum() > _MORE_LOYAL * usual else 0
+    later_rates = divide(np.nansum(later, axis=0), cohorts.sizes[count:] @ np.isfinite(later))
+    reached = np.isfinite(later_rates)
+    usual = np.nansum(cohorts.sizes[:count] @ np.isfinite(early) * later_rates)
+    return count if not reached.any() or np.nansum(early[:, reached]) > tuning.CENSORED_RETURN_RATIO * usual else 0
 
 
 def from_day(cohorts: Cohorts, start: int) -> Cohorts:

@@ -53,6 +53,7 @@ def dau_by_cohort(outlook: Outlook, past_days: int = 180) -> CohortStack:
     layers = _layers(outlook, [(days.date >= start) & (days.date <= end) for start, end in spans])
 
     total = np.concatenate([outlook.history.dau[-len(days) :], outlook.dau.expected[0]])
+    total = np.where(np.isnan(total), layers.sum(axis=0), total)  # a lost day shows what was recorded
     layers *= np.nan_to_num(divide(total, layers.sum(axis=0)))
     layers[0] = (total - layers[1:].sum(axis=0)).clip(min=0)
     labels: list[tuple[date | None, date]] = [(None, starts[0] - timedelta(days=1)), *spans]
@@ -68,7 +69,7 @@ def dau_by_cohort(outlook: Outlook, past_days: int = 180) -> CohortStack:
 def _layers(outlook: Outlook, groups: Sequence[Flags]) -> Floats:
     """(groups + 2, past and future days) active users: everyone else, each group of cohorts, the cohorts to come.
 
-    Past the triangle's last age a cohort is counted in the old pool, so its extended curve takes it out again.
+    Past the last age a cohort is part of the old pool. Its extended curve estimates that part for its layer.
     """
     projection, horizon = outlook.projection, len(outlook.dates)
     completed = np.pad(projection.completed, ((0, horizon), (0, 0)))
