@@ -16,8 +16,8 @@ from threading import Barrier
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from daybreak.demo.project import write_demo
+from daybreak.jobs.due import next_runs
 from daybreak.jobs.run import run_report
-from daybreak.jobs.schedule import next_runs
 from daybreak.project import Project, now
 from tests.support.network import eventually
 from tests.support.replicas import Replica, set_calendar

@@ -2,8 +2,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from daybreak.delivery.dispatch import Dispatcher
-from daybreak.jobs.sending import flush_outbox
+from daybreak.delivery.dispatch import Dispatcher, flush_outbox
 from daybreak.project import Project
 from daybreak.state.outbox import enqueue, messages_of
 from tests.support.shops import open_shop
@@ -18,7 +17,7 @@ class Outbox:
             enqueue(connection, "daily", "2026-03-10", drafts, self.project.settings.service.message_lifetime)
 
     def try_once(self):
-        Dispatcher(self.project.state, self.project.config).deliver()
+        Dispatcher(self.project).deliver()
 
     def send(self, *drafts):
         """Deliver, retries included, and return the records."""

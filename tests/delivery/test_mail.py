@@ -5,10 +5,10 @@ from urllib.parse import parse_qsl
 import pytest
 
 from daybreak.core.errors import ConfigError
-from daybreak.jobs.channels import check_channels
+from daybreak.delivery.channels import check_channels
 from daybreak.render.messages import Email, Picture
 from daybreak.service.http import Endpoint
-from daybreak.state.outbox import Draft
+from daybreak.state.outbox import Draft, Payload
 from tests.support.smtp import ACCESS_TOKEN, PASSWORD, FakeSmtp
 
 ANN, BOB, OWNER = "ann@example.com", "bob@example.com", "owner@example.com"
@@ -22,7 +22,7 @@ EMAIL = Email(
 
 
 def mail(address=ANN):
-    return Draft("email", address, EMAIL.model_dump_json().encode(), b"%PDF")
+    return Draft(address, Payload.of("email", EMAIL, b"%PDF"))
 
 
 @pytest.mark.parametrize("security", ["starttls", "tls", "none"])
@@ -75,7 +75,7 @@ def test_a_mail_that_is_sent_again_keeps_its_message_id(make_outbox, smtp):
 def test_signing_in_by_password(make_outbox, tmp_path, password, status):
     with FakeSmtp(tmp_path, sign_in=True) as smtp:
         outbox = make_outbox(f'{smtp.config}password = "{password}"', REPORT)
-        (check,) = check_channels(outbox.project)
+        (check,) = check_channels(outbox.project.config)
         assert check.ok == (status == "sent") and not smtp.messages
         (record,) = outbox.send(mail())
     assert record.status == status and password not in record.detail

@@ -3,13 +3,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
-from daybreak.delivery import slack as slack_channel
-from daybreak.delivery.recipients import webhook_name
-from daybreak.jobs.channels import check_channels
+from daybreak.delivery.channels import check_channels
+from daybreak.delivery.channels import slack as slack_channel
+from daybreak.delivery.channels.webhook import WebhookChannel
 from daybreak.jobs.resend import resend
 from daybreak.render.messages import Picture
 from daybreak.render.slack import slack_text
-from daybreak.state.outbox import Draft
+from daybreak.state.outbox import Draft, Payload
 from tests.support.network import free_port
 from tests.support.slack import CHANNEL, OTHER_CHANNEL
 from tests.support.slack_limits import words
@@ -26,11 +26,12 @@ def outbox(make_outbox, slack):
 
 
 def post(text, channel=CHANNEL, thread=None, chart=None, kind="slack"):
-    return Draft(kind, channel, slack_text(text, chart=chart).model_dump_json().encode(), thread=thread)
+    return Draft(channel, Payload.of(kind, slack_text(text, chart=chart)), thread)
 
 
 def hook(outbox, text):
-    return post(text, webhook_name(outbox.project.config.reports["daily"].webhooks[0]), kind="webhook")
+    (name,) = WebhookChannel.addresses(outbox.project.config.reports["daily"])
+    return post(text, name, kind="webhook")
 
 
 def images(message):
@@ -93,6 +94,15 @@ def test_a_permanent_failure_tells_the_owner_the_fix_once_and_resend_repeats_nob
     assert (len(slack.posts()), len(slack.posts(OTHER_CHANNEL))) == (2, 1)
 
 
+@pytest.mark.parametrize("recipient", [CHANNEL, "pager 1"])
+def test_a_kind_that_no_channel_sends_fails_and_the_owner_is_told(outbox, slack, recipient):
+    unknown, known = outbox.send(post("page", recipient, kind="pager"), post("digest"))
+    assert (unknown.status, unknown.in_doubt, known.status) == ("failed", False, "sent")
+    (notice,) = slack.posts(OWNER)
+    assert "No channel sends messages of the kind 'pager'" in words(notice)
+    assert [words(message) for message in slack.posts()] == ["digest"]
+
+
 def test_a_message_is_given_up_after_its_hours(outbox, slack):
     slack.fail("chat.postMessage", "service_unavailable")
     outbox.add(post("digest"))
@@ -104,7 +114,7 @@ def test_a_message_is_given_up_after_its_hours(outbox, slack):
 
 @pytest.mark.parametrize(("refusals", "shown"), [(0, 1), (2, 1), (99, 0)])
 def test_a_chart_that_is_still_processing_is_retried_and_then_left_out(outbox, slack, monkeypatch, refusals, shown):
-    monkeypatch.setattr(slack_channel, "_IMAGE_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(slack_channel, "_IMAGE_PAUSE_SECONDS", (0, 0, 0))
     slack.image_race = refusals
     outbox.send(post("digest", chart=CHART))
     (digest,) = slack.posts()
@@ -114,7 +124,7 @@ def test_a_chart_that_is_still_processing_is_retried_and_then_left_out(outbox, s
 def test_failed_uploads_let_the_text_through(outbox, slack):
     slack.chaos = lambda method: "500" if method == "upload" else None
     digest = post("digest", chart=CHART)
-    outbox.add(digest, Draft("file", CHANNEL, b"%PDF", thread=digest.key), post("update", thread=digest.key))
+    outbox.add(digest, Draft(CHANNEL, Payload("file", b"%PDF"), thread=digest.key), post("update", thread=digest.key))
     outbox.try_once()
     assert [words(message) for message in slack.messages] == ["digest", "update"]
     slack.chaos = lambda method: None
@@ -127,7 +137,7 @@ def test_failed_uploads_let_the_text_through(outbox, slack):
 def test_a_refused_layout_goes_out_as_plain_sections(outbox, slack):
     message = slack_text("digest")
     message = message.model_copy(update={"blocks": (*message.blocks, {"type": "unheard_of"})})
-    outbox.send(Draft("slack", CHANNEL, message.model_dump_json().encode()))
+    outbox.send(Draft(CHANNEL, Payload.of("slack", message)))
     assert [words(message) for message in slack.posts()] == ["digest"]
 
 
@@ -164,11 +174,11 @@ def test_a_refused_connection_leaves_no_doubt(make_outbox, slack):
 
 def test_checking_finds_a_channel_without_the_bot_and_sends_nothing(outbox, slack):
     slack.members.remove(OTHER_CHANNEL)
-    (failed,) = [check for check in check_channels(outbox.project) if not check.ok]
+    (failed,) = [check for check in check_channels(outbox.project.config) if not check.ok]
     assert f"Invite the bot to {OTHER_CHANNEL}" in failed.detail
     assert not slack.messages and not slack.webhook_posts
 
 
 def test_checking_names_a_missing_scope(outbox, slack):
     slack.scopes.remove("files:write")
-    assert "scope files:write" in check_channels(outbox.project)[0].detail
+    assert "scope files:write" in check_channels(outbox.project.config)[0].detail

@@ -8,28 +8,31 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from daybreak.core.errors import DaybreakError
-from daybreak.jobs.due import overdue, run_due
+from daybreak.jobs.due import jobs_of, next_runs, overdue, run_due
+from daybreak.jobs.resend import resend
 from daybreak.jobs.run import run_report
-from daybreak.jobs.schedule import Schedule, next_runs, periods_due, schedules
+from daybreak.jobs.schedule import Schedule, periods_due
 from daybreak.jobs.status import status
-from daybreak.reporting.order import Built
+from daybreak.reporting.request import ReportOutput
 from daybreak.service.health import beat, health_reply
 from daybreak.service.scheduler import CronTrigger
 from tests.support.projects import write_project
 from tests.support.shops import DAY, METRIC, morning_after, open_shop
+from tests.support.slack import CHANNEL
+from tests.support.slack_limits import words
 
 
 class Recorder:
     """Stands in for the worker, since these tests are about which work is asked for."""
 
     def __init__(self, error=None):
-        self.orders, self.error = [], error
+        self.requests, self.error = [], error
 
     def call(self, seconds, function, project, *order):
-        self.orders += order or [function.__name__]
+        self.requests += order or [function.__name__]
         if self.error:
             raise self.error
-        return Built()
+        return ReportOutput()
 
 
 def utc(*parts):
@@ -37,13 +40,13 @@ def utc(*parts):
 
 
 def days_of(cron, count):
-    return [time.date() for time in islice(Schedule("daily", cron, "UTC", "day").times_after(utc(2027, 1, 4)), count)]
+    return [time.date() for time in islice(Schedule(cron, "UTC", "day").times_after(utc(2027, 1, 4)), count)]
 
 
 def poll(project, worker, moment):
     with time_machine.travel(moment):
-        for schedule in schedules(project):
-            run_due(project, schedule, worker)
+        for job in jobs_of(project):
+            run_due(job, worker)
 
 
 @pytest.fixture
@@ -68,7 +71,7 @@ def test_a_day_of_the_month_or_a_weekday_is_enough():
 @pytest.mark.parametrize("zone", ["America/New_York", "Europe/Berlin", "Australia/Lord_Howe"])
 @pytest.mark.parametrize("cron", ["30 1 * * *", "30 2 * * *", "0 8 * * *"])
 def test_the_trigger_fires_once_on_every_day_of_a_year_with_both_clock_changes(zone, cron):
-    trigger, start = CronTrigger(Schedule("daily", cron, zone, "day")), datetime(2027, 1, 1, tzinfo=ZoneInfo(zone))
+    trigger, start = CronTrigger(Schedule(cron, zone, "day")), datetime(2027, 1, 1, tzinfo=ZoneInfo(zone))
     time, days = None, []
     for _ in range(365):
         time = trigger.get_next_fire_time(time, start)
@@ -79,14 +82,14 @@ def test_the_trigger_fires_once_on_every_day_of_a_year_with_both_clock_changes(z
 @given(st.integers(0, 240))
 def test_a_restart_within_the_repeated_hour_does_not_fire_again(minutes):
     fired = utc(2027, 11, 7, 5, 30)
-    times = Schedule("daily", "30 1 * * *", "America/New_York", "day").times_after(fired + timedelta(minutes=minutes))
+    times = Schedule("30 1 * * *", "America/New_York", "day").times_after(fired + timedelta(minutes=minutes))
     assert next(times) == utc(2027, 11, 8, 6, 30)
 
 
 def test_a_reports_own_zone_moves_its_schedule_and_not_its_days(tmp_path):
     config = f'timezone = "America/New_York"\n{METRIC}'
     project = write_project(tmp_path, config, tokyo='schedule = "0 8 * * *"\ntimezone = "Asia/Tokyo"')
-    ((period, due_at),) = periods_due(project, schedules(project)[0], utc(2027, 1, 5), utc(2027, 1, 6)).items()
+    ((period, due_at),) = periods_due(project, jobs_of(project)[0].schedule, utc(2027, 1, 5), utc(2027, 1, 6)).items()
     assert (period.key, due_at) == ("2027-01-04", utc(2027, 1, 5, 23))
     with time_machine.travel(utc(2027, 1, 5)):
         assert f"{next_runs(project)['tokyo'][0]:%d %H:%M %Z}" == "06 08:00 JST"
@@ -96,14 +99,14 @@ def test_a_new_install_owes_nothing_from_before_it_started(tmp_path):
     project, worker = open_shop(tmp_path, daily='schedule = "0 8 * * *"'), Recorder()
     for hour in (9, 10):
         poll(project, worker, morning_after(DAY, hour))
-    assert not worker.orders
+    assert not worker.requests
 
 
 def test_a_period_runs_once_however_often_the_schedule_fires(tmp_path):
     project, worker = open_shop(tmp_path, daily='schedule = "0 8-20 * * *"'), Recorder()
     for hour in (7, 8, 8, 9, 10):
         poll(project, worker, morning_after(DAY, hour))
-    assert [(order.period.first_day, order.late) for order in worker.orders] == [(DAY, False)]
+    assert [(order.period.first_day, order.late) for order in worker.requests] == [(DAY, False)]
 
 
 def test_after_downtime_the_latest_period_runs_late_and_the_others_are_skipped(shop):
@@ -111,7 +114,7 @@ def test_after_downtime_the_latest_period_runs_late_and_the_others_are_skipped(s
     poll(shop, worker, morning_after(DAY))
     for minute in (0, 1):
         poll(shop, worker, morning_after(DAY + timedelta(days=3), 11, minute))
-    assert [order.late for order in worker.orders] == [False, True]
+    assert [order.late for order in worker.requests] == [False, True]
     runs = sorted(status(shop, runs=9).runs, key=lambda run: run.period)
     assert [run.status for run in runs] == ["written", "skipped", "skipped", "written"]
 
@@ -121,7 +124,7 @@ def test_a_failed_attempt_waits_out_its_pause(tmp_path):
     worker = Recorder(DaybreakError("The warehouse is down."))
     for seconds in (-1, 0, 10, 20, 40, 60):
         poll(project, worker, morning_after(DAY) + timedelta(seconds=seconds))
-    assert len(worker.orders) == 3
+    assert len(worker.requests) == 3
 
 
 def test_health_fails_and_the_heartbeat_stops_while_a_report_is_overdue(tmp_path, slack):
@@ -149,7 +152,19 @@ def test_the_repeat_model_retrains_on_its_own_schedule(tmp_path):
     project, worker = open_shop(tmp_path, '[repeat]\nfile = "orders.csv"\nschedule = "0 3 * * 0"'), Recorder()
     for day in range(4, 19):
         poll(project, worker, utc(2027, 1, day, 4))
-    assert worker.orders == ["_retrain"] * 2
+    assert worker.requests == ["_retrain"] * 2
+
+
+def test_a_failed_retraining_tells_the_owner_leaves_health_alone_and_is_redone_by_resend(tmp_path, slack):
+    config = f'{slack.config}[owner]\nslack = ["{CHANNEL}"]\n[repeat]\nfile = "orders.csv"\nschedule = "0 3 * * 0"'
+    project = open_shop(tmp_path, config, service="run_attempts = 1", daily="")
+    for day in (9, 10):
+        poll(project, Recorder(DaybreakError("Too few buyers.")), utc(2027, 1, day, 4))
+    with time_machine.travel(utc(2027, 1, 10, 9)):
+        assert not overdue(project)
+        assert resend(project, Recorder()).runs == 1
+    assert "retraining the repeat-buyer model failed" in words(slack.posts()[0])
+    assert [(run.job, run.status) for run in status(project).runs] == [("(retraining)", "written")]
 
 
 @pytest.mark.parametrize(("cron", "grain"), [("0 8 * * *", "day"), ("0 8 * * 1", "week"), ("0 8 1 * *", "month")])
@@ -157,7 +172,7 @@ def test_the_repeat_model_retrains_on_its_own_schedule(tmp_path):
     ("days_zone", "zone"), [("America/Los_Angeles", "Europe/Berlin"), ("Europe/London", "Asia/Tokyo"), ("UTC", "UTC")]
 )
 def test_each_firing_has_the_next_period_though_two_zones_change_clocks_apart(tmp_path, days_zone, zone, cron, grain):
-    project, schedule = write_project(tmp_path, f'timezone = "{days_zone}"\n{METRIC}'), Schedule("x", cron, zone, grain)
+    project, schedule = write_project(tmp_path, f'timezone = "{days_zone}"\n{METRIC}'), Schedule(cron, zone, grain)
     due = periods_due(project, schedule, utc(2027, 1, 1), utc(2029, 1, 1))
     assert list(due.values()) == list(islice(schedule.times_after(utc(2027, 1, 1)), len(due)))
     assert all(earlier.following() == later for earlier, later in pairwise(due))
@@ -166,7 +181,7 @@ def test_each_firing_has_the_next_period_though_two_zones_change_clocks_apart(tm
 
 def test_an_hourly_report_covers_the_hour_before_the_clocks_go_forward_and_not_the_missing_one(tmp_path):
     project = write_project(tmp_path, f'timezone = "America/New_York"\n{METRIC}')
-    hourly = Schedule("hourly", "5 * * * *", "America/New_York", "hour")
+    hourly = Schedule("5 * * * *", "America/New_York", "hour")
     due = periods_due(project, hourly, utc(2027, 3, 14, 6), utc(2027, 3, 14, 9))
     assert [period.start.hour for period in due] == [0, 1, 3]
 
@@ -178,4 +193,4 @@ def test_an_earlier_run_by_hand_that_sent_nothing_does_not_cancel_the_scheduled_
     worker = Recorder()
     for minute in (0, 1):
         poll(shop, worker, morning_after(DAY, 8, minute))
-    assert len(worker.orders) == 1
+    assert len(worker.requests) == 1

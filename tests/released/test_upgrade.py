@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 import time_machine
-from daybreak.render.text import digest_text
 
 from daybreak import api
 from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
+from daybreak.render.digest import digest_text
 from daybreak.render.email import report_email
 from daybreak.render.pages import check_style, report_html
 from daybreak.render.slack import slack_digest

@@ -1,1 +1,1 @@
-"""The outbox, and the channels that it sends through."""
+"""Routes a Brief to its recipients, and sends the outbox through the channels."""

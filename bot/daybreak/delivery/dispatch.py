@@ -1,75 +1,74 @@
 """Works through the outbox. Each recipient has a queue and a lease of its own, so none can hold up another."""
 
 import logging
-from collections.abc import Collection
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from threading import Event
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection
 
-from daybreak.config.project import Config
 from daybreak.core.errors import describe
 from daybreak.core.secrets import redact
-from daybreak.delivery.channels import Channels
-from daybreak.delivery.failure import Permanent, Temporary, Undelivered, Unverifiable
+from daybreak.delivery.channels import CHANNELS, channel_for
+from daybreak.delivery.channels.base import Channel, Permanent, Temporary, Undelivered, Unverifiable
 from daybreak.delivery.notices import NOTICE, tell_owner
+from daybreak.project import Project
 from daybreak.state.leases import Lease, hold
-from daybreak.state.outbox import Kind, Message, messages_by_key, pending_messages, read_content, update_message
+from daybreak.state.outbox import Message, Payload, messages_by_key, pending_messages, read_payload, update_message
 
 log = logging.getLogger(__name__)
 
-LANES: tuple[tuple[Kind, ...], ...] = (("slack", "file"), ("webhook",), ("email",))
-"""Kinds that share a provider. Each lane has its own threads, so a hung mail server does not delay Slack."""
-_CONNECTIONS = 3  # Microsoft 365 allows no more at once
+Lane = type[Channel] | None
+LANES: list[Lane] = [*CHANNELS, None]
+"""Each has its own threads, so a hung mail server does not delay Slack. None has the kinds that no channel sends."""
+_CONNECTIONS = 3  # open at once in each lane; Microsoft 365 allows no more
+_ROLLOUT = timedelta(minutes=15)  # how long a message to an unknown recipient waits for a replica with newer settings
 
 
 @dataclass(frozen=True)
 class Dispatcher:
-    engine: Engine
-    config: Config
+    project: Project
     stopping: Event = field(default_factory=Event)
 
     def deliver(self) -> None:
         """Try each message that is due, and then the notices of any that failed for good."""
         with ThreadPoolExecutor(len(LANES)) as pool:
             list(pool.map(self.deliver_lane, LANES))
-            list(pool.map(lambda kinds: self.deliver_lane(kinds, NOTICE), LANES))
+            list(pool.map(lambda lane: self.deliver_lane(lane, NOTICE), LANES))
 
-    def deliver_lane(self, kinds: Collection[Kind], job: str | None = None) -> None:
-        with self.engine.connect() as connection:
-            pending = pending_messages(connection)
-        recipients = {m.recipient: None for m in _due(pending) if m.kind in kinds and job in (None, m.job)}
-        channels = Channels(self.config)
+    def deliver_lane(self, lane: Lane, job: str | None = None) -> None:
+        with self.project.state.connect() as connection:
+            due = _due(pending_messages(connection))
+        recipients = {m.recipient: None for m in due if channel_for(m.kind) is lane and job in (None, m.job)}
+        channels = {kind: channel(self.project.settings) for channel in CHANNELS for kind in channel.kinds}
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
             list(pool.map(lambda recipient: self._drain(channels, recipient), recipients))
 
-    def _drain(self, channels: Channels, recipient: str) -> None:
-        with hold(self.engine, f"delivery to {recipient}", self.config.settings.service.lease_seconds) as lease:
+    def _drain(self, channels: dict[str, Channel], recipient: str) -> None:
+        with hold(self.project.state, f"delivery to {recipient}", self.project.settings.service.lease_seconds) as lease:
             while lease and not self.stopping.is_set():
                 with lease.transaction() as connection:
                     due = _due(pending_messages(connection, recipient))
                     if not due:
                         return
-                    message = due[0]
-                    content = read_content(connection, message.content)
-                    attachment = read_content(connection, message.attachment) if message.attachment else None
+                    message, payload = due[0], read_payload(connection, due[0])
                     parents = messages_by_key(connection, [message.thread] if message.thread else [])
-                    # Written first, so that whoever finds the row after a crash knows to check.
+                    # Written before the send, so that after a crash the row shows that it may have arrived.
                     update_message(connection, message, in_doubt=True, attempts=message.attempts + 1)
-                self._send(channels, lease, message, content, attachment, parents[0].receipt if parents else "")
+                self._send(channels.get(message.kind), lease, message, payload, parents[0].receipt if parents else "")
 
-    def _send(
-        self, channels: Channels, lease: Lease, message: Message, content: bytes, attachment: bytes | None, thread: str
-    ) -> None:
+    def _send(self, channel: Channel | None, lease: Lease, message: Message, payload: Payload, thread: str) -> None:
         about = {"job": message.job, "period": message.period, "kind": message.kind, "recipient": message.recipient}
         try:
-            receipt = channels.send(message, content, attachment, thread or None)
+            if not channel:
+                raise Permanent(f"No channel sends messages of the kind '{message.kind}'. Is a replica out of date?")
+            receipt = channel.send(message, self._address(channel, message), payload, thread or None)
         except Exception as error:
             failure = error if isinstance(error, Undelivered) else Permanent(describe(error), in_doubt=True)
             reason = redact(str(failure))
-            # A report's final failure is logged as an error with the owner's notice, and a command ends with it.
+            # `tell_owner` logs a report's permanent failure as an error, so it needs no warning here.
             level = logging.INFO if isinstance(error, Permanent) and message.job != NOTICE else logging.WARNING
             log.log(
                 level, "Not delivered to %s. %s", message.recipient, reason, extra=about, exc_info=failure is not error
@@ -77,13 +76,22 @@ class Dispatcher:
             with lease.transaction() as connection:
                 self._record_failure(connection, message, failure)
         else:
-            # Not under the lease: that the provider took it is true whoever holds the queue by now.
-            with self.engine.begin() as connection:
+            # Recorded even if the lease has been lost, or its new holder would send the message again.
+            with self.project.state.begin() as connection:
                 update_message(connection, message, status="sent", in_doubt=False, receipt=receipt, detail="")
             log.info("Delivered", extra=about)
 
+    def _address(self, channel: Channel, message: Message) -> str:
+        """Taken from the current config, so that a recipient who was removed gets nothing that was queued."""
+        config = self.project.config
+        recipients = config.settings.owner if message.job == NOTICE else config.reports.get(message.job)
+        if recipients and (address := channel.addresses(recipients).get(message.recipient)):
+            return address
+        failure = Temporary if datetime.now(UTC) - message.created_at < _ROLLOUT else Permanent
+        raise failure(f"{message.recipient} no longer receives {message.job}.")
+
     def _record_failure(self, connection: Connection, message: Message, failure: Undelivered) -> None:
-        settings, now = self.config.settings, datetime.now(UTC)
+        settings, now = self.project.settings, datetime.now(UTC)
         in_doubt = (message.in_doubt or failure.in_doubt) and not isinstance(failure, Unverifiable)
         outcome = {"in_doubt": in_doubt, "detail": redact(str(failure))}
         if isinstance(failure, Temporary) and now < message.expires_at:
@@ -102,7 +110,31 @@ def _due(pending: list[Message]) -> list[Message]:
     So updates arrive in order and a Retry-After holds for the whole queue, while a stuck upload delays no text.
     """
     now, keys = datetime.now(UTC), {message.key for message in pending}
-    first: dict[tuple[str, Kind], Message] = {}
+    first: dict[tuple[str, str], Message] = {}
     for message in pending:
         first.setdefault((message.recipient, message.kind), message)
     return [message for message in first.values() if message.retry_at <= now and message.thread not in keys]
+
+
+def flush_outbox(project: Project, *, wait: bool) -> None:
+    """Send what is due. With `wait`, stay for retries about as long as a failing run is retried.
+
+    Whatever is still pending then is sent by `serve`, or by the next `run` or `resend`.
+    """
+    service = project.settings.service
+    deadline = time.monotonic() + wait * service.pause_after(service.run_attempts).total_seconds()
+    dispatcher = Dispatcher(project)
+    dispatcher.deliver()
+    while time.monotonic() < deadline:
+        with project.state.connect() as connection:
+            if not pending_messages(connection):
+                return
+        time.sleep(min(service.poll_seconds, service.retry_seconds))
+        dispatcher.deliver()
+
+
+def describe_unsent(message: Message) -> str:
+    state = "Not delivered" if message.status == "failed" else "Still queued"
+    channel = channel_for(message.kind)
+    what = f" ({label})" if channel and (label := channel.kinds[message.kind]) else ""
+    return f"{state}: {message.recipient}{what}. {message.detail}".strip()

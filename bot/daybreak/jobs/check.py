@@ -7,14 +7,14 @@ from functools import partial
 
 import pandas as pd
 
+from daybreak.core.finding import Finding, try_out
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.period import midnight
 from daybreak.dataset.completeness import late_metrics
 from daybreak.dataset.snapshot import Inspection, inspect_sources
+from daybreak.delivery.channels import check_channels
 from daybreak.forecast.models import check_model
-from daybreak.jobs.channels import check_channels
-from daybreak.jobs.finding import Finding, try_out
-from daybreak.jobs.schedule import next_runs
+from daybreak.jobs.due import next_runs
 from daybreak.project import Project
 from daybreak.render.pages import check_style
 from daybreak.render.typography import font_problem
@@ -49,7 +49,7 @@ def check_project(project: Project, as_of: date | None = None) -> Checkup:
         *(try_out(f"Model {model}", partial(check_model, model), "It is installed.") for model in models),
         try_out("Style", partial(check_style, project.settings.style), "The templates and logo load."),
         _font_finding(project, inspections),
-        *check_channels(project),
+        *check_channels(project.config),
     ]
     sources = [SourceSample(each.name, each.queries, _last_week(each.snapshot)) for each in inspections]
     return Checkup(findings, sources, definitions(project.settings), next_runs(project, _RUNS_LISTED))

@@ -1,31 +1,58 @@
-"""One attempt at a job's period: claim it, do the work, and record how it went."""
+"""What a job is, and one attempt at its period: claim it, do the work, and record how it went."""
 
 import logging
-from collections.abc import Callable, Collection
+import time
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import ClassVar, Protocol
 
 from sqlalchemy import Connection
 
 from daybreak.core.errors import DaybreakError, InputError, describe
+from daybreak.core.period import Period
 from daybreak.core.secrets import redact
 from daybreak.delivery.notices import tell_owner
+from daybreak.jobs.schedule import Schedule
+from daybreak.jobs.worker import Worker
 from daybreak.project import Project, now
 from daybreak.state.leases import Lease, LeaseLost, hold
-from daybreak.state.runs import UNFINISHED, Run, Status, find_run, save_run
+from daybreak.state.runs import UNFINISHED, Run, RunStatus, find_run, save_run
 
 log = logging.getLogger(__name__)
 
-RETRAINING = "(retraining)"
-"""The job that retrains the repeat-buyer model."""
-_LATE_AFTER = timedelta(minutes=15)
+_LATE_AFTER = timedelta(minutes=15)  # a run that starts this long after it was due is marked as sent late
+
+
+class Job(Protocol):
+    """Work that is done once for each period. A new kind is a module and a line in `due.JOB_TYPES`."""
+
+    queue: ClassVar[str]
+    """Jobs of one queue run one at a time, under one lease and in one worker process."""
+    affects_health: ClassVar[bool]
+    """Whether the service is unhealthy while a run is overdue."""
+    project: Project
+    name: str
+    """As the state stores it."""
+    label: str
+    """As a sentence names it, such as "the report 'daily'"."""
+    schedule: Schedule | None
+
+    @classmethod
+    def configured(cls, project: Project) -> "Sequence[Job]": ...
+
+    def run_scheduled(self, period: Period, due_at: datetime, worker: Worker) -> None:
+        """Make one attempt, without waiting."""
+
+    def redo(self, run: Run, worker: Worker) -> tuple[bool, tuple[str, ...]]:
+        """Do an earlier run again, for `resend`. Returns whether it completed, and what went wrong."""
 
 
 @dataclass(frozen=True)
-class Finish:
+class Outcome:
     """How the work ended. `store` writes in the transaction that records it, so both happen or neither does."""
 
-    status: Status
+    status: RunStatus
     detail: str = ""
     retry_at: datetime | None = None
     store: Callable[[Connection], None] | None = None
@@ -39,33 +66,46 @@ class Attempt:
 
 
 def attempt(
-    project: Project,
-    job: str,
+    job: Job,
     period: str,
-    work: Callable[[Run], Finish],
+    work: Callable[[Run], Outcome],
     *,
     due_at: datetime | None = None,
-    redo: Collection[Status] = (),
+    redo: Collection[RunStatus] = (),
     retries: bool = True,
 ) -> Attempt:
-    """`due_at` is given by the scheduler, which also keeps to a run's `retry_at`. `redo` reopens finished runs."""
-    # Reports share one lease because they share the stored snapshot, the incidents and the channels' threads.
-    name = "retraining" if job == RETRAINING else "reports"
-    with hold(project.state, name, project.settings.service.lease_seconds) as lease:
+    """Only the scheduler gives `due_at`, and then a run waits for its `retry_at`. `redo` names endings to redo."""
+    project = job.project
+    with hold(project.state, job.queue, project.settings.service.lease_seconds) as lease:
         if not lease:
             return Attempt(None)
         with lease.transaction() as connection:
-            found = find_run(connection, job, period)
+            found = find_run(connection, job.name, period)
             if found and not (found.is_owed(due_at, now()) if due_at else found.status in (*UNFINISHED, *redo)):
                 return Attempt(found)
-            run = found if found and found.status in UNFINISHED else Run(job, period, "running", due_at or now(), now())
+            is_resumed = found and found.status in UNFINISHED
+            run = found if found and is_resumed else Run(job.name, period, "running", due_at or now(), now())
             late = run.late or (due_at is not None and now() - (run.retry_at or due_at) > _LATE_AFTER)
             run = replace(run, status="running", updated_at=now(), late=late)
             save_run(connection, run)
-        return Attempt(_work(project, lease, run, work, retries), worked=True)
+        return Attempt(_work(job, lease, run, work, retries), worked=True)
 
 
-def _work(project: Project, lease: Lease, run: Run, work: Callable[[Run], Finish], retries: bool) -> Run:
+def run_to_end(project: Project, attempt_once: Callable[[bool], Attempt], *, wait: bool) -> Attempt:
+    """With `wait`, attempt until the run has finished. `attempt_once` is told whether this call has worked on it."""
+    latest, opened, told = attempt_once(False), False, False
+    while wait and (latest.run is None or latest.run.status in UNFINISHED):
+        if not latest.run and not told:
+            log.warning("Another process is running a report. Waiting for it to end, or for its lease to expire.")
+            told = True
+        opened = opened or latest.worked
+        retry_at = latest.run.retry_at if latest.run else None
+        time.sleep(max(0, (retry_at - now()).total_seconds()) if retry_at else project.settings.service.poll_seconds)
+        latest = attempt_once(opened)
+    return latest
+
+
+def _work(job: Job, lease: Lease, run: Run, work: Callable[[Run], Outcome], retries: bool) -> Run:
     log.info("Started", extra={"job": run.job, "period": run.period})
     try:
         return _record(lease, run, work(run))
@@ -75,30 +115,27 @@ def _work(project: Project, lease: Lease, run: Run, work: Callable[[Run], Finish
         if not isinstance(error, DaybreakError):
             log.exception("Unexpected failure")
         run = replace(run, attempts=run.attempts + 1)
-        return _record(lease, run, _after_failure(project, run, error, retries))
+        return _record(lease, run, _after_failure(job, run, error, retries))
     except BaseException:
-        _record(lease, run, Finish("retrying", "Interrupted by a shutdown.", run.retry_at))
+        _record(lease, run, Outcome("retrying", "Interrupted by a shutdown.", run.retry_at))
         raise
 
 
-def _after_failure(project: Project, run: Run, error: Exception, retries: bool) -> Finish:
-    service, cause = project.settings.service, redact(describe(error))
+def _after_failure(job: Job, run: Run, error: Exception, retries: bool) -> Outcome:
+    settings, service, cause = job.project.settings, job.project.settings.service, redact(describe(error))
     if retries and run.attempts < service.run_attempts and not isinstance(error, InputError):
-        return Finish("retrying", cause, now() + service.pause_after(run.attempts))
-    what = "retraining the repeat-buyer model" if run.job == RETRAINING else f"the report '{run.job}'"
+        return Outcome("retrying", cause, now() + service.pause_after(run.attempts))
     advice = f"It was due for {run.period}, and attempt {run.attempts} was the last. `daybreak resend` tries again."
-    return Finish(
-        "failed",
-        cause,
-        store=lambda connection: tell_owner(connection, project.settings, f"{what} failed", cause, advice),
+    return Outcome(
+        "failed", cause, store=lambda state: tell_owner(state, settings, f"{job.label} failed", cause, advice)
     )
 
 
-def _record(lease: Lease, run: Run, finish: Finish) -> Run:
-    run = replace(run, status=finish.status, detail=finish.detail, retry_at=finish.retry_at, updated_at=now())
+def _record(lease: Lease, run: Run, outcome: Outcome) -> Run:
+    run = replace(run, status=outcome.status, detail=outcome.detail, retry_at=outcome.retry_at, updated_at=now())
     with lease.transaction() as connection:
-        if finish.store:
-            finish.store(connection)
+        if outcome.store:
+            outcome.store(connection)
         save_run(connection, run)
     level = logging.WARNING if run.status in ("retrying", "waiting") else logging.INFO
     next_try = f" Trying again at {run.retry_at:%H:%M:%S} UTC." if run.retry_at else ""

@@ -1,64 +1,56 @@
-"""Compares the schedules with the record of runs, which is how a restart forgets nothing."""
+"""The project's jobs, and what each owes. That comes from the record of runs, so a restart forgets nothing."""
 
 from datetime import datetime, timedelta
+from itertools import islice
+from zoneinfo import ZoneInfo
 
-from daybreak.core.period import Period
-from daybreak.jobs.claims import RETRAINING, Attempt, Finish, attempt
+from daybreak.jobs.claims import Job
+from daybreak.jobs.retraining import RetrainingJob
 from daybreak.jobs.run import ReportJob
-from daybreak.jobs.schedule import Schedule, periods_due, schedules
+from daybreak.jobs.schedule import periods_due
 from daybreak.jobs.worker import Worker
 from daybreak.project import Project, now
-from daybreak.reporting.order import Order
 from daybreak.state.outbox import messages_of
 from daybreak.state.runs import COMPLETE, Run, advance_schedule, claim_of, find_run, scheduled_since, skip_runs
 
+JOB_TYPES: list[type[Job]] = [ReportJob, RetrainingJob]
 
-def run_due(project: Project, schedule: Schedule, worker: Worker) -> None:
+
+def jobs_of(project: Project) -> list[Job]:
+    return [job for job_type in JOB_TYPES for job in job_type.configured(project)]
+
+
+def next_runs(project: Project, count: int = 1) -> dict[str, list[datetime]]:
+    """The coming times of each scheduled job, in its schedule's zone."""
+    return {
+        job.name: [time.astimezone(ZoneInfo(schedule.zone)) for time in islice(schedule.times_after(now()), count)]
+        for job in jobs_of(project)
+        if (schedule := job.schedule)
+    }
+
+
+def run_due(job: Job, worker: Worker) -> None:
     """Attempt the job's latest period if it is owed, and record older ones as skipped."""
-    due = _owed(project, schedule)
+    if not job.schedule:
+        return
+    with job.project.state.begin() as connection:
+        since = scheduled_since(connection, job.name)
+        if not since:  # nothing is owed from before now, so a new install does not send last month's report
+            advance_schedule(connection, job.name, now())
+            return
+    due = periods_due(job.project, job.schedule, since, now())
     if not due:
         return
     *missed, (period, due_at) = due.items()
-    with project.state.begin() as connection:
+    with job.project.state.begin() as connection:
         if missed:
             reason = f"Missed, and replaced by the run for {period.key}."
-            skip_runs(
-                connection,
-                [Run(schedule.job, claim_of(old), "skipped", at, now(), detail=reason) for old, at in missed],
-            )
-            advance_schedule(connection, schedule.job, due_at - timedelta(seconds=1))
-        run = find_run(connection, schedule.job, claim_of(period))
-    if run and not run.is_owed(due_at, now()):
-        return
-    if schedule.job == RETRAINING:
-        attempt_retraining(project, claim_of(period), worker, due_at=due_at)
-    else:
-        ReportJob(project, Order(schedule.job, period), worker).attempt(due_at=due_at)
-
-
-def _owed(project: Project, schedule: Schedule) -> dict[Period, datetime]:
-    """A job owes nothing from before it was first served, so a new install does not send last month's report."""
-    with project.state.begin() as connection:
-        since = scheduled_since(connection, schedule.job)
-        if not since:
-            advance_schedule(connection, schedule.job, now())
-    return periods_due(project, schedule, since, now()) if since else {}
-
-
-def attempt_retraining(project: Project, period: str, worker: Worker, due_at: datetime | None = None) -> Attempt:
-    """Without `due_at` a person is asking, so a failed one is redone, and tried just once."""
-
-    def work(_: Run) -> Finish:
-        worker.call(project.settings.service.retrain_timeout_seconds, _retrain, project)
-        return Finish("written")
-
-    return attempt(project, RETRAINING, period, work, due_at=due_at, redo=["failed"], retries=bool(due_at))
-
-
-def _retrain(project: Project) -> None:
-    from daybreak.analyses.repeat.scheduled import retrain
-
-    retrain(project)
+            skipped = [Run(job.name, claim_of(old), "skipped", at, now(), detail=reason) for old, at in missed]
+            skip_runs(connection, skipped)
+            advance_schedule(connection, job.name, due_at - timedelta(seconds=1))
+        run = find_run(connection, job.name, claim_of(period))
+    if not run or run.is_owed(due_at, now()):
+        job.run_scheduled(period, due_at, worker)
 
 
 def overdue(project: Project) -> list[str]:
@@ -66,15 +58,15 @@ def overdue(project: Project) -> list[str]:
     service, found = project.settings.service, []
     allowed = timedelta(minutes=service.late_data_minutes, seconds=service.run_timeout_seconds)
     with project.state.connect() as connection:
-        for schedule in schedules(project):
-            since = scheduled_since(connection, schedule.job)
-            if not since or schedule.job == RETRAINING:
+        for job in jobs_of(project):
+            since = scheduled_since(connection, job.name)
+            if not (since and job.schedule and job.affects_health):
                 continue
-            for period, due_at in periods_due(project, schedule, since, now()).items():
-                run = find_run(connection, schedule.job, claim_of(period))
-                states = {message.status for message in messages_of(connection, schedule.job, claim_of(period))}
+            for period, due_at in periods_due(project, job.schedule, since, now()).items():
+                run = find_run(connection, job.name, claim_of(period))
+                states = {message.status for message in messages_of(connection, job.name, claim_of(period))}
                 arrived = run and run.status in COMPLETE and (not states or "sent" in states)
                 hopeless = (run and run.status == "failed") or states == {"failed"}
                 if hopeless or (not arrived and now() > due_at + allowed):
-                    found.append(f"{schedule.job} for {period.key} was due at {due_at:%Y-%m-%d %H:%M} UTC.")
+                    found.append(f"{job.name} for {period.key} was due at {due_at:%Y-%m-%d %H:%M} UTC.")
     return found

@@ -1,9 +1,7 @@
 """Runs a report once for its period, whether the command line, the scheduler or Python asks."""
 
-import logging
 import tempfile
-import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
@@ -14,28 +12,27 @@ from sqlalchemy import Connection
 
 from daybreak.core.errors import InputError
 from daybreak.core.period import Period, midnight
+from daybreak.delivery.dispatch import describe_unsent, flush_outbox
 from daybreak.delivery.notices import tell_owner
-from daybreak.jobs.claims import Attempt, Finish, attempt
+from daybreak.jobs.claims import Attempt, Job, Outcome, attempt, run_to_end
 from daybreak.jobs.pruning import prune
-from daybreak.jobs.sending import flush_outbox, undelivered
+from daybreak.jobs.schedule import Schedule
 from daybreak.jobs.worker import Worker
 from daybreak.project import Project, now
-from daybreak.reporting.order import Built, Order
+from daybreak.reporting.request import ReportOutput, ReportRequest
 from daybreak.state.announcements import move_cursor, record_announcements, withdraw_messages
 from daybreak.state.outbox import enqueue, messages_of
-from daybreak.state.runs import COMPLETE, UNFINISHED, Run, Status
+from daybreak.state.runs import COMPLETE, Run, RunStatus, period_key
 
 if TYPE_CHECKING:
     from daybreak.brief.model import Brief
 
-log = logging.getLogger(__name__)
-
-_LOOKS_AT_LATE_DATA = 12
+_LATE_DATA_POLLS = 12  # how many times a run reads late data again while it waits
 
 
 @dataclass(frozen=True)
 class RunResult:
-    status: Status | Literal["preview", "repeat", "busy"]
+    status: RunStatus | Literal["preview", "repeat", "busy"]
     """`repeat`: the period had already gone out. `busy`: another process is running a report."""
     period: Period
     files: tuple[Path, ...] = ()
@@ -71,27 +68,65 @@ def run_report(
     neither waits for late data nor retries. `wait=False` returns in place of sleeping, and a later call takes up
     whatever is left. A `worker` enforces the time limit.
     """
-    order = Order(name, *period_of(project, name, as_of), out=out, send=send, force=force, refresh=refresh)
+    request = ReportRequest(name, *_period_of(project, name, as_of), out=out, send=send, force=force, refresh=refresh)
     if out:
         _check_writable(out)
     if not send:
-        built = _build(project, order)
-        return RunResult("preview", order.period, built.files, built.text, built.problems)
-    redo: Collection[Status] = get_args(Status) if force else ("written", "failed", "skipped")
-    return run_order(project, order, worker, redo=redo, patient=patient, wait=wait)
+        output = _build(project, request)
+        return RunResult("preview", request.period, output.files, output.text, output.problems)
+    redo: Collection[RunStatus] = get_args(RunStatus) if force else ("written", "failed", "skipped")
+    return ReportJob(project, name).run(request, worker, redo=redo, patient=patient, wait=wait)
 
 
-def run_order(
-    project: Project, order: Order, worker: Worker | None, *, redo: Collection[Status], patient: bool, wait: bool
-) -> RunResult:
-    """Claim, build and send. `redo` names the ways in which an earlier run may have ended for this one to go ahead."""
-    report = project.config.report(order.report)
-    # With nobody to send to, the person at the terminal is the reader, and wants the answer now.
-    job = ReportJob(project, order, worker, patient=patient and report.has_recipients)
-    outcome = run_to_end(project, lambda again: job.attempt(redo=() if again else redo), wait=wait)
-    flush_outbox(project, wait=wait and patient)
-    prune(project)
-    return job.result(outcome)
+class ReportJob(Job):
+    queue = "reports"  # they share the stored snapshot, the incidents and the channels' threads
+    affects_health = True
+
+    def __init__(self, project: Project, name: str) -> None:
+        self.project, self.name, self.label = project, name, f"the report '{name}'"
+        self.report = report = project.config.report(name)
+        zone = report.timezone or project.settings.timezone
+        self.schedule = Schedule(report.schedule, zone, report.period) if report.schedule else None
+
+    @classmethod
+    def configured(cls, project: Project) -> list[Job]:
+        return [cls(project, name) for name in project.config.reports]
+
+    def run_scheduled(self, period: Period, due_at: datetime, worker: Worker) -> None:
+        request = ReportRequest(self.name, period)
+        attempt(self, request.claim, _ReportWork(self, request, worker, patient=True), due_at=due_at)
+
+    def redo(self, run: Run, worker: Worker) -> tuple[bool, tuple[str, ...]]:
+        grain, week_start = self.report.period, self.project.settings.calendar.week_start
+        period = Period.containing(datetime.fromisoformat(period_key(run.period)), grain, week_start)
+        end = None if period == self.project.last_complete(now(), grain) else period.end
+        request = ReportRequest(self.name, period, end)
+        result = self.run(request, worker, redo=[run.status], patient=run.status == "failed", wait=True)
+        return result.status in COMPLETE, result.problems
+
+    def run(
+        self, request: ReportRequest, worker: Worker | None, *, redo: Collection[RunStatus], patient: bool, wait: bool
+    ) -> RunResult:
+        """Claim, build and send. A finished run is done again only if its status is in `redo`."""
+        # With nobody to send to, the person at the terminal is the reader, and wants the answer now.
+        work = _ReportWork(self, request, worker, patient=patient and self.report.has_recipients)
+
+        def attempt_once(again: bool) -> Attempt:
+            return attempt(self, request.claim, work, redo=() if again else redo, retries=work.patient)
+
+        last = run_to_end(self.project, attempt_once, wait=wait)
+        flush_outbox(self.project, wait=wait and patient)
+        prune(self.project)
+        run, output = last.run, work.output
+        if not run:
+            return RunResult("busy", request.period)
+        if run.status not in COMPLETE:
+            return RunResult(run.status, request.period, problems=(run.detail,))
+        with self.project.state.connect() as connection:
+            unsent = [describe_unsent(m) for m in messages_of(connection, run.job, run.period) if m.status != "sent"]
+        problems = (*output.problems, *dict.fromkeys(unsent))
+        is_repeat = not last.worked or (run.status == "done" and not output.routing.drafts)
+        return RunResult("repeat" if is_repeat else run.status, request.period, output.files, output.text, problems)
 
 
 def _check_writable(folder: Path) -> None:
@@ -103,7 +138,7 @@ def _check_writable(folder: Path) -> None:
         raise InputError(f"--out {folder} is not a folder that can be written to: {error.strerror}.") from None
 
 
-def period_of(project: Project, name: str, as_of: date | None) -> tuple[Period, datetime | None]:
+def _period_of(project: Project, name: str, as_of: date | None) -> tuple[Period, datetime | None]:
     """The period to cover and, if the run is backdated, where its data ends."""
     grain, week_start = project.config.report(name).period, project.settings.calendar.week_start
     yesterday = project.yesterday()
@@ -116,80 +151,51 @@ def period_of(project: Project, name: str, as_of: date | None) -> tuple[Period, 
     return project.last_complete(now(), grain), None
 
 
-def run_to_end(project: Project, attempt_once: Callable[[bool], Attempt], *, wait: bool) -> Attempt:
-    """Attempt until the run has finished. The argument says whether an earlier attempt has already opened it."""
-    outcome, opened, told = attempt_once(False), False, False
-    while wait and (outcome.run is None or outcome.run.status in UNFINISHED):
-        if not outcome.run and not told:
-            log.warning("Another process is running a report. Waiting for it to end, or for its lease to expire.")
-            told = True
-        opened = opened or outcome.worked
-        retry_at = outcome.run.retry_at if outcome.run else None
-        time.sleep(max(0, (retry_at - now()).total_seconds()) if retry_at else project.settings.service.poll_seconds)
-        outcome = attempt_once(opened)
-    return outcome
-
-
 @dataclass
-class ReportJob:
-    project: Project
-    order: Order
+class _ReportWork:
+    """One attempt at building a report. `output` keeps the latest attempt's output."""
+
+    job: ReportJob
+    request: ReportRequest
     worker: Worker | None
-    patient: bool = True
+    patient: bool
     """Whether to wait for late data and to retry failures."""
-    built: Built = field(default_factory=Built)
+    output: ReportOutput = field(default_factory=ReportOutput)
 
-    def attempt(self, *, due_at: datetime | None = None, redo: Collection[Status] = ()) -> Attempt:
-        name, period = self.order.report, self.order.claim
-        return attempt(self.project, name, period, self._work, due_at=due_at, redo=redo, retries=self.patient)
-
-    def result(self, outcome: Attempt) -> RunResult:
-        run, built = outcome.run, self.built
-        if not run:
-            return RunResult("busy", self.order.period)
-        if run.status not in COMPLETE:
-            return RunResult(run.status, self.order.period, problems=(run.detail,))
-        problems = (*built.problems, *undelivered(self.project, run.job, run.period))
-        is_repeat = not outcome.worked or (run.status == "done" and not built.drafts)
-        return RunResult("repeat" if is_repeat else run.status, self.order.period, built.files, built.text, problems)
-
-    def _work(self, run: Run) -> Finish:
-        project, service = self.project, self.project.settings.service
+    def __call__(self, run: Run) -> Outcome:
+        project, service, period = self.job.project, self.job.project.settings.service, self.request.period
         # An hourly report must go out before the next one takes its place.
-        patience = min(
-            timedelta(minutes=service.late_data_minutes), (self.order.period.end - self.order.period.start) / 2
-        )
+        patience = min(timedelta(minutes=service.late_data_minutes), (period.end - period.start) / 2)
         deadline = run.due_at + patience
-        order = replace(self.order, late=run.late, may_wait=self.patient and self.order.live and now() < deadline)
-        built = self.built = (
-            self.worker.call(service.run_timeout_seconds, _build, project, order)
+        request = replace(self.request, late=run.late, may_wait=self.patient and self.request.live and now() < deadline)
+        output = self.output = (
+            self.worker.call(service.run_timeout_seconds, _build, project, request)
             if self.worker
-            else _build(project, order)
+            else _build(project, request)
         )
-        if built.late_metrics:
-            retry_at = min(deadline, now() + patience / _LOOKS_AT_LATE_DATA)
-            late = ", ".join(built.late_metrics)
-            return Finish("waiting", f"Data is late for {late}. Waiting until {deadline:%H:%M} UTC at most.", retry_at)
-        has_recipients = project.config.report(order.report).has_recipients
+        if output.late_metrics:
+            retry_at = min(deadline, now() + patience / _LATE_DATA_POLLS)
+            late = ", ".join(output.late_metrics)
+            return Outcome("waiting", f"Data is late for {late}. Waiting until {deadline:%H:%M} UTC at most.", retry_at)
         with project.state.connect() as connection:
-            has_messages = built.drafts or messages_of(connection, run.job, run.period)
-        status: Status = "done" if has_messages else "quiet" if has_recipients else "written"
-        return Finish(status, " ".join(built.problems), store=self._store)
+            has_messages = output.routing.drafts or messages_of(connection, run.job, run.period)
+        status: RunStatus = "done" if has_messages else "quiet" if self.job.report.has_recipients else "written"
+        return Outcome(status, " ".join(output.problems), store=self._store)
 
     def _store(self, connection: Connection) -> None:
-        settings, name, built = self.project.settings, self.order.report, self.built
-        withdraw_messages(connection, built.replaced)
-        enqueue(connection, name, self.order.claim, built.drafts, settings.service.message_lifetime)
-        record_announcements(connection, built.announcements)
+        settings, name, output = self.job.project.settings, self.job.name, self.output
+        withdraw_messages(connection, output.routing.replaced)
+        enqueue(connection, name, self.request.claim, output.routing.drafts, settings.service.message_lifetime)
+        record_announcements(connection, output.routing.announcements)
         # A report that nobody receives has told nobody, so its first real run still announces what is open.
-        if built.cursor and self.project.config.report(name).has_recipients:
-            move_cursor(connection, built.cursor)
-        if built.problems and settings.owner.has_recipients:
-            tell_owner(connection, settings, f"the report '{name}' is incomplete", "\n".join(built.problems))
+        if output.cursor and self.job.report.has_recipients:
+            move_cursor(connection, output.cursor)
+        if output.problems and settings.owner.has_recipients:
+            tell_owner(connection, settings, f"{self.job.label} is incomplete", "\n".join(output.problems))
 
 
-def _build(project: Project, order: Order) -> Built:
+def _build(project: Project, request: ReportRequest) -> ReportOutput:
     """Imports on the call, so that a process which hands the work to a worker stays small."""
     from daybreak.reporting.build import build
 
-    return build(project, order)
+    return build(project, request)

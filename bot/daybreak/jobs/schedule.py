@@ -1,22 +1,20 @@
-"""When each job is due. Nothing here runs anything."""
+"""When a schedule fires, and for which period. Nothing here runs anything."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from itertools import islice, takewhile
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
 from daybreak.core.period import Grain, Period, local_time
-from daybreak.jobs.claims import RETRAINING
-from daybreak.project import Project, now
+from daybreak.project import Project
 
 
 @dataclass(frozen=True)
 class Schedule:
-    job: str
     cron: str
     zone: str
     grain: Grain
@@ -25,26 +23,6 @@ class Schedule:
         """In UTC, by cron's rules: a time that the clocks skip fires just after the gap, and a repeated one once."""
         times = (time.astimezone(UTC) for time in CronSim(self.cron, moment.astimezone(ZoneInfo(self.zone))))
         return (time for time in times if time > moment)
-
-
-def schedules(project: Project) -> list[Schedule]:
-    settings = project.settings
-    found = [
-        Schedule(name, report.schedule, report.timezone or settings.timezone, report.period)
-        for name, report in project.config.reports.items()
-        if report.schedule
-    ]
-    if settings.repeat:
-        found.append(Schedule(RETRAINING, settings.repeat.schedule, settings.timezone, "day"))
-    return found
-
-
-def next_runs(project: Project, count: int = 1) -> dict[str, list[datetime]]:
-    """The coming times of each scheduled job, in its schedule's zone."""
-    return {
-        schedule.job: [time.astimezone(ZoneInfo(schedule.zone)) for time in islice(schedule.times_after(now()), count)]
-        for schedule in schedules(project)
-    }
 
 
 def periods_due(project: Project, schedule: Schedule, since: datetime, until: datetime) -> dict[Period, datetime]:

@@ -6,8 +6,7 @@ from datetime import datetime
 
 from daybreak.alerting.feedback import active_mutes, list_incidents
 from daybreak.anomalies.incident import Incident, Mute
-from daybreak.jobs.due import overdue
-from daybreak.jobs.schedule import next_runs
+from daybreak.jobs.due import next_runs, overdue
 from daybreak.project import Project
 from daybreak.state.outbox import Message, messages_of, unsent_messages
 from daybreak.state.runs import Run, recent_runs

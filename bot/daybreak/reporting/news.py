@@ -8,25 +8,25 @@ from daybreak.anomalies.incident import Change
 from daybreak.brief.model import Brief
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.project import Project
-from daybreak.reporting.order import Order
+from daybreak.reporting.request import ReportRequest
 from daybreak.state import incidents as store
 from daybreak.state.announcements import Cursor, read_cursor
 
 
 def new_changes(
-    project: Project, order: Order, metrics: tuple[str, ...], scope: Segment
+    project: Project, request: ReportRequest, metrics: tuple[str, ...], scope: Segment
 ) -> tuple[tuple[Change, ...], Cursor]:
     """The changes since the report's previous period, and the new cursor. A first run gets only what is still open."""
     with project.state.connect() as connection:
-        cursor, last = read_cursor(connection, order.report), store.last_id(connection)
+        cursor, last = read_cursor(connection, request.report), store.last_id(connection)
     changes = changes_after(project, cursor.change, metrics, scope) if cursor else []
-    start = None if not cursor else cursor.start if cursor.period == order.claim else cursor.change
+    start = None if not cursor else cursor.start if cursor.period == request.claim else cursor.change
     # A period that is run again has the news of its first run too.
     changes += (
         opening_changes(project, metrics, scope) if start is None else changes_after(project, start, metrics, scope)
     )
     by_id = {change.id: change for change in changes if change.id <= last}
-    return tuple(by_id[number] for number in sorted(by_id)), Cursor(order.report, order.claim, start, last)
+    return tuple(by_id[number] for number in sorted(by_id)), Cursor(request.report, request.claim, start, last)
 
 
 def openings_in(project: Project, brief: Brief) -> list[Change]:

@@ -7,7 +7,7 @@ from urllib.request import urlopen
 
 from sqlalchemy.exc import DBAPIError
 
-from daybreak.delivery.failure import TIMEOUT_SECONDS
+from daybreak.delivery.channels.base import TIMEOUT_SECONDS
 from daybreak.jobs.due import overdue
 from daybreak.project import Project
 

@@ -12,21 +12,20 @@ from apscheduler.triggers.base import BaseTrigger
 from sqlalchemy.exc import DBAPIError
 
 from daybreak.core.errors import DaybreakError
-from daybreak.delivery.dispatch import LANES, Dispatcher
-from daybreak.jobs.claims import RETRAINING
-from daybreak.jobs.due import run_due
+from daybreak.delivery.dispatch import LANES, Dispatcher, Lane
+from daybreak.jobs.due import JOB_TYPES, jobs_of, run_due
 from daybreak.jobs.pruning import prune
-from daybreak.jobs.schedule import Schedule, schedules
+from daybreak.jobs.schedule import Schedule
 from daybreak.jobs.worker import Interrupted, Worker
 from daybreak.project import Project
 from daybreak.service.health import beat
 from daybreak.service.logs import log_as_json
-from daybreak.state.outbox import Kind
 
 log = logging.getLogger(__name__)
 
-_WORKER_IDLE_SECONDS = 300
-_HEARTBEAT_SECONDS, _PRUNING_SECONDS = 60, 6 * 3600
+_WORKER_IDLE_SECONDS = 300  # a worker process that has been idle this long is stopped, to free its memory
+_HEARTBEAT_SECONDS = 60  # between requests to `heartbeat_url`
+_PRUNING_SECONDS = 6 * 3600  # between removals of old files and records
 
 
 class CronTrigger(BaseTrigger):  # type: ignore[misc]
@@ -43,11 +42,12 @@ class Scheduler:
     """APScheduler only says when to look. What is owed comes from the state, so no restart or misfire loses it."""
 
     def __init__(self, project: Project) -> None:
-        self._workers = {"reports": Worker(log_as_json), "retraining": Worker(log_as_json)}
+        self._workers = {job_type.queue: Worker(log_as_json) for job_type in JOB_TYPES}
         self._stopping, self._out_of_time = Event(), Event()
+        shared = ThreadPoolExecutor(len(LANES) + 4)  # a thread for each lane, and enough for the other tasks
         self._clock = BackgroundScheduler(
             timezone=UTC,
-            executors={"default": ThreadPoolExecutor(8), **{queue: ThreadPoolExecutor(1) for queue in self._workers}},
+            executors={"default": shared, **{queue: ThreadPoolExecutor(1) for queue in self._workers}},
             job_defaults={"misfire_grace_time": None, "coalesce": True, "max_instances": 1},
         )
         self._clock.start()
@@ -56,16 +56,17 @@ class Scheduler:
     def follow(self, project: Project) -> None:
         """Take up new settings. Work in progress finishes under the old ones."""
         self._project, poll = project, project.settings.service.poll_seconds
-        for job in self._clock.get_jobs():
-            if isinstance(job.trigger, CronTrigger):
-                job.remove()
-        for schedule in schedules(project):
-            queue = _queue(schedule)
-            self._clock.add_job(_guarded, CronTrigger(schedule), [partial(self._run_due, queue)], executor=queue)
+        for entry in self._clock.get_jobs():
+            if isinstance(entry.trigger, CronTrigger):
+                entry.remove()
+        for job in jobs_of(project):
+            if job.schedule:
+                task = partial(self._run_due, job.queue)
+                self._clock.add_job(_guarded, CronTrigger(job.schedule), [task], executor=job.queue)
         for queue in self._workers:
             self.every(poll, queue, partial(self._run_due, queue), queue)
         for lane in LANES:
-            self.every(poll, lane[0], partial(self._deliver, lane))
+            self.every(poll, f"delivery {lane}", partial(self._deliver, lane))
         self.every(_HEARTBEAT_SECONDS, "heartbeat", lambda: beat(self._project))
         self.every(_PRUNING_SECONDS, "pruning", lambda: prune(self._project))
 
@@ -80,7 +81,7 @@ class Scheduler:
         deadline = Timer(self._project.settings.service.shutdown_seconds, self._interrupt)
         deadline.start()
         self._clock.shutdown()
-        _guarded(self._dispatcher().deliver)
+        _guarded(Dispatcher(self._project, self._out_of_time).deliver)
         deadline.cancel()
         self._interrupt()
 
@@ -91,21 +92,13 @@ class Scheduler:
 
     def _run_due(self, queue: str) -> None:
         project, worker = self._project, self._workers[queue]
-        for schedule in schedules(project):
-            if _queue(schedule) == queue and not self._stopping.is_set():
-                _guarded(partial(run_due, project, schedule, worker))
+        for job in jobs_of(project):
+            if job.queue == queue and not self._stopping.is_set():
+                _guarded(partial(run_due, job, worker))
         worker.rest(_WORKER_IDLE_SECONDS)
 
-    def _deliver(self, lane: tuple[Kind, ...]) -> None:
-        self._dispatcher().deliver_lane(lane)
-
-    def _dispatcher(self) -> Dispatcher:
-        return Dispatcher(self._project.state, self._project.config, self._out_of_time)
-
-
-def _queue(schedule: Schedule) -> str:
-    """Retraining may take hours, and no report should wait for it."""
-    return "retraining" if schedule.job == RETRAINING else "reports"
+    def _deliver(self, lane: Lane) -> None:
+        Dispatcher(self._project, self._out_of_time).deliver_lane(lane)
 
 
 def _guarded(task: Callable[[], object]) -> None:

@@ -11,9 +11,9 @@ from signal import SIGINT, SIGTERM
 from sqlalchemy.exc import DBAPIError
 
 from daybreak.core.errors import ConfigError, describe
-from daybreak.delivery.failure import Permanent
+from daybreak.delivery.channels.base import Permanent
 from daybreak.delivery.notices import tell_owner
-from daybreak.jobs.schedule import next_runs
+from daybreak.jobs.due import next_runs
 from daybreak.project import Project
 from daybreak.service.health import health_reply
 from daybreak.service.http import Endpoint

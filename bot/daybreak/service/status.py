@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 
-from daybreak.jobs.sending import describe_unsent
+from daybreak.delivery.dispatch import describe_unsent
 from daybreak.jobs.status import status
 from daybreak.project import Project
 from daybreak.render.templating import Words

@@ -6,14 +6,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+from pydantic import BaseModel
 from sqlalchemy import Boolean, Column, ColumnElement, Connection, Integer, LargeBinary, Table, Text, func, select
 
 from daybreak.state.database import Moment, metadata, upsert
 from daybreak.state.runs import period_key
-
-Kind = Literal["slack", "file", "webhook", "email"]
 
 outbox = Table(
     "outbox",
@@ -36,7 +35,7 @@ outbox = Table(
     Column("receipt", Text, nullable=False),
     Column("detail", Text, nullable=False),
 )
-# In the database, so that any replica can send; by digest, so that fifty recipients share one PDF.
+# Kept in the database so that any replica can send them, and keyed by hash so that fifty recipients share one PDF.
 contents = Table(
     "contents",
     metadata,
@@ -47,11 +46,21 @@ contents = Table(
 
 
 @dataclass(frozen=True)
-class Draft:
-    kind: Kind
-    recipient: str
+class Payload:
+    kind: str
+    """Decides which channel sends it, and how that reads `content`."""
     content: bytes
     attachment: bytes | None = None
+
+    @classmethod
+    def of(cls, kind: str, model: BaseModel, attachment: bytes | None = None) -> Self:
+        return cls(kind, model.model_dump_json().encode(), attachment)
+
+
+@dataclass(frozen=True)
+class Draft:
+    recipient: str
+    payload: Payload
     thread: str | None = None
     """The key of the message that this one replies to."""
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
@@ -64,7 +73,7 @@ class Message:
     key: str
     job: str
     period: str
-    kind: Kind
+    kind: str
     recipient: str
     content: str
     attachment: str | None
@@ -77,7 +86,7 @@ class Message:
     in_doubt: bool
     """An attempt began, and nobody knows whether the provider took it."""
     receipt: str
-    """Slack's timestamp for the message."""
+    """The provider's id for the message, such as Slack's timestamp."""
     detail: str
 
     @property
@@ -86,7 +95,7 @@ class Message:
 
     @property
     def is_withdrawable(self) -> bool:
-        """Not sent, and not possibly on its way."""
+        """It has failed, or is queued with no attempt that may have arrived."""
         return self.status == "failed" or (self.status == "pending" and not self.in_doubt)
 
 
@@ -101,8 +110,9 @@ def enqueue(connection: Connection, job: str, period: str, drafts: Iterable[Draf
         return digest
 
     for draft in drafts:
-        row = vars(draft) | _pending(now, lifetime)
-        row |= {"content": store(draft.content), "attachment": draft.attachment and store(draft.attachment)}
+        payload, row = draft.payload, _pending(now, lifetime)
+        row |= {"key": draft.key, "recipient": draft.recipient, "thread": draft.thread, "kind": payload.kind}
+        row |= {"content": store(payload.content), "attachment": payload.attachment and store(payload.attachment)}
         row |= {"job": job, "period": period, "created_at": now, "in_doubt": False, "receipt": ""}
         connection.execute(upsert(connection, outbox).values(row).on_conflict_do_nothing())
 
@@ -126,9 +136,12 @@ def update_message(connection: Connection, message: Message, **values: Any) -> N
     connection.execute(outbox.update().where(outbox.c.id == message.id).values(values))
 
 
-def read_content(connection: Connection, digest: str) -> bytes:
-    data: bytes = connection.execute(select(contents.c.data).where(contents.c.digest == digest)).scalar_one()
-    return data
+def read_payload(connection: Connection, message: Message) -> Payload:
+    query = select(contents.c.digest, contents.c.data).where(
+        contents.c.digest.in_([message.content, message.attachment])
+    )
+    data = dict(connection.execute(query).all())
+    return Payload(message.kind, data[message.content], data[message.attachment] if message.attachment else None)
 
 
 def _messages(connection: Connection, *conditions: ColumnElement[bool]) -> list[Message]:

@@ -10,11 +10,11 @@ from sqlalchemy import Boolean, Column, ColumnElement, Connection, Integer, Tabl
 from daybreak.core.period import Period
 from daybreak.state.database import Moment, metadata, upsert
 
-Status = Literal["running", "waiting", "retrying", "done", "quiet", "written", "failed", "skipped"]
+RunStatus = Literal["running", "waiting", "retrying", "done", "quiet", "written", "failed", "skipped"]
 """`waiting` is for late data. `done` has its messages in the outbox, `quiet` had nothing to say, and `written` had
 nobody to tell. A run that is `running` while nobody holds its lease was abandoned."""
-COMPLETE: tuple[Status, ...] = ("done", "quiet", "written")
-UNFINISHED: tuple[Status, ...] = ("running", "waiting", "retrying")
+COMPLETE: tuple[RunStatus, ...] = ("done", "quiet", "written")
+UNFINISHED: tuple[RunStatus, ...] = ("running", "waiting", "retrying")
 
 runs = Table(
     "runs",
@@ -42,7 +42,7 @@ class Run:
     job: str
     """A report's name, or the name of a task such as retraining."""
     period: str
-    status: Status
+    status: RunStatus
     due_at: datetime
     updated_at: datetime
     attempts: int = 0

@@ -14,8 +14,7 @@ from slack_bolt import Ack, App, BoltRequest
 from slack_bolt.adapter.socket_mode.builtin import SocketModeHandler
 
 from daybreak.config.channels import SlackSettings
-from daybreak.delivery.slack import web_client
-from daybreak.delivery.slack_errors import slack_failures
+from daybreak.delivery.channels.slack import slack_failures, web_client
 from daybreak.project import Project
 from daybreak.render.slack import EXPECTED, MUTE, REAL
 from daybreak.service.http import Endpoint

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 from daybreak.core.errors import DaybreakError
-from daybreak.delivery.failure import Temporary, Undelivered
-from daybreak.delivery.slack import Blocks, send_with_chart, web_client
-from daybreak.delivery.webhook import post_to_url
+from daybreak.delivery.channels.base import Temporary, Undelivered
+from daybreak.delivery.channels.slack import Blocks, send_with_chart, web_client
+from daybreak.delivery.channels.webhook import post_to_url
 from daybreak.jobs.worker import Interrupted, Worker
 from daybreak.project import Project
 from daybreak.render.messages import SlackMessage

@@ -1,17 +1,17 @@
 """What a run asks for and what it gets back. Both cross to the worker, and neither needs a heavy import."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
 from daybreak.core.period import Period
-from daybreak.state.announcements import Announcement, Cursor
-from daybreak.state.outbox import Draft
+from daybreak.delivery.routing import Routing
+from daybreak.state.announcements import Cursor
 from daybreak.state.runs import claim_of
 
 
 @dataclass(frozen=True)
-class Order:
+class ReportRequest:
     report: str
     period: Period
     end: datetime | None = None
@@ -22,7 +22,7 @@ class Order:
     refresh: bool = False
     late: bool = False
     may_wait: bool = False
-    """Late data ends the attempt early, with nothing built."""
+    """If data is late, build nothing and return the late metrics, so that the run can try again."""
 
     @property
     def claim(self) -> str:
@@ -35,14 +35,11 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Built:
+class ReportOutput:
     late_metrics: tuple[str, ...] = ()
     """Set only when the attempt ended early."""
     files: tuple[Path, ...] = ()
     text: str = ""
     problems: tuple[str, ...] = ()
-    drafts: tuple[Draft, ...] = ()
-    announcements: tuple[Announcement, ...] = ()
+    routing: Routing = field(default_factory=Routing)
     cursor: Cursor | None = None
-    replaced: tuple[str, ...] = ()
-    """The keys of the unsent messages whose place a forced run's drafts take."""

@@ -1,0 +1,69 @@
+"""Posts to a URL that Slack handed out: an incoming webhook, or a command's `response_url`."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from slack_sdk import WebhookClient
+
+from daybreak.anomalies.incident import Change
+from daybreak.config.channels import Recipients
+from daybreak.core.finding import Finding
+from daybreak.delivery.channels.base import TIMEOUT_SECONDS, Channel, Permanent, Temporary
+from daybreak.delivery.channels.slack import BadBlocks, ImageNotReady, rate_limited, slack_failures
+from daybreak.render.messages import SlackMessage
+from daybreak.state.outbox import Message, Payload
+
+if TYPE_CHECKING:
+    from daybreak.brief.model import Brief
+
+
+class WebhookChannel(Channel):
+    kinds: ClassVar[Mapping[str, str]] = {"webhook": ""}
+
+    @staticmethod
+    def addresses(recipients: Recipients) -> dict[str, str]:
+        urls = (url.get_secret_value() for url in recipients.webhooks)
+        return {f"webhook {hashlib.sha256(url.encode()).hexdigest()[:8]}": url for url in urls}
+
+    def format_digest(self, brief: "Brief", pdf: Callable[[], bytes | None]) -> list[Payload]:
+        from daybreak.render.slack import slack_digest
+
+        return [Payload.of("webhook", post) for post in slack_digest(brief, self.settings.style, webhook=True)]
+
+    def format_alert(self, brief: "Brief", changes: Sequence[Change]) -> Payload:
+        from daybreak.render.slack import slack_change
+
+        return Payload.of("webhook", slack_change(brief, changes, self.settings.style, webhook=True))
+
+    def format_notice(self, paragraphs: Sequence[str]) -> Payload:
+        from daybreak.render.slack import slack_text
+
+        return Payload.of("webhook", slack_text(*paragraphs))
+
+    def send(self, message: Message, address: str, payload: Payload, thread: str | None) -> str:
+        post = SlackMessage.model_validate_json(payload.content)
+        post_to_url(address, {"text": post.text, "blocks": post.blocks}, message.recipient)
+        return ""
+
+    def check(self, recipients: Sequence[str]) -> list[Finding]:
+        detail = "Not tested: a webhook can be tested only by posting."
+        return [Finding("ok", f"Slack {name}", detail) for name in recipients]
+
+
+def post_to_url(url: str, body: dict[str, Any], name: str) -> None:
+    """`name` stands for the URL in errors, because the URL is a secret."""
+    with slack_failures(name):
+        client = WebhookClient(url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
+        reply = client.send_dict({**body, "unfurl_links": False, "unfurl_media": False})
+    if reply.status_code == 429:
+        raise rate_limited(reply.headers)
+    if reply.status_code == 200:
+        return
+    reason = f"Slack refused {name} (HTTP {reply.status_code}: {reply.body[:80]})."
+    if "invalid_blocks" in reply.body:
+        # These replies give no details, so a new image is the first suspect.
+        raise (ImageNotReady if any("slack_file" in block for block in body["blocks"]) else BadBlocks)(reason)
+    if reply.status_code >= 500:
+        raise Temporary(reason, in_doubt=True)
+    raise Permanent(f"{reason} Make a new webhook for a channel that is in use, and put its URL in the report.")

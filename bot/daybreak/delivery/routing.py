@@ -1,0 +1,96 @@
+"""Decides which messages a Brief becomes for each recipient, so that nobody hears of a change twice."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+from daybreak.anomalies.incident import Change, by_message
+from daybreak.delivery.channels import channels_by_recipient
+from daybreak.delivery.channels.base import Channel
+from daybreak.project import Project
+from daybreak.state.announcements import Announcement, announced_to
+from daybreak.state.outbox import Draft, Payload, messages_of
+
+if TYPE_CHECKING:
+    from daybreak.brief.model import Brief
+
+
+@dataclass
+class Routing:
+    drafts: list[Draft] = field(default_factory=list)
+    announcements: list[Announcement] = field(default_factory=list)
+    replaced: list[str] = field(default_factory=list)
+    """The keys of the unsent messages whose place a forced run's drafts take."""
+
+    def add(self, recipient: str, payloads: Sequence[Payload], thread: str | None = None) -> str:
+        """Draft a message and the replies to it. Returns the message's key."""
+        first = Draft(recipient, payloads[0], thread)
+        self.drafts += [first, *(Draft(recipient, reply, first.key) for reply in payloads[1:])]
+        return first.key
+
+
+def route(
+    project: Project,
+    brief: "Brief",
+    pdf: Callable[[], bytes | None],
+    claim: str,
+    *,
+    openings: Sequence[Change],
+    unread: Collection[str],
+    live: bool,
+    force: bool,
+) -> Routing:
+    """Each recipient gets the period's digest once, unless `force`, and from a live run any news that they lack.
+
+    `pdf` is called only if somebody is to get it. `openings` are those of the incidents that are still open, which are
+    news to a recipient who was added since. `unread` names the metrics whose source failed.
+    """
+    report = project.config.report(brief.report)
+    recipients = channels_by_recipient(report)
+    with project.state.connect() as connection:
+        earlier = messages_of(connection, brief.report, claim)
+        routing = Routing(replaced=[message.key for message in earlier if force and message.is_withdrawable])
+        told = [a for a in announced_to(connection, recipients) if a.carrier not in routing.replaced]
+    # A backdated run's changes come from a replay, so they show in its digest and are never announced.
+    sends_digest = force or not report.alerts_only or (not live and bool(brief.changes or brief.late or unread))
+    served = {message.recipient for message in earlier if not force}
+    recent = {change.id for change in brief.changes}
+    changes = [*(change for change in openings if change.id not in recent), *brief.changes]
+    # These subjects make one spell of late data news once, and a failing metric news once a day.
+    problems = [f"{late.metric} late after {late.through}" for late in brief.late]
+    problems += [f"{metric} failed on {brief.period.last_day}" for metric in unread]
+
+    @cache
+    def digest_for(channel: type[Channel]) -> list[Payload]:
+        return channel(project.settings).format_digest(brief, pdf)
+
+    def announce(recipient: str, channel: type[Channel], digest: str | None) -> None:
+        """The message that first tells of an incident starts its thread, and later changes reply there."""
+        heard = {a.subject for a in told if a.recipient == recipient}
+        threads = {a.incident: a.message for a in told if a.recipient == recipient and a.incident}
+        for subject in (subject for subject in problems if subject not in heard):  # only a digest tells of these
+            digest = digest or routing.add(recipient, digest_for(channel))
+            routing.announcements.append(Announcement(recipient, subject, None, digest, digest))
+        for together in by_message([change for change in changes if _subject(change) not in heard]):
+            group = together[0].incident.group if together[0].incident else None
+            thread = threads.get(group) if group and channel.has_threads else None
+            is_in_digest = digest and not thread and (not channel.has_threads or together[0].kind == "opened")
+            if not is_in_digest and (alert := channel(project.settings).format_alert(brief, together)):
+                key = routing.add(recipient, [alert], thread or digest)
+                thread = thread or digest or key
+            else:
+                thread = key = digest = digest or routing.add(recipient, digest_for(channel))
+            if group:
+                threads[group] = thread
+            routing.announcements += [Announcement(recipient, _subject(c), group, thread, key) for c in together]
+
+    for recipient, channel in recipients.items():
+        digest = routing.add(recipient, digest_for(channel)) if sends_digest and recipient not in served else None
+        if live:
+            announce(recipient, channel, digest)
+    return routing
+
+
+def _subject(change: Change) -> str:
+    return f"change {change.id}"
