@@ -25,8 +25,8 @@ def features(log=LOG, cuts=(CUT,), source=None, settings=None):
 @pytest.mark.parametrize("dropped", [[], ["merchant", "item", "action"]])
 def test_rows_after_the_cut_off_change_no_feature(dropped, monkeypatch):
     # Small limits, so that the choice of samples is tested too.
-    monkeypatch.setattr("daybreak.repeat.features.TRAINING_BUYERS", 25)
-    monkeypatch.setattr("daybreak.repeat.features.PANEL_USERS", 60)
+    monkeypatch.setattr("daybreak.repeat.tuning.TRAINING_BUYERS", 25)
+    monkeypatch.setattr("daybreak.repeat.tuning.PANEL_USERS", 60)
     cut_off, other = pd.Timestamp(day(120)), simulate_market(users=300, seed=1)[0]
     past = LOG[LOG["ts"] < cut_off]
     futures = [LOG[:0], LOG[LOG["ts"] >= cut_off], other[other["ts"] >= cut_off], past.assign(ts=cut_off)]

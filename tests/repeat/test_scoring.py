@@ -147,5 +147,5 @@ def test_the_command_prints_csv_in_which_ids_stay_as_they_were(tmp_path):
 
 
 def test_reading_a_summary_imports_no_machine_learning():
-    code = "import sys, daybreak.analyses.repeat; sys.exit('sklearn' in sys.modules or 'skops' in sys.modules)"
+    code = "import sys, daybreak.state.repeat; sys.exit('sklearn' in sys.modules or 'skops' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

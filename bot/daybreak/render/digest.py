@@ -21,7 +21,7 @@ ICONS = {
 }
 _MENTIONS_PER_LINE = 12
 _NAMED_INCIDENTS = 5
-"""A story's lead and the companions that its sentence names."""
+"""How many of a story's incidents its sentence names."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def _story(report: Report, story: Story) -> DigestLine:
 
 
 def _metrics(report: Report, stories: list[Story]) -> list[DigestLine]:
-    """A figure that an incident's own line has given is not repeated."""
+    """The metrics' lines, without any figure that an incident's line has already given."""
     brief, say = report.brief, report.say
     if "metrics" not in brief.sections:
         return []

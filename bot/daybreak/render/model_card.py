@@ -7,8 +7,9 @@ from daybreak.render.charts.plot import Dots, Line, Plot
 from daybreak.render.charts.ranking import Ranking
 from daybreak.render.numbers import PERCENT
 from daybreak.render.pages import save_page
-from daybreak.repeat.card import TOP, Card
+from daybreak.repeat.card import Card
 from daybreak.repeat.model import Model
+from daybreak.repeat.tuning import TOP_SHARE
 
 
 def save_card(card: Card, model: Model, name: str, file: Path, style: StyleSettings) -> None:
@@ -24,4 +25,4 @@ def save_card(card: Card, model: Model, name: str, file: Path, style: StyleSetti
         "calibration": Plot("Came back, by tenth of buyers", calibration, PERCENT, PERCENT, "Predicted"),
         "drivers": Ranking("AUC lost when shuffled", [(each.name, round(each.auc_lost, 3)) for each in card.drivers]),
     }
-    save_page("model_card.html", file, style, name=name, card=card, model=model, charts=charts, top=TOP)
+    save_page("model_card.html", file, style, name=name, card=card, model=model, charts=charts, top=TOP_SHARE)

@@ -97,7 +97,7 @@ class Formatter:
         return self.value(start, metric), self.value(end, metric)
 
     def amount(self, x: float | None, metric: Metric = NUMBER, like: float | None = None) -> str:
-        """The size of a difference: 410, or 1.2 pts for a percentage. It is no finer than the value `like` it."""
+        """The size of a difference: 410, or 1.2 pts for a percentage. It has no more decimals than `like`."""
         if not _known(x):
             return UNKNOWN
         if metric.unit == "percent" and abs(x) * 100 >= _IN_FULL_BELOW:

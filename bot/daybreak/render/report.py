@@ -7,6 +7,7 @@ from typing import Any
 from daybreak.brief.figures import EventEffect, MetricOutlook, Point, Reading
 from daybreak.brief.model import Brief, Story
 from daybreak.config.style import StyleSettings
+from daybreak.core.kinds import Ratio
 from daybreak.core.observed import Lateness
 from daybreak.growth.findings import TargetStatus
 from daybreak.render.charts import cohorts
@@ -65,7 +66,7 @@ class Report:
 
     @property
     def other_outlooks(self) -> list[MetricOutlook]:
-        """Those that get a small chart after the first: rates and zeros are flat, and rolling windows repeat DAU."""
+        """The outlooks that get a small chart. Rates and zeros are left out as flat, and WAU and MAU as like DAU."""
         others = [o for o in self.brief.outlooks[1:] if o.metric not in ("wau", "mau")]
         counts = [outlook for outlook in others if outlook.ahead and not self._is_rate(outlook)]
         return counts[: 4 if len(counts) >= 4 else 2]  # whole rows of two
@@ -96,7 +97,7 @@ class Report:
         delays: dict[object, list[Lateness]] = {}
         for late in sorted(brief.late, key=lambda late: late.due, reverse=True):
             delays.setdefault((late.reason, late.through and late.due - late.through), []).append(late)
-        # So do the metrics of one source that failed.
+        # Metrics that failed for the same reason share a notice too.
         failed: dict[str, list[str]] = {}
         for failure in brief.failures:
             failed.setdefault(failure.reason, []).append(failure.metric)
@@ -144,7 +145,7 @@ class Report:
         return Sparkline(self.brief.metrics[reading.metric], reading.history)
 
     def _is_rate(self, finding: MetricOutlook | EventEffect) -> bool:
-        return self.brief.metrics[finding.metric].kind == "ratio"
+        return isinstance(self.brief.metrics[finding.metric].arithmetic, Ratio)
 
     def _chart(self, metric: str, points: Sequence[Point], title: str, **options: Any) -> Plot:
         table = points_table(points)

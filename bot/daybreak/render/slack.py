@@ -79,7 +79,7 @@ def _text(mrkdwn: str) -> Block:
     return {"type": "mrkdwn", "text": cut(mrkdwn), "verbatim": True}
 
 
-# How many of each kind the digest itself shows. More would not be read in twenty seconds.
+# How many lines of each kind the digest shows, so that it reads in twenty seconds. The rest go to its thread.
 _ROOM = {"story": 4, "notice": 4, "metric": 6, "quiet": 4, "target": 4}
 _NOTIFICATION_LIMIT = 400
 _MOST_CHANGES = 12

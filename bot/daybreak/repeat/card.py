@@ -4,15 +4,16 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
 from daybreak.core.arrays import Floats
-from daybreak.repeat.model import Model
+from daybreak.repeat import tuning
+from daybreak.repeat.features import Schema
+from daybreak.repeat.model import Encoder, Model
 
-TOP = 0.1
-"""Precision and recall are those of a coupon sent to this share of buyers."""
 _POINTS = 50
 _BINS = 10
 
@@ -70,18 +71,15 @@ class Card:
 
 
 def auc(scores: Floats, labels: Floats) -> float | None:
-    """The chance that a repeater outranks someone who did not come back."""
+    """The chance that a repeater outranks someone who did not come back, from ranks (Hanley and McNeil 1982)."""
     repeaters, others = labels.sum(), len(labels) - labels.sum()
     ranks = pd.Series(scores).rank().to_numpy()
-    return (
-        float((ranks @ labels - repeaters * (repeaters + 1) / 2) / (repeaters * others))
-        if repeaters and others
-        else None
-    )
+    pairs = repeaters * others
+    return float((ranks @ labels - repeaters * (repeaters + 1) / 2) / pairs) if pairs else None
 
 
 def quality(probabilities: Floats, labels: Floats) -> Quality:
-    top = max(round(TOP * len(labels)), 1)
+    top = max(round(tuning.TOP_SHARE * len(labels)), 1)
     caught = float(_caught(probabilities, labels)[top - 1])
     return Quality(
         len(labels),
@@ -118,7 +116,7 @@ def _caught(probabilities: Floats, labels: Floats) -> Floats:
     return np.cumsum(shared[np.argsort(-probabilities)])
 
 
-_THEMES = {
+_GROUPS = {
     r"neighbour_": "Overlap with the user's usual merchants",
     r"audience_": "Fit with the merchant's audience",
     r"(item|category|price)_": "Popularity of what was bought",
@@ -134,15 +132,19 @@ _THEMES = {
     r"buyer_": "How often they have bought",
     r"log_age": "When they first bought",
 }
-_SHUFFLES = 3
 _SHOWN = 8
-_LEAST = 0.001
 
 
-def find_drivers(model: Model, rows: pd.DataFrame, labels: Floats) -> tuple[Importance, ...]:
-    themes = defaultdict(list, {name.capitalize(): [column] for column, name in model.schema.categories.items()})
-    for feature in model.encoder.numbers:
-        themes[next(theme for start, theme in _THEMES.items() if re.match(start, feature))].append(feature)
+def feature_groups(encoder: Encoder, schema: Schema) -> dict[str, list[str]]:
+    """Related features under a reader's name for them. A feature is in the first group whose pattern it matches."""
+    groups = defaultdict(list, {name.capitalize(): [column] for column, name in schema.categories.items()})
+    for feature in encoder.numbers:
+        groups[next(name for start, name in _GROUPS.items() if re.match(start, feature))].append(feature)
+    return groups
+
+
+def importances(model: Model, rows: pd.DataFrame, labels: Floats) -> tuple[Importance, ...]:
+    """Permutation importance (Breiman 2001). A group is shuffled whole, since its features stand in for each other."""
     whole, random = auc(model.probabilities(rows), labels) or 0.5, np.random.default_rng(0)
 
     def shuffled(columns: list[str]) -> float:
@@ -150,10 +152,7 @@ def find_drivers(model: Model, rows: pd.DataFrame, labels: Floats) -> tuple[Impo
         mixed = rows.assign(**{column: rows[column].to_numpy()[order] for column in columns})
         return auc(model.probabilities(mixed), labels) or 0.5
 
-    drivers = [
-        Importance(theme, whole - sum(shuffled(columns) for _ in range(_SHUFFLES)) / _SHUFFLES)
-        for theme, columns in themes.items()
-    ]
-    return tuple(
-        sorted((driver for driver in drivers if driver.auc_lost >= _LEAST), key=lambda d: -d.auc_lost)[:_SHOWN]
-    )
+    groups = feature_groups(model.encoder, model.schema).items()
+    losses = {name: whole - fmean(shuffled(own) for _ in range(tuning.SHUFFLES)) for name, own in groups}
+    largest = sorted(losses, key=losses.__getitem__, reverse=True)[:_SHOWN]
+    return tuple(Importance(name, losses[name]) for name in largest if losses[name] >= tuning.LEAST_IMPORTANCE)

@@ -1,13 +1,16 @@
 """The SQL that turns a log into one row of features per buyer and cut-off.
 
 Every aggregate is joined to its cut-off with `day < cut`, so no feature sees the cut-off's day or a later one. The SQL
-is plain arithmetic on whole-number days, so that it suits every warehouse.
+is plain arithmetic on whole-number days, so that it suits every warehouse. A buyer is a user, or a user and merchant
+pair if the log has merchants. The groups of features follow Liu and others (2016), "Repeat buyer prediction for
+e-commerce".
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from daybreak.repeat import tuning
 from daybreak.repeat.task import Task
 
 ACTIONS = ("buy", "click", "cart", "favourite")
@@ -17,15 +20,17 @@ COLUMNS = ("merchant", "action", *THINGS, *NUMBERS)
 
 
 class SqlSpelling(Protocol):
+    """The part of a warehouse's dialect that these queries need."""
+
     def divide(self, number: str, by: int) -> str: ...
     def text(self, expression: str) -> str: ...
 
 
 @dataclass(frozen=True)
 class Schema:
-    """The queries read two tables. Like every step, they are named so as not to hide a table of the user's.
+    """What a log offers. The queries read two tables, whose prefix `step_` keeps them from hiding a user's table.
 
-    `step_events` has `user_id`, `seconds`, `day`, `deed` (the action's place in `ACTIONS`, from 1), the `columns`, and
+    `step_events` has `user_id`, `seconds`, `day`, `action_code` (the place in `ACTIONS`, from 1), the `columns`, and
     `segment_0` and so on. `step_people` has a row for each `person`, which is a user's id as text, with `attribute_0`
     and so on. Merchants, segments and attributes are text, and an unknown merchant is the empty text.
     """
@@ -57,7 +62,7 @@ class Schema:
     @property
     def is_purchase(self) -> str:
         """A condition on the event `e`. A refund is not a purchase."""
-        return "e.deed = 1" + " AND COALESCE(e.amount, 0) >= 0" * ("amount" in self.columns)
+        return "e.action_code = 1" + " AND COALESCE(e.amount, 0) >= 0" * ("amount" in self.columns)
 
 
 @dataclass(frozen=True)
@@ -98,14 +103,11 @@ def count(condition: str, amount: str = "1") -> str:
 
 
 def is_kept(most: int) -> str:
-    """Thins rows that know their `place` in a `crowd` evenly down to `most`."""
-    return f"FLOOR(1e0 * place * {most} / crowd) > FLOOR(1e0 * (place - 1) * {most} / crowd)"
+    """A condition for a systematic sample of at most `most` rows, from the columns `place` (from 1) and `total`."""
+    return f"FLOOR(1e0 * place * {most} / total) > FLOOR(1e0 * (place - 1) * {most} / total)"
 
 
-TRAINING_BUYERS = 10_000
-"""For each past cut-off. More are thinned evenly. All of the last cut-off's buyers are kept."""
-
-# A name, its numerator and denominator, and what is added to the denominator so that a few events prove little.
+# A name, its numerator and denominator, and a prior count that shrinks the ratio of a few events towards 0.
 _RATIOS = (
     ("buyer_spend_per_order", "buyer_spend", "buyer_orders", 0),
     ("buyer_spend_per_buy", "buyer_spend", "buyer_buys", 0),
@@ -140,18 +142,19 @@ def feature_sql(schema: Schema, task: Task, cuts: Sequence[int], dialect: SqlSpe
     keys = schema.keys
     steps = _buyers(schema, task, cuts)
     next_purchase = {"wait": "MIN(d.day - c.cut)"}
-    parts = {"outcomes": per_cut("step_purchases", keys, "buyers", "d.day >= c.cut AND d.bought > 0", next_purchase)}
+    queries = {"outcomes": per_cut("step_purchases", keys, "buyers", "d.day >= c.cut AND d.bought > 0", next_purchase)}
     if segments := {f"segment_{place}": f"MAX(d.segment_{place})" for place in range(len(schema.segments))}:
-        parts["first_segments"] = per_cut("step_events", keys, "buyers", "d.deed = 1 AND d.day = c.first_day", segments)
+        is_first = "d.action_code = 1 AND d.day = c.first_day"
+        queries["first_segments"] = per_cut("step_events", keys, "buyers", is_first, segments)
     for level, own in schema.levels.items():
         steps[f"{level}_cuts"] = f"SELECT DISTINCT {select('b', ('cut', *own))} FROM step_buyers AS b"
         steps[f"{level}_keys"] = f"SELECT DISTINCT {select('b', own)} FROM step_buyers AS b"
-        parts |= activity_parts(schema, level, task, dialect)
-    shared, likeness = likeness_parts(schema, dialect)
-    parts |= likeness
-    steps |= shared | {name: part.sql for name, part in parts.items()}
+        queries |= activity_queries(schema, level, task, dialect)
+    shared, similar = similarity_queries(schema, dialect)
+    queries |= similar
+    steps |= shared | {name: query.sql for name, query in queries.items()}
 
-    measures = [measure for part in parts.values() for measure in part.measures]
+    measures = [measure for query in queries.values() for measure in query.measures]
     columns = [
         select("b", ("cut", *keys, "first_day")),
         "b.cut - b.first_day AS buyer_age",
@@ -166,7 +169,7 @@ def feature_sql(schema: Schema, task: Task, cuts: Sequence[int], dialect: SqlSpe
         *(f"attribute_{place}" for place in range(len(schema.attributes))),
     ]
     joins = [
-        f"LEFT JOIN step_{name} ON {same(f'step_{name}', 'b', ('cut', *part.keys))}" for name, part in parts.items()
+        f"LEFT JOIN step_{name} ON {same(f'step_{name}', 'b', ('cut', *query.keys))}" for name, query in queries.items()
     ]
     if schema.attributes:
         joins.append(f"LEFT JOIN step_people AS people ON people.person = {dialect.text('b.user_id')}")
@@ -183,35 +186,36 @@ AND p.day >= {cut} AND p.day < {cut + task.window_days} AND p.bought > 0"""
 
 
 def _buyers(schema: Schema, task: Task, cuts: Sequence[int]) -> dict[str, str]:
-    """A refund shows that its buyer had bought by then, but it is never a return visit."""
+    """Each cut-off's first-time buyers. A refund can date a first purchase, but never counts as a second one."""
     keys, by_day, by_first = schema.keys, (*schema.keys, "day"), (*schema.keys, "first_day")
     return {
         "cuts": " UNION ALL ".join(f"SELECT {day} AS cut" for day in cuts),
         "purchases": f"""SELECT {select("e", by_day)}, {count(schema.is_purchase)} AS bought
-FROM step_events AS e WHERE e.deed = 1 GROUP BY {listed("e", by_day)}""",
+FROM step_events AS e WHERE e.action_code = 1 GROUP BY {listed("e", by_day)}""",
         "firsts": f"""SELECT {select("p", keys)}, MIN(p.day) AS first_day
 FROM step_purchases AS p GROUP BY {listed("p", keys)}""",
         "pairs": f"""SELECT {select("f", by_first)},
 MIN(CASE WHEN p.day > f.first_day AND p.bought > 0 THEN p.day END) AS second_day
 FROM step_firsts AS f JOIN step_purchases AS p ON {same("p", "f", keys)} GROUP BY {listed("f", by_first)}""",
         "buyers": f"""SELECT {select("n", ("cut", *by_first))} FROM (
-SELECT c.cut AS cut, {select("f", by_first)}, COUNT(*) OVER (PARTITION BY c.cut) AS crowd,
+SELECT c.cut AS cut, {select("f", by_first)}, COUNT(*) OVER (PARTITION BY c.cut) AS total,
 ROW_NUMBER() OVER (PARTITION BY c.cut ORDER BY {listed("f", keys)}) AS place
 FROM step_firsts AS f CROSS JOIN step_cuts AS c WHERE f.first_day < c.cut AND f.first_day >= c.cut - {task.new_days}
-) AS n WHERE n.cut = {max(cuts)} OR {is_kept(TRAINING_BUYERS)}""",
+) AS n WHERE n.cut = {max(cuts)} OR {is_kept(tuning.TRAINING_BUYERS)}""",
     }
 
 
-def activity_parts(schema: Schema, level: str, task: Task, dialect: SqlSpelling) -> dict[str, FeatureQuery]:
+def activity_queries(schema: Schema, level: str, task: Task, dialect: SqlSpelling) -> dict[str, FeatureQuery]:
+    """What the buyer, the user or the merchant has done, as `level` says."""
     counted = {plural: f"e.{thing}" for thing, plural in THINGS.items() if thing in schema.columns}
     counted |= {
         "buyer": {"orders": f"CASE WHEN {schema.is_purchase} THEN e.seconds END"},
         "user": {"merchants": "e.merchant"},
         "merchant": {"users": "e.user_id"},
     }[level]
-    parts = {f"{level}_totals": _totals(schema, level, dialect)}
-    parts |= {f"{level}_distinct_{name}": _distinct(schema, level, name, thing) for name, thing in counted.items()}
-    return parts if level == "buyer" else parts | {f"{level}_loyalty": _loyalty(schema, level, task)}
+    queries = {f"{level}_totals": _totals(schema, level, dialect)}
+    queries |= {f"{level}_distinct_{name}": _distinct(schema, level, name, thing) for name, thing in counted.items()}
+    return queries if level == "buyer" else queries | {f"{level}_loyalty": _loyalty(schema, level, task)}
 
 
 def _own_events(schema: Schema, level: str) -> str:
@@ -222,9 +226,9 @@ def _totals(schema: Schema, level: str, dialect: SqlSpelling) -> FeatureQuery:
     """Events are added up by day first, so that the join with the cut-offs is small."""
     daily = {"buys": count(schema.is_purchase), "events": "COUNT(*)"}
     if "action" in schema.columns:
-        daily |= {f"{action}s": count(f"e.deed = {code}") for code, action in enumerate(ACTIONS[1:], 2)}
+        daily |= {f"{action}s": count(f"e.action_code = {code}") for code, action in enumerate(ACTIONS[1:], 2)}
     if "amount" in schema.columns:
-        daily["spend"] = count("e.deed = 1", "COALESCE(e.amount, 0)")
+        daily["spend"] = count("e.action_code = 1", "COALESCE(e.amount, 0)")
     measures = {name: f"SUM(d.{name})" for name in daily} | {
         "days": "COUNT(*)",
         "months": f"COUNT(DISTINCT {dialect.divide('c.cut - 1 - d.day', 30)})",
@@ -263,26 +267,21 @@ def _loyalty(schema: Schema, level: str, task: Task) -> FeatureQuery:
     return per_cut("step_pairs", schema.levels[level], f"{level}_cuts", "d.first_day < c.cut", measures)
 
 
-PANEL_USERS = 30_000
-"""How many users show which merchants share customers."""
-_FAVOURITES = 5
-
-
-def likeness_parts(schema: Schema, dialect: SqlSpelling) -> tuple[dict[str, str], dict[str, FeatureQuery]]:
-    """The steps that the parts read, and the parts."""
+def similarity_queries(schema: Schema, dialect: SqlSpelling) -> tuple[dict[str, str], dict[str, FeatureQuery]]:
+    """How a buyer compares with others, in what they bought and where. First come the steps that they read."""
     steps: dict[str, str] = {}
-    parts: dict[str, FeatureQuery] = {}
+    queries: dict[str, FeatureQuery] = {}
     for thing in ("item", "category"):
         if thing in schema.columns:
             steps[f"{thing}_sales"] = _sales(schema, thing)
-            parts[f"{thing}_demand"] = _demand(schema, thing)
+            queries[f"{thing}_demand"] = _demand(schema, thing)
     if "amount" in schema.columns and "item" not in schema.columns:
-        parts["same_price"] = _same_price(schema)
+        queries["same_price"] = _same_price(schema)
     if schema.has_merchants:
         steps["habits"] = _habits()
-        parts["neighbours"] = _neighbours()
-        parts |= {f"audience_{place}": _audience(place, dialect) for place in range(len(schema.attributes))}
-    return steps, parts
+        queries["neighbours"] = _neighbours()
+        queries |= {f"audience_{place}": _audience(place, dialect) for place in range(len(schema.attributes))}
+    return steps, queries
 
 
 def _sales(schema: Schema, thing: str) -> str:
@@ -329,10 +328,10 @@ ROW_NUMBER() OVER (PARTITION BY h.cut, h.user_id ORDER BY h.visits DESC, h.merch
 SELECT w.cut AS cut, w.user_id AS user_id, p.merchant AS merchant, MAX(w.in_panel) AS in_panel, COUNT(*) AS visits
 FROM (SELECT cut, user_id, MAX(in_panel) AS in_panel FROM (
 SELECT cut, user_id, 0 AS in_panel FROM step_user_cuts UNION ALL SELECT cut, user_id, 1 AS in_panel FROM (
-SELECT c.cut AS cut, u.user_id AS user_id, COUNT(*) OVER (PARTITION BY c.cut) AS crowd,
+SELECT c.cut AS cut, u.user_id AS user_id, COUNT(*) OVER (PARTITION BY c.cut) AS total,
 ROW_NUMBER() OVER (PARTITION BY c.cut ORDER BY u.user_id) AS place
 FROM (SELECT user_id, MIN(first_day) AS began FROM step_firsts GROUP BY user_id) AS u CROSS JOIN step_cuts AS c
-WHERE u.began < c.cut) AS numbered WHERE {is_kept(PANEL_USERS)}) AS everyone GROUP BY cut, user_id
+WHERE u.began < c.cut) AS numbered WHERE {is_kept(tuning.PANEL_USERS)}) AS everyone GROUP BY cut, user_id
 ) AS w JOIN step_purchases AS p ON p.user_id = w.user_id WHERE p.day < w.cut GROUP BY w.cut, w.user_id, p.merchant
 ) AS h"""
 
@@ -348,9 +347,11 @@ SELECT cut, merchant, SUM(weight) AS customers FROM step_habits WHERE in_panel =
 ) AS m ON {same("m", "usual", ("cut", "merchant"))} LEFT JOIN (
 SELECT x.cut AS cut, x.merchant AS source, y.merchant AS merchant, SUM(x.weight) AS regulars
 FROM step_habits AS x JOIN step_habits AS y ON {same("x", "y", ("cut", "user_id"))}
-WHERE x.in_panel = 1 AND x.preference <= {_FAVOURITES} AND y.visits > 1 GROUP BY x.cut, x.merchant, y.merchant
+WHERE x.in_panel = 1 AND x.preference <= {tuning.FAVOURITE_MERCHANTS} AND y.visits > 1
+GROUP BY x.cut, x.merchant, y.merchant
 ) AS r ON r.cut = b.cut AND r.source = usual.merchant AND r.merchant = b.merchant
-WHERE usual.merchant <> b.merchant AND usual.preference <= {_FAVOURITES} GROUP BY b.cut, b.user_id, b.merchant"""
+WHERE usual.merchant <> b.merchant AND usual.preference <= {tuning.FAVOURITE_MERCHANTS}
+GROUP BY b.cut, b.user_id, b.merchant"""
     return FeatureQuery(("user_id", "merchant"), ("neighbour_loyalty",), sql)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,19 +10,11 @@ import pandas as pd
 
 from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.threads import one_thread
+from daybreak.repeat import tuning
 from daybreak.repeat.model import Encoder, calibrated, log_odds
 from daybreak.repeat.task import Task
 
 LOGISTIC = "logistic"
-SEARCH: dict[str, tuple[dict[str, float], ...]] = {
-    LOGISTIC: ({"C": 0.006}, {"C": 0.0006}, {"C": 0.06}),
-    "tree": ({"max_depth": 4}, {"max_depth": 7}),
-    "forest": ({"min_samples_leaf": 40}, {"min_samples_leaf": 10}),
-    "adaboost": ({"learning_rate": 0.5},),
-    "boosting": ({"max_depth": 2}, {"max_depth": 5}),
-}
-MOST_ROWS = {LOGISTIC: 60_000, "tree": 20_000, "forest": 20_000, "adaboost": 10_000, "boosting": 60_000}
-"""Training rows are sampled down to these, which bounds the search's time whatever the size of the log."""
 
 
 @dataclass(frozen=True)
@@ -31,39 +24,22 @@ class Learner:
 
     def fit(self, features: Floats, labels: Floats, weights: Floats) -> Any:
         """Rare repeaters are not resampled or upweighted: that adds nothing to a ranking and spoils probabilities."""
-        estimator = self._estimator()
+        from sklearn import ensemble, linear_model, tree
+
+        kinds = {
+            LOGISTIC: linear_model.LogisticRegression,
+            "tree": tree.DecisionTreeClassifier,
+            "forest": ensemble.RandomForestClassifier,
+            "adaboost": partial(ensemble.AdaBoostClassifier, tree.DecisionTreeClassifier(**tuning.ADABOOST_TREE)),
+            "boosting": partial(ensemble.HistGradientBoostingClassifier, early_stopping=False),
+        }
+        estimator = kinds[self.name](random_state=0, **tuning.FIXED.get(self.name, {}), **self.settings)
         with one_thread("sklearn.ensemble"):
             return estimator.fit(features, labels, sample_weight=weights)
 
-    def _estimator(self) -> Any:
-        from sklearn import ensemble, linear_model, tree
-
-        common = {"random_state": 0, **self.settings}
-        match self.name:
-            case "tree":
-                return tree.DecisionTreeClassifier(min_samples_leaf=50, **common)
-            case "forest":
-                return ensemble.RandomForestClassifier(80, max_samples=0.4, max_depth=14, **common)
-            case "adaboost":
-                return ensemble.AdaBoostClassifier(tree.DecisionTreeClassifier(max_depth=2, max_features=0.3), **common)
-            case "boosting":
-                return ensemble.HistGradientBoostingClassifier(
-                    learning_rate=0.07,
-                    min_samples_leaf=60,
-                    max_features=0.3,
-                    max_bins=32,
-                    early_stopping=False,
-                    **common,
-                )
-        return linear_model.LogisticRegression(max_iter=500, **common)
-
-
-FOLDS = 4
-_HALF_LIFE_STEPS = 3
-
 
 def labelled(rows: pd.DataFrame, task: Task, end: int, fewest_days: int) -> pd.DataFrame:
-    """The rows with `fewest_days` or more of their window before `end`, and `wait` hidden from `end` on."""
+    """Labels as known on day `end`, for the rows that have at least `fewest_days` of their window behind them."""
     seen = rows[rows["cut"] <= end - fewest_days]
     return seen.assign(wait=seen["wait"].where(seen["wait"] < np.minimum(end - seen["cut"], task.window_days)))
 
@@ -78,24 +54,24 @@ class Examples:
 
     @classmethod
     def of(cls, rows: pd.DataFrame, encoder: Encoder, task: Task, end: int) -> Self:
-        """Recent buyers weigh more: tastes drift, and early in a log old customers pass for new ones."""
+        """Recent buyers weigh more: tastes drift, and a log's earliest first-time buyers are often not new."""
         age = (rows["first_day"].max() - rows["first_day"]).to_numpy(float)
         seen = np.minimum((end - rows["cut"]).to_numpy(float) / task.window_days, 1)
-        weights = 0.5 ** (age / (_HALF_LIFE_STEPS * task.step))
+        weights = 0.5 ** (age / (tuning.HALF_LIFE_CUTS * task.step))
         labels = rows["wait"].notna().to_numpy(float)
         return cls(encoder.encode(rows, seen), labels, weights, _folds(rows["user_id"], labels))
 
     def fit(self, learner: Learner, among: Flags | bool = True) -> Any:
-        """Beyond its limit a learner gets a sample in proportion to weight."""
+        """Fits the rows `among`. Past the learner's `MOST_ROWS`, they are sampled in proportion to weight."""
         weights = self.weights * among
-        most = MOST_ROWS[learner.name]
+        most = tuning.MOST_ROWS[learner.name]
         chances = np.minimum(weights * most / weights.sum(), 1)
         kept = np.random.default_rng(0).random(len(chances)) < chances
         weights = weights[kept] / chances[kept]
         return learner.fit(self.features[kept], self.labels[kept], weights / weights.mean())
 
-    def fit_calibrated(self, learners: Sequence[Learner], folds: int = FOLDS) -> tuple[tuple[Any, ...], Floats]:
-        """Members that each left out one of the first `folds`, and the calibration that those folds show.
+    def fit_calibrated(self, learners: Sequence[Learner], folds: int = tuning.FOLDS) -> tuple[tuple[Any, ...], Floats]:
+        """Fits that each leave out one of the first `folds`, and a calibration learnt on the rows left out.
 
         They are averaged and not refitted to every row, since a refit's scores would be on a scale of their own.
         """
@@ -109,22 +85,22 @@ class Examples:
         return tuple(members), np.array([*[slope / len(members)] * len(members), intercept])
 
     def fit_for(
-        self, learners: Sequence[Learner], buyers: Floats, folds: int = FOLDS
+        self, learners: Sequence[Learner], buyers: Floats, folds: int = tuning.FOLDS
     ) -> tuple[tuple[Any, ...], Floats]:
         """A calibrated model for scoring `buyers`, whose overall rate always comes from logistic regression.
 
-        Trees cannot carry a trend forward, and they take the low rates of part-seen windows for a decline.
+        Trees cannot carry a trend forward, and they mistake the low rates of unfinished windows for a decline.
         """
         members, calibration = self.fit_calibrated(learners, folds)
         if [learner.name for learner in learners] == [LOGISTIC]:
             return members, calibration
-        linear, line = self.fit_calibrated([Learner(LOGISTIC, SEARCH[LOGISTIC][0])], folds)
+        linear, line = self.fit_calibrated([Learner(LOGISTIC, tuning.SEARCH[LOGISTIC][0])], folds)
         rate = float(calibrated(log_odds(linear, buyers), line).mean())
-        return members, levelled(calibration, log_odds(members, buyers), rate)
+        return members, with_mean_rate(calibration, log_odds(members, buyers), rate)
 
 
 def platt(odds: Floats, labels: Floats, weights: Floats | None = None) -> Floats:
-    """The slope and intercept that turn scores into probabilities. Scores that mislead get no slope."""
+    """Platt scaling (Platt 1999): the slope, at least 0, and the intercept that turn scores into log-odds."""
     from sklearn.linear_model import LogisticRegression
 
     centre, scale = odds.mean(), odds.std() or 1.0
@@ -134,7 +110,7 @@ def platt(odds: Floats, labels: Floats, weights: Floats | None = None) -> Floats
     return np.array([slope, line.intercept_[0] - slope * centre])
 
 
-def levelled(calibration: Floats, odds: Floats, rate: float) -> Floats:
+def with_mean_rate(calibration: Floats, odds: Floats, rate: float) -> Floats:
     """Moves the intercept until the mean probability of some buyers is `rate`."""
     from scipy.optimize import brentq
 
@@ -145,7 +121,7 @@ def levelled(calibration: Floats, odds: Floats, rate: float) -> Floats:
 
 
 def _folds(users: pd.Series, labels: Floats) -> Integers:
-    """Users are dealt out in turn, repeaters first, so that every fold has some."""
+    """Stratified by label and grouped by user, so that every fold has repeaters and no user is in two."""
     user_of = pd.factorize(users)[0]
     order = np.argsort(-np.bincount(user_of, labels) / np.bincount(user_of), kind="stable")
-    return np.asarray(np.argsort(order)[user_of] % FOLDS)
+    return np.asarray(np.argsort(order)[user_of] % tuning.FOLDS)

@@ -12,11 +12,11 @@ import pandas as pd
 from daybreak.core.arrays import Floats
 from daybreak.core.errors import InputError
 from daybreak.core.threads import one_thread
+from daybreak.repeat import tuning
 from daybreak.repeat.features import Schema
 from daybreak.repeat.task import Task
 
 NOT_FEATURES = ("cut", "user_id", "merchant", "first_day", "wait")
-_VALUES_PER_CATEGORY = 20
 _ROWS_AT_ONCE = 100_000
 
 
@@ -35,14 +35,12 @@ class Encoder:
         names = np.array([name for name in rows if name not in (*NOT_FEATURES, *schema.categories)])
         logs = _logs(rows[names])
         varies = np.ptp(logs, axis=0) > 0
-        common = {
-            name: rows[name].value_counts().sort_index().nlargest(_VALUES_PER_CATEGORY) for name in schema.categories
-        }
-        categories = {name: tuple(counts.index) for name, counts in common.items()}
+        counts = {name: rows[name].value_counts().sort_index() for name in schema.categories}
+        categories = {name: tuple(each.nlargest(tuning.VALUES_PER_CATEGORY).index) for name, each in counts.items()}
         return cls(tuple(names[varies].tolist()), logs.mean(axis=0)[varies], logs.std(axis=0)[varies], categories)
 
     def encode(self, rows: pd.DataFrame, share_of_window: Floats | float = 1.0) -> Floats:
-        """The last column says how much of the window a label covers, so that a part-seen one can be learnt from."""
+        """The last column is the share of the window that has passed, so that unfinished windows can be learnt from."""
         numbers = (_logs(rows[list(self.numbers)]) - self.centres) / self.scales
         flags = [2.0 * (rows[name] == value).to_numpy() for name, values in self.categories.items() for value in values]
         # Scaled up so that a penalty on large coefficients leaves it alone.
@@ -92,6 +90,7 @@ _TRUSTED = [
 
 
 def dump_model(model: Model) -> bytes:
+    """A skops file, which unlike a pickle runs no code when loaded. Our own classes go in as plain dicts."""
     import sklearn
     from skops import io
 

@@ -8,9 +8,8 @@ from daybreak.core.repeat import RepeatGroup, RepeatOutcome, RepeatSummary
 from daybreak.core.segment import Segment
 from daybreak.repeat.card import auc
 from daybreak.repeat.task import Task
+from daybreak.repeat.tuning import FEWEST_IN_GROUP
 
-FEWEST_IN_GROUP = 20
-"""A smaller group's rate is noise, and comes close to describing a person."""
 _GROUPS_PER_DIMENSION = 8
 
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 from daybreak.core.errors import TooLittleHistory
+from daybreak.repeat import tuning
 
 _WEEK = 7
-_LEAD_IN = 4 * _WEEK
-_EARLIER_CUTS = 12
 
 
 @dataclass(frozen=True)
@@ -22,12 +21,12 @@ class Task:
     @property
     def step(self) -> int:
         """Days between cut-offs."""
-        return max(self.window_days // 6, _WEEK)
+        return max(self.window_days // tuning.CUTS_PER_WINDOW, _WEEK)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Models are tested by training as if on `test_cut`, and watching what its buyers did up to `end`."""
+    """A forward test: models are trained as if on `test_cut`, and judged by what its buyers did up to `end`."""
 
     task: Task
     end: int
@@ -45,15 +44,16 @@ def plan_training(task: Task, first_day: int, end: int) -> Plan:
 
     A cut-off is learnt from once half of its window has passed, since recent buyers are most like today's.
     """
-    days, needed = end - first_day, task.window_days + _LEAD_IN
+    days, needed = end - first_day, task.window_days + tuning.LEAD_IN_DAYS
     if days < needed:
         raise TooLittleHistory(
-            f"The log covers {days} days, and a window of {task.window_days} days needs {needed}: {_LEAD_IN} to find "
-            "first-time buyers, then the window to see who came back. Use a longer log or a shorter window."
+            f"The log covers {days} days, and a window of {task.window_days} days needs {needed}: "
+            f"{tuning.LEAD_IN_DAYS} to find first-time buyers, then the window to see who came back. "
+            "Use a longer log or a shorter window."
         )
-    test_days = min(task.window_days, (days - _LEAD_IN) * 2 // 3) or 1
+    test_days = min(task.window_days, (days - tuning.LEAD_IN_DAYS) * 2 // 3) or 1
     test_cut, half = end - test_days, (test_days + 1) // 2
-    before = range(test_cut - half, first_day + _WEEK - 1, -task.step)[:_EARLIER_CUTS]
+    before = range(test_cut - half, first_day + _WEEK - 1, -task.step)[: tuning.EARLIER_CUTS]
     between = range(test_cut - half + task.step, test_cut - task.step // 2, task.step)
     after = range(end - half, test_cut + task.step // 2, -task.step)
     return Plan(task, end, test_cut, tuple(sorted({*before, *between, test_cut, *after})))

@@ -10,20 +10,14 @@ import pandas as pd
 
 from daybreak.core.arrays import Floats
 from daybreak.core.errors import TooLittleHistory
-from daybreak.repeat import card
-from daybreak.repeat.card import find_drivers
+from daybreak.repeat import card, tuning
+from daybreak.repeat.card import importances
 from daybreak.repeat.features import Schema
-from daybreak.repeat.fitting import LOGISTIC, SEARCH, Examples, Learner, labelled, platt
+from daybreak.repeat.fitting import LOGISTIC, Examples, Learner, labelled, platt
 from daybreak.repeat.model import Encoder, Model, calibrated, log_odds
 from daybreak.repeat.task import Plan
 
 BLEND = "blend"
-FEWEST_IN_ALL = 30
-"""Buyers who came back, and buyers who did not."""
-FEWEST = 5
-"""The same, on each side of the test's cut-off."""
-_SURE = 2.0
-_LEVEL_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,21 +32,22 @@ class _Trial:
     seconds: float
 
     def beats(self, other: "_Trial") -> bool:
-        """By more than the luck of which buyers were in the test."""
+        """Whether its log loss is clearly lower, by a paired test over the test's buyers."""
         gains = other.losses - self.losses
-        return bool(gains.mean() > _SURE * gains.std() / np.sqrt(len(gains)))
+        return bool(gains.mean() > tuning.CLEAR_GAIN * gains.std() / np.sqrt(len(gains)))
 
 
 def train(rows: pd.DataFrame, schema: Schema, plan: Plan, wanted: str | None) -> tuple[Model, card.Card]:
     """`rows` hold the plan's cut-offs and the one to score. `wanted` names a learner to use whatever the test says."""
     task, half = plan.task, (plan.test_days + 1) // 2
-    # The test's models learn and predict the test's own window, which a short log makes shorter than the task's.
+    # On a short log the test's window is shorter than the task's, and the tested models learn that shorter one.
     tested = replace(task, window_days=plan.test_days)
     known, earlier = labelled(rows, task, plan.end, half), labelled(rows, tested, plan.test_cut, half)
     test = known[known["cut"] == plan.test_cut]
-    _check_counts(known, schema, FEWEST_IN_ALL, "in the log's history")
-    _check_counts(earlier, schema, FEWEST, f"to learn from before the last {plan.test_days} days, which are the test")
-    _check_counts(test, schema, FEWEST, f"to test on, of those who were new {plan.test_days} days before the end")
+    _check_counts(known, schema, tuning.FEWEST_IN_ALL, "in the log's history")
+    fewest = tuning.FEWEST_IN_TEST
+    _check_counts(earlier, schema, fewest, f"to learn from before the last {plan.test_days} days, which are the test")
+    _check_counts(test, schema, fewest, f"to test on, of those who were new {plan.test_days} days before the end")
 
     encoder, labels = Encoder.fit(earlier, schema), test["wait"].notna().to_numpy(float)
     examples = Examples.of(earlier, encoder, tested, plan.test_cut)
@@ -63,7 +58,7 @@ def train(rows: pd.DataFrame, schema: Schema, plan: Plan, wanted: str | None) ->
 
     encoder = Encoder.fit(known, schema)
     newest = rows[rows["cut"] == rows["cut"].max()]
-    buyers = encoder.encode(newest.iloc[:: len(newest) // _LEVEL_ROWS + 1])
+    buyers = encoder.encode(newest.iloc[:: len(newest) // tuning.RATE_SAMPLE + 1])
     fitted = Examples.of(known, encoder, task, plan.end).fit_for(chosen.learners, buyers)
     return Model(task, schema, _day_before(plan.end), encoder, *fitted), report
 
@@ -97,7 +92,8 @@ def _search(examples: Examples, features: Floats, labels: Floats) -> dict[str, _
         members, line = examples.fit_for([learner], features, folds=1)
         return judged(learner.name, (learner,), members, line, perf_counter() - started)
 
-    trials = {name: _simplest_best([tried(Learner(name, each)) for each in grid]) for name, grid in SEARCH.items()}
+    tries = {name: [tried(Learner(name, each)) for each in grid] for name, grid in tuning.SEARCH.items()}
+    trials = {name: _simplest_best(each) for name, each in tries.items()}
     # AdaBoost's raw scores are not on the scale of log-odds, and a lone tree adds nothing to a forest.
     one, other = trials[LOGISTIC], min(trials["forest"], trials["boosting"], key=lambda trial: trial.losses.mean())
     line = np.array([one.calibration[0], other.calibration[0], one.calibration[1] + other.calibration[1]]) / 2
@@ -106,7 +102,7 @@ def _search(examples: Examples, features: Floats, labels: Floats) -> dict[str, _
 
 
 def _simplest_best(trials: list[_Trial]) -> _Trial:
-    """The first, unless others clearly beat it. One test is too noisy to be believed on a small difference."""
+    """The first and simplest trial, unless others clearly beat it, and then the best of those."""
     return min((trial for trial in trials if trial.beats(trials[0])), key=lambda t: t.losses.mean(), default=trials[0])
 
 
@@ -124,7 +120,7 @@ def _card(model: Model, trials: list[_Trial], chosen: _Trial, test: pd.DataFrame
         card.quality(chosen.scores[one_day], labels[one_day]) if one_day.any() else None,
         card.curves(chosen.scores, labels),
         card.calibration(chosen.scores, labels),
-        find_drivers(model, test, labels),
+        importances(model, test, labels),
     )
 
 

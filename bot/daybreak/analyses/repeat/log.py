@@ -80,11 +80,11 @@ def open_buyer_log(
 
         columns = {name: log.column(column) for name, column in found.items()}
         first_day, last_day, actions = _survey(log, columns, end)
-        deed, values = _deeds(source, log, columns.pop("action", None), actions)
+        code, values = _action_code(source, log, columns.pop("action", None), actions)
         if "merchant" in columns:
             columns["merchant"] = f"COALESCE({dialect.text(columns['merchant'])}, '')"
         columns |= {f"segment_{place}": dialect.text(log.column(name)) for place, name in enumerate(schema.segments)}
-        tables = {"step_events": log.events(end=end, computed=columns | {"deed": deed})} | people
+        tables = {"step_events": log.events(end=end, computed=columns | {"action_code": code})} | people
         yield BuyerLog(log, schema, first_day, min(last_day + 1, day_number(end)), tables, values)
 
 
@@ -112,20 +112,20 @@ def _survey(log: Log, columns: dict[str, str], end: date) -> tuple[int, int, lis
     """The first and last days, and the actions."""
     numbers = {name: columns[name] for name in NUMBERS if name in columns}
     action = log.database.dialect.text(columns["action"]) if "action" in columns else "''"
-    events = log.events(end=end, computed=numbers | {"deed": action})
+    events = log.events(end=end, computed=numbers | {"action_name": action})
     largest = "".join(f", MAX({name}) AS {name}" for name in numbers)
-    survey = log.database.query(
-        f"SELECT deed, MIN(day) AS first_day, MAX(day) AS last_day{largest} FROM ({events}) AS e GROUP BY deed"
-    )
+    days = "MIN(day) AS first_day, MAX(day) AS last_day"
+    survey = log.database.query(f"SELECT action_name, {days}{largest} FROM ({events}) AS e GROUP BY action_name")
     if survey.empty:
         raise InputError(f"{log.name} has no rows up to {end - timedelta(days=1)}. Change --as-of.")
     for name in numbers:
         if texts := [cell for cell in survey[name] if isinstance(cell, str)]:
             raise InputError(f"{log.name}: the {name} must be a number, but one is '{max(texts)}'.")
-    return int(survey["first_day"].min()), int(survey["last_day"].max()), list(filter(None, _labels(survey["deed"])))
+    actions = list(filter(None, _labels(survey["action_name"])))
+    return int(survey["first_day"].min()), int(survey["last_day"].max()), actions
 
 
-def _deeds(source: RepeatSettings, log: Log, column: str | None, actions: list[str]) -> tuple[str, list[str]]:
+def _action_code(source: RepeatSettings, log: Log, column: str | None, actions: list[str]) -> tuple[str, list[str]]:
     """SQL for an event's place in `ACTIONS`, and the values that it binds. With no actions, every row is a purchase."""
     if column is None:
         if source.actions:

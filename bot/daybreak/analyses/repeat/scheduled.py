@@ -13,8 +13,9 @@ from daybreak.core.segment import TOTAL, Segment
 from daybreak.project import Project
 from daybreak.render.model_card import save_card
 from daybreak.repeat.model import dump_model
-from daybreak.repeat.summary import FEWEST_IN_GROUP, outcome, summarise, within
+from daybreak.repeat.summary import outcome, summarise, within
 from daybreak.repeat.task import Task
+from daybreak.repeat.tuning import FEWEST_IN_GROUP
 from daybreak.state import repeat as stored
 from daybreak.warehouse.zones import day_number
 
@@ -67,7 +68,7 @@ def _judged(log: BuyerLog, folder: Path) -> pd.DataFrame | None:
     if cut + issued.window_days > log.end:
         return None
     scores = pd.read_parquet(folder / stored.SCORES)
-    if ("merchant" in scores) != log.schema.has_merchants:  # a buyer meant something else then
+    if ("merchant" in scores) != log.schema.has_merchants:  # the log has gained or lost its merchants since
         return None
     repeaters = log.repeaters(Task(issued.window_days, issued.new_days), cut)
     buyers, came_back = (pd.MultiIndex.from_frame(rows[keys].astype(str)) for rows in (scores, repeaters))
@@ -75,7 +76,7 @@ def _judged(log: BuyerLog, folder: Path) -> pd.DataFrame | None:
 
 
 def _backtest(scoring: Scoring, segment: Segment) -> tuple[RepeatOutcome, ...]:
-    """Stands in until issued scores have run their course."""
+    """The model's own test, which reports show until the window of some issued scores has passed."""
     card = scoring.card
     if card is None or segment != TOTAL or card.test_days != scoring.model.task.window_days:
         return ()

@@ -71,7 +71,7 @@ def _draw_cell(canvas: Canvas, x: float, y: float, width: float, rate: float | N
     if shade is None:
         canvas.box(x + 1.5, y + 1.5, width - 3, _ROW - 3, "paper", outline="faint")
     else:
-        # Neither black nor white text reads well on the middle shades, so the scale steps over them.
+        # Neither black nor white text reads well on the middle shades, so those shades are skipped.
         canvas.box(x + 0.5, y + 0.5, width - 1, _ROW - 1, shade * 0.7 if shade < 0.7 else 0.3 + shade * 0.7)
     text = canvas.fmt.percent(rate, places=int(rate is not None and (width > 46 or rate < 0.0995)))
     tone = "muted" if shade is None else "paper" if shade >= 0.7 else "ink"

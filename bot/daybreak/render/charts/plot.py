@@ -14,6 +14,8 @@ from daybreak.render.charts.canvas import LINE_HEIGHT, Canvas, Shape, fit, text_
 from daybreak.render.charts.palette import Tone
 from daybreak.render.numbers import NUMBER
 
+_GAP = 6
+_WIDTH_PER_TICK = 52
 Values = Any
 """Numbers or dates in a list, an array, a Series or an index."""
 
@@ -54,7 +56,7 @@ class _Series(Layer):
 class Line(_Series):
     dashed: bool = False
     keyed: bool = False
-    """Its label gets a sample of its colour, for lines that end close together or are too pale to write in."""
+    """Whether its label gets a sample of its colour, for lines that end close together or are too pale to write in."""
 
     def label_at(self) -> float | None:
         return _last(as_numbers(self.y))
@@ -112,7 +114,7 @@ class Area(Layer):
     opacity: float = 0.15
 
     def reach(self) -> tuple[Values, Values]:
-        """A band that balloons for a day runs off the plot, rather than flattening everything else."""
+        """A band's widest days do not set the axis. They run off the plot, so that the other days stay readable."""
         ends = np.array([as_numbers(self.low), as_numbers(self.high)])
         ends = ends[:, np.isfinite(ends).all(axis=0)]
         widths = ends[1] - ends[0]
@@ -167,10 +169,6 @@ class Span(Layer):
         else:
             ends = np.array([left, max(right, left + 2)])
             canvas.area(ends, np.full(2, y.start), np.full(2, y.end), "amber", 0.11)
-
-
-_GAP = 6
-_WIDTH_PER_TICK = 52
 
 
 def spread(wanted: list[float], top: float, bottom: float, apart: float = LINE_HEIGHT) -> list[float]:

@@ -18,7 +18,7 @@ from daybreak.render.charts.canvas import Canvas, Shape
 from daybreak.render.charts.palette import tone_of
 from daybreak.render.charts.plot import Area, Dots, Layer, Line, Plot, Rule, Span
 
-# Red and green are one grey in print, and to many readers.
+# Good and bad alerts differ in shape, since red and green look alike in print and to colour-blind readers.
 _ALERT_SHAPES: dict[str, Shape] = {"bad": "diamond", "good": "triangle", "ink": "diamond"}
 
 
