@@ -7,7 +7,7 @@ import numpy as np
 from daybreak.core.arrays import Flags, Floats, divide
 from daybreak.core.forecast import Forecast
 from daybreak.growth import tuning
-from daybreak.growth.inputs import forecast_rows
+from daybreak.growth.model import forecast_rows
 from daybreak.growth.outlook import SCORES, Outlook, banded, deviations_of
 from daybreak.growth.scenario import WhatIf
 from daybreak.growth.triangle import by_day, calendar_days, delayed, fill_by_weekday, with_usual_ages

@@ -88,7 +88,7 @@ class Projection:
         return Parts(future[:, 0], retained * self.reported_ratio, self.old * self.reported_ratio)
 
     def deviations(self, new_users: Forecast, lifts: Floats | float = 0.0) -> Floats:
-        """(4, horizon) how far the band's edges lie from DAU, from the errors in new and in returning users."""
+        """(4, horizon) how far the band's edges lie from DAU, from independent errors in new and returning users."""
         sizes = new_users.expected[0]
         parts = self.parts(sizes, lifts)
         returning = self.spread * (parts.retained + parts.old)
@@ -96,9 +96,7 @@ class Projection:
         # An error in new users seldom lasts the whole horizon, so only part of it carries into later returns.
         rates[:, 1:] *= tuning.INTAKE_PERSISTENCE
         intake = np.array([by_day((edge[0] - sizes)[:, None] * rates) for edge in new_users.arrays[1:]])
-        width = np.sqrt(intake**2 + returning**2 + 2 * tuning.INTAKE_CORRELATION * np.abs(intake * returning))
-        deviations: Floats = width * np.sign(SCORES)
-        return deviations
+        return np.asarray(np.hypot(intake, returning) * np.sign(SCORES))
 
 
 class Parts(NamedTuple):

@@ -40,8 +40,7 @@ class Retention:
     def rates(self, surges: Floats, qualities: Floats, ages: int) -> Floats:
         """(cohorts, ages 1 to `ages`) retention on an ordinary day."""
         effect = self.surge_effect[np.minimum(np.arange(ages), len(self.curve) - 1)]
-        rates: Floats = extend_curve(self.curve, ages) * (1 + np.outer(surges, effect)) * qualities[:, None]
-        return rates
+        return np.asarray(extend_curve(self.curve, ages) * (1 + np.outer(surges, effect)) * qualities[:, None])
 
     def fitted_rates(self, ages: int) -> Floats:
         return self.rates(self.surges, self.qualities, ages)
@@ -56,7 +55,6 @@ def fit_retention(cohorts: Cohorts) -> Retention:
     returns = np.nan_to_num(cohorts.active[:, 1:])
     day_of = calendar_days(cohorts.active)[:, 1:].clip(max=days - 1)
     users = cohorts.sizes[:, None] * np.isfinite(cohorts.active[:, 1:])
-    weights = recency(days, tuning.CURVE_HALF_LIFE)[day_of]
     usual = _usual_intake(known_sizes(cohorts))
     surges = _surges(cohorts.sizes, usual)
     daily_returns = returns_by_day(returns)
@@ -65,8 +63,7 @@ def fit_retention(cohorts: Cohorts) -> Retention:
     qualities, effects, mix, dispersion = np.ones(days), np.ones(days), np.ones_like(returns), _LEAST_DISPERSION
     for _ in range(tuning.FIT_ROUNDS):
         exposure = users * effects[day_of]
-        scaled = exposure * qualities[:, None]
-        curve = smooth_curve((weights * returns).sum(axis=0), (weights * scaled * mix).sum(axis=0), dispersion)
+        curve = smooth_curve(returns.sum(axis=0), qualities @ (exposure * mix), dispersion)
         surge_effect = _surge_effect(returns, exposure * curve, surges, dispersion)
         mix = 1 + np.outer(surges, surge_effect)
         qualities = _qualities(returns.sum(axis=1), (exposure * curve * mix).sum(axis=1), dispersion)
@@ -106,16 +103,10 @@ def _surge_effect(returns: Floats, expected: Floats, surges: Floats, dispersion:
 
 
 def _qualities(returns: Floats, expected: Floats, dispersion: float) -> Floats:
-    """Each cohort's returns over those expected, shrunk towards its neighbours', which are shrunk towards 1."""
+    """Each cohort's returns over those expected, shrunk towards 1."""
     expected = expected * returns.sum() / max(expected.sum(), 1e-9)  # so that qualities average 1
-    reach = int(4 * tuning.NEIGHBOUR_DAYS)
-    kernel = np.exp(-np.abs(np.arange(-reach, reach + 1)) / tuning.NEIGHBOUR_DAYS)
-    near_returns, near_expected = (np.convolve(part, kernel)[reach:-reach] for part in (returns, expected))
-    run_prior = tuning.DESIGN_EFFECT * dispersion / tuning.NEIGHBOUR_PRIOR_SD**2
-    own_prior = dispersion / tuning.COHORT_PRIOR_SD**2
-    runs = (near_returns + run_prior) / (near_expected + run_prior)
-    qualities: Floats = runs * (returns + own_prior) / (runs * expected + own_prior)
-    return qualities
+    prior = dispersion / tuning.COHORT_PRIOR_SD**2
+    return np.asarray((returns + prior) / (expected + prior))
 
 
 def _dispersion(returns: Floats, expected: Floats) -> float:

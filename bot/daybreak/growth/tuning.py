@@ -12,7 +12,6 @@ CENSORED_RETURN_RATIO = 1.1  # ratio: they count as such if they return this man
 
 # Retention
 FIT_ROUNDS = 4  # passes over the model's factors
-CURVE_HALF_LIFE = 90  # days: for a calendar day's weight in the age curve
 CURVE_BANDWIDTH = 0.35  # log age: the width of the kernel that smooths the curve
 AGE_PRIOR_SD = 0.1  # share: one age's rate against the smooth curve, as with a bump on day 7
 STEEPEST_DECAY = 2.0  # exponent: the curve's power law falls no faster than age^-2
@@ -20,9 +19,7 @@ USUAL_INTAKE_DAYS = 120  # days: the window in which the usual number of new use
 USUAL_INTAKE_QUANTILE = 0.3  # quantile of that window's 7-day means
 SURGE_PRIOR_SD = 0.3  # share: the retention of users beyond the usual intake, against the others'
 SURGE_LIMITS = (-0.9, 1.0)  # shares: the least and most that this difference can be
-NEIGHBOUR_PRIOR_SD = 0.07  # share: the quality that neighbouring cohorts have in common
-NEIGHBOUR_DAYS = 5.0  # days: the distance at which a neighbour's weight falls to 1/e
-COHORT_PRIOR_SD = 0.1  # share: one cohort's quality against its neighbours'
+COHORT_PRIOR_SD = 0.1  # share: one cohort's quality against the average
 DESIGN_EFFECT = 4.0  # variance ratio: a sum over ages is this much noisier than its cells, as one user returns often
 NEXT_QUALITY_HALF_LIFE = 60  # days: for a cohort's weight in the quality expected of future ones
 SCALE_HALF_LIFE = 14  # days: for ratios that put a fit back on the recent scale of the actuals
@@ -51,7 +48,6 @@ BLEND_POWER = 4  # exponent: how fast that weight falls as cohorts explain more
 BLEND_BACKTEST_DAYS = 400  # days: the history on which that is measured
 DIRECT_BAND_WEIGHT = 0.5  # share: the direct forecast's weight in the width of DAU's bands
 INTAKE_PERSISTENCE = 0.7  # share of an error in new users that carries into their later returns
-INTAKE_CORRELATION = 0.4  # correlation between the errors in new and in returning users
 RETENTION_BAND_DAYS = 56  # days: the cohorts whose scatter sets the band of day-N retention
 TEXTBOOK_DAYS = 365  # days: the history that `cohort-ets` fits
 

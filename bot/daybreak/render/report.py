@@ -12,8 +12,7 @@ from daybreak.core.observed import Lateness
 from daybreak.growth.findings import TargetStatus
 from daybreak.render.charts import cohorts
 from daybreak.render.charts.plot import Plot
-from daybreak.render.charts.series import Sparkline, points_table, series_chart
-from daybreak.render.charts.target import TargetLine
+from daybreak.render.charts.series import Sparkline, TargetLine, points_table, series_chart
 from daybreak.render.templating import Words
 
 _WORST_FIRST = ("alert", "late", "unusual", "expected", "unjudged")

@@ -21,7 +21,7 @@ from daybreak.config.style import StyleSettings
 from daybreak.core.bundled import BUNDLED
 from daybreak.core.errors import ConfigError
 from daybreak.core.metric import Metric
-from daybreak.render.charts.palette import Palette, tone_of
+from daybreak.render.charts.canvas import Palette, tone_of
 from daybreak.render.numbers import NUMBER, PERCENT, Formatter
 from daybreak.render.typography import FONTS, one_line, shorten
 

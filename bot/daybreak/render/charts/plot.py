@@ -10,8 +10,7 @@ import numpy as np
 from daybreak.core.arrays import Floats
 from daybreak.core.metric import Metric
 from daybreak.render.charts.axes import Scale, Ticks, as_numbers, date_ticks, extent, is_dates, number_ticks
-from daybreak.render.charts.canvas import LINE_HEIGHT, Canvas, Shape, fit, text_width
-from daybreak.render.charts.palette import Tone
+from daybreak.render.charts.canvas import LINE_HEIGHT, Canvas, Shape, Tone, fit, text_width
 from daybreak.render.numbers import NUMBER
 
 _GAP = 6
