@@ -3,20 +3,18 @@ import signal
 import subprocess
 import sys
 
+import joblib
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
 from daybreak import api
-from daybreak.analyses import workers
+from daybreak.analyses.fitting import run_tasks
 from daybreak.core.errors import DaybreakError
 from tests.support.projects import write_project
 from tests.support.sales import stores
 
-
-@pytest.fixture
-def pool_at_once(monkeypatch):
-    monkeypatch.setattr(workers, "POOL_START_SECONDS", 0)
+several_cores = pytest.mark.skipif(joblib.cpu_count() < 2, reason="joblib starts no pool on one core")
 
 
 @pytest.fixture
@@ -35,24 +33,33 @@ def cluster(tmp_path):
                 process.wait()
 
 
-def test_quick_work_stays_in_this_process():
-    assert set(workers.run_tasks(lambda _: os.getpid(), range(50), count=50, scheduler=None)) == {os.getpid()}
+def test_one_series_starts_no_pool_and_many_give_the_same_forecasts_in_one(monkeypatch):
+    pools, parallel = [], joblib.Parallel
+    monkeypatch.setattr(joblib, "Parallel", lambda **options: pools.append(options) or parallel(**options))
+    sales, options = stores(40), {"by": "store", "model": "seasonal-naive"}
+    last = sales[sales["store"] == "s9"]
+    alone = api.forecast(last, **options)
+    api.backtest(last, by="store", models="seasonal-naive", horizon=2, folds=12)
+    assert not pools
+    together = api.forecast(sales, **options)
+    assert len(pools) == 1
+    pd.testing.assert_frame_equal(together[together["store"] == "s9"].reset_index(drop=True), alone)
 
 
-def test_slow_work_moves_to_other_processes_in_order_and_a_few_tasks_at_a_time(pool_at_once):
-    tasks = iter(range(1000))
-    results = workers.run_tasks(lambda task: (task, os.getpid()), tasks, count=1000, scheduler=None)
-    numbers, processes = zip(*(next(results) for _ in range(10)), strict=True)
-    results.close()
-    assert numbers == tuple(range(10))
-    assert processes[0] == os.getpid() != processes[-1]
-    assert next(tasks) <= 10 + 4 * os.cpu_count()
+@several_cores
+def test_a_pool_keeps_the_order_and_takes_a_bounded_number_of_tasks_ahead():
+    count, ahead = 100 * joblib.cpu_count(), 16 * joblib.cpu_count()
+    taken = []
+    tasks = (taken.append(task) or task for task in range(count))
+    for done, (task, process) in enumerate(run_tasks(lambda n: (n, os.getpid()), tasks, pool=True, scheduler=None)):
+        assert task == done and process != os.getpid() and len(taken) <= done + ahead
+    assert done == count - 1
 
 
-def test_a_local_worker_that_dies_is_reported(pool_at_once):
-    here = os.getpid()
+@several_cores
+def test_a_local_worker_that_dies_is_reported():
     with pytest.raises(DaybreakError, match="worker process died"):
-        list(workers.run_tasks(lambda _: os.getpid() == here or os._exit(1), range(9), count=9, scheduler=None))
+        list(run_tasks(lambda _: os._exit(1), iter(range(9)), pool=True, scheduler=None))
 
 
 def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(cluster, tmp_path):
@@ -68,9 +75,9 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(cluster, tmp
     on_cluster = api.forecast(stores(24), config=config, progress=kill_midway, **options)
     assert victim.wait() == -signal.SIGKILL
     pd.testing.assert_frame_equal(on_cluster, api.forecast(stores(24), **options))
-    assert set(workers.run_tasks(lambda _: os.getpid(), range(3), count=3, scheduler=address)) == {cluster[1][1].pid}
+    assert set(run_tasks(lambda _: os.getpid(), iter(range(3)), pool=False, scheduler=address)) == {cluster[1][1].pid}
 
 
 def test_an_address_that_is_no_scheduler_names_the_setting():
     with pytest.raises(DaybreakError, match="dask_scheduler"):
-        list(workers.run_tasks(abs, [1], count=1, scheduler="nonsense://127.0.0.1"))
+        list(run_tasks(abs, iter([1]), pool=False, scheduler="nonsense://127.0.0.1"))

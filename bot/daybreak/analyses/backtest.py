@@ -8,10 +8,9 @@ from typing import Unpack
 
 import pandas as pd
 
-from daybreak.analyses.fitting import checked_horizon, pieces, rows_per_task
+from daybreak.analyses.fitting import checked_horizon, needs_pool, pieces, rows_per_task, run_tasks
 from daybreak.analyses.source import Data, ReadOptions, Source, open_source
 from daybreak.analyses.source.log import DauOfLog, is_log
-from daybreak.analyses.workers import run_tasks
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.forecast import Forecast
@@ -69,8 +68,8 @@ def backtest(
 
     count, done, trials = source.count * len(names), 0, []
     progress(done, count)
-    task_count = sum(-(-source.count // rows_per_task(name, source.count)) for name in names)
-    for series, results in run_tasks(_run, tasks(), count=task_count, scheduler=source.settings.dask_scheduler):
+    pool = needs_pool(names, source.count, folds)
+    for series, results in run_tasks(_run, tasks(), pool=pool, scheduler=source.settings.dask_scheduler):
         trials += results
         done += series
         progress(done, count)

@@ -1,21 +1,29 @@
-"""Spreads a model over many series."""
+"""Spreads a model over many series: in this process, on all cores, or on a Dask cluster."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
+from itertools import islice
 from typing import TypeVar
 
 from daybreak.analyses.source import Source
-from daybreak.analyses.workers import run_tasks
-from daybreak.core.errors import InputError
+from daybreak.core.errors import ConfigError, DaybreakError, InputError
 from daybreak.core.panel import Panel
 from daybreak.core.period import Grain
 from daybreak.core.progress import Progress
+from daybreak.core.secrets import redact
 from daybreak.forecast.models import DEFAULT, is_chronos
 
+Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 HORIZONS: dict[Grain, int] = {"hour": 24, "day": 14, "week": 8, "month": 6}
-_ROWS_PER_BATCH = 500
+_ROWS_PER_BATCH = 500  # series in one task for the default engine
+_ROWS_PER_CHRONOS_BATCH = 32  # series in one task for Chronos
+_TASKS_PER_MODEL, _MOST_ROWS = 200, 50  # other models' series make about this many tasks, of at most this many series
+_FITS_FOR_POOL = 10  # fewer fits than this run in one process, since starting a pool takes a few seconds
+_TASKS_PER_WORKER = 16  # tasks held in memory at once, for each core or cluster thread
+_CONNECT_SECONDS, _WORKER_WAIT_SECONDS = 10, 60  # the wait for Dask's scheduler, and then for its first worker
 
 
 def checked_horizon(source: Source, horizon: int | None) -> int:
@@ -27,15 +35,16 @@ def checked_horizon(source: Source, horizon: int | None) -> int:
     return horizon
 
 
-def takes_batches(model: str) -> bool:
-    """Whether the model is fastest on many series at once, when it uses every core by itself."""
-    return model == DEFAULT or is_chronos(model)
+def needs_pool(models: Iterable[str], series: int, folds: int = 1) -> bool:
+    """The default engine and Chronos use every core by themselves, so only the other models' fits count."""
+    single_core = sum(model != DEFAULT and not is_chronos(model) for model in models)
+    return series > 1 and single_core * series * folds >= _FITS_FOR_POOL
 
 
 def rows_per_task(model: str, count: int) -> int:
     if model == DEFAULT:
         return _ROWS_PER_BATCH
-    return 32 if is_chronos(model) else min(max(count // 200, 1), 50)
+    return _ROWS_PER_CHRONOS_BATCH if is_chronos(model) else min(max(count // _TASKS_PER_MODEL, 1), _MOST_ROWS)
 
 
 def pieces(panels: Iterable[Panel], rows: int) -> Iterator[Panel]:
@@ -61,13 +70,50 @@ def fit_each(
             in_flight.append(piece)
             yield piece
 
-    in_process = takes_batches(model) and not scheduler
-    results = (
-        map(function, tasks()) if in_process else run_tasks(function, tasks(), count=count // rows, scheduler=scheduler)
-    )
     progress(done, count)
-    for result in results:
+    for result in run_tasks(function, tasks(), pool=needs_pool([model], count), scheduler=scheduler):
         panel = in_flight.popleft()
         done += len(panel.segments)
         progress(done, count)
         yield panel, result
+
+
+def run_tasks(
+    function: Callable[[Task], Result], tasks: Iterator[Task], *, pool: bool, scheduler: str | None
+) -> Iterator[Result]:
+    """Yields the results in order, and takes only a bounded number of tasks ahead of them."""
+    if scheduler:
+        return _on_cluster(function, tasks, scheduler)
+    return _on_all_cores(function, tasks) if pool else map(function, tasks)
+
+
+def _on_all_cores(function: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
+    from joblib import Parallel, cpu_count, delayed
+
+    try:
+        # Given all the tasks, joblib would run ahead of a slow reader and keep every result in memory.
+        with Parallel(n_jobs=-1, return_as="generator", max_nbytes=None) as parallel:
+            while batch := list(islice(tasks, _TASKS_PER_WORKER * cpu_count())):
+                yield from parallel(map(delayed(function), batch))
+    except BrokenExecutor:
+        raise DaybreakError("A worker process died, most likely for lack of memory. Try fewer series.") from None
+
+
+def _on_cluster(function: Callable[[Task], Result], tasks: Iterator[Task], scheduler: str) -> Iterator[Result]:
+    """The scheduler gives a lost worker's tasks to the others."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise ConfigError("dask_scheduler needs an extra. Install it with: pip install 'daybreak[dask]'") from None
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DaybreakError(f"dask_scheduler: the cluster cannot be reached. {redact(str(error))}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
+            threads = sum(client.nthreads().values())
+            while batch := list(islice(tasks, _TASKS_PER_WORKER * threads)):
+                yield from (future.result() for future in client.map(function, batch, pure=False))
+        except (KilledWorker, TimeoutError) as error:
+            raise DaybreakError(f"dask_scheduler: the cluster has no worker that can do the work. {error}") from None

@@ -11,7 +11,7 @@ from daybreak.state.outbox import prune_outbox
 from daybreak.state.runs import prune_runs
 
 _OWN_FILE = re.compile(r".+-\d{4}-\d\d-\d\d(T\d\d)?(\.preview)?\.(html|pdf|json)|\..+\.partial")
-_INCIDENT_MEMORY = timedelta(days=800)  # marks on old incidents still shape the yearly cycle
+_INCIDENT_RETENTION = timedelta(days=800)  # closed incidents are kept this long: their marks shape the yearly cycle
 
 
 def prune(project: Project) -> None:
@@ -21,7 +21,7 @@ def prune(project: Project) -> None:
         prune_runs(connection, before)
         prune_outbox(connection, before)
         prune_announcements(connection, {incident.group for incident in read_incidents(connection)})
-        prune_incidents(connection, project.local(min(before, now() - _INCIDENT_MEMORY)))
+        prune_incidents(connection, project.local(min(before, now() - _INCIDENT_RETENTION)))
     for path in project.folder("reports").iterdir():
         with suppress(FileNotFoundError):  # a replica got there first
             if _OWN_FILE.fullmatch(path.name) and path.stat().st_mtime < before.timestamp():

@@ -127,7 +127,7 @@ def _kill(process: BaseProcess) -> None:
 
 def _serve(pipe: Connection, prepare: Callable[[], None]) -> None:
     if sys.platform != "win32":
-        os.setsid()  # its own children die with it, and signals for the parent leave it to the parent
+        os.setsid()  # a process group of its own: `_kill` reaches its children, and Ctrl-C reaches only the parent
     threading.Thread(target=_die_with_parent, daemon=True).start()
     tune_memory()
     prepare()

@@ -27,7 +27,7 @@ def health_reply(project: Project) -> tuple[int, str, str]:
 
 
 def beat(project: Project) -> None:
-    """Silence is the alarm, so nothing is requested while there is a problem."""
+    """The monitor raises its alarm when requests stop, so none is made while there is a problem."""
     url = project.settings.service.heartbeat_url
     if url and not health_problems(project):
         try:

@@ -10,7 +10,7 @@ from daybreak.core.errors import ConfigError
 Route = Callable[[Mapping[str, str], str], tuple[int, str, str]]
 """From a request's headers and body to the reply's status, content type and body."""
 
-_MAX_BODY_BYTES = 1_000_000
+_MAX_BODY_BYTES = 1_000_000  # a larger request is refused unread
 
 
 class Endpoint(ThreadingHTTPServer):
@@ -33,7 +33,7 @@ class Endpoint(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     server: Endpoint
-    timeout = 10
+    timeout = 10  # seconds that a silent client may hold a thread
 
     def do_GET(self) -> None:
         length = self.headers.get("Content-Length", "0")

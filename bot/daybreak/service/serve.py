@@ -22,7 +22,7 @@ from daybreak.service.slack.app import SlackApp
 
 log = logging.getLogger(__name__)
 
-_SETTLING_SECONDS = 0.5
+_SETTLING_SECONDS = 0.5  # changed config files are read only once they have stayed the same for this long
 
 
 def serve(file: Path) -> None:
@@ -60,7 +60,7 @@ class Service:
         files = _files(self.project)
         if files == self._files:
             return
-        time.sleep(_SETTLING_SECONDS)  # a report's file that is still empty would be valid, and have no recipients
+        time.sleep(_SETTLING_SECONDS)  # a report file caught empty while it is saved would load with no recipients
         if files != _files(self.project):
             return
         self._files = files

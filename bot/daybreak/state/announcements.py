@@ -34,9 +34,9 @@ class Announcement:
     """An entry in the log of changes, or a spell of late data."""
     incident: str | None
     message: str
-    """The key of the message whose thread holds it."""
+    """The key of the message that starts the incident's thread."""
     carrier: str
-    """The key of the message that says it."""
+    """The key of the message that carries this announcement."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,6 @@ def move_cursor(connection: Connection, cursor: Cursor) -> None:
 
 
 def prune_announcements(connection: Connection, open_groups: Collection[str]) -> None:
-    """They last as long as the record of their message, or while their incident is open and could be told again."""
+    """Drop those whose message has been pruned, unless their incident is open and would be announced again."""
     is_over = announcements.c.incident.is_(None) | announcements.c.incident.not_in(open_groups)
     connection.execute(announcements.delete().where(announcements.c.message.not_in(select(outbox.c.key)), is_over))

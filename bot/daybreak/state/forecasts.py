@@ -1,4 +1,4 @@
-"""Forecasts as they were issued. Rows are only ever added, so that the record cannot flatter itself."""
+"""Forecasts as they were issued. Rows are never changed, so hindsight cannot improve the track record."""
 
 from datetime import datetime
 

@@ -16,6 +16,8 @@ from daybreak.state.database import Moment, metadata, upsert
 
 log = logging.getLogger(__name__)
 
+_RENEWALS = 4  # times that a lease is renewed within its length, so that one failed renewal does not lose it
+
 leases = Table(
     "leases",
     metadata,
@@ -61,7 +63,7 @@ class Lease:
 
     def renew_until(self, done: threading.Event) -> None:
         with suppress(LeaseLost):
-            while not done.wait(self.seconds / 4):
+            while not done.wait(self.seconds / _RENEWALS):
                 try:
                     with self.transaction():
                         pass

@@ -14,6 +14,8 @@ from sqlalchemy import Boolean, Column, ColumnElement, Connection, Integer, Larg
 from daybreak.state.database import Moment, metadata, upsert
 from daybreak.state.runs import period_key
 
+_CONTENT_GRACE = timedelta(hours=1)  # newer content is not pruned, since its message may not be committed yet
+
 outbox = Table(
     "outbox",
     metadata,
@@ -172,6 +174,5 @@ def prune_outbox(connection: Connection, before: datetime) -> None:
     connection.execute(outbox.delete().where(outbox.c.status != "pending", outbox.c.expires_at < before))
     unsent = select(outbox.c.id).where(outbox.c.status != "sent")
     needed = unsent.where((outbox.c.content == contents.c.digest) | (outbox.c.attachment == contents.c.digest))
-    # New content may belong to a message that another process has yet to commit.
-    is_settled = contents.c.stored_at < datetime.now(UTC) - timedelta(hours=1)
+    is_settled = contents.c.stored_at < datetime.now(UTC) - _CONTENT_GRACE
     connection.execute(contents.delete().where(is_settled, ~needed.exists()))

@@ -59,7 +59,7 @@ class Run:
 
 
 def claim_of(period: Period) -> str:
-    """The period as runs and messages name it. A report's grain can change, and a week is not its first day."""
+    """The period's name in the state, such as `2026-03-09 (week)`. The grain tells a week from its first day."""
     return f"{period.key} ({period.grain})" if period.grain in ("week", "month") else period.key
 
 
@@ -105,7 +105,7 @@ def _first_runs(connection: Connection, limit: int, *order: ColumnElement[Any]) 
 
 
 def scheduled_since(connection: Connection, job: str) -> datetime | None:
-    """No earlier time on the job's schedule is owed: it was dealt with, or came before the job was first served."""
+    """The job owes no run from before this time: those were dealt with, or came before its first start."""
     since: datetime | None = connection.scalar(select(schedules.c.since).where(schedules.c.job == job))
     return since
 

@@ -51,29 +51,37 @@ _FIXES = {
 }
 
 
-class SlackChannel(Channel):
-    kinds: ClassVar[Mapping[str, str]] = {"slack": "", "file": "the PDF"}
-    has_threads = True
+class SlackFormats(Channel):
+    """Block Kit, for the bot and for webhooks. Without threads, a post has no buttons, chart or PDF either."""
 
-    @staticmethod
-    def addresses(recipients: Recipients) -> dict[str, str]:
-        return {channel: channel for channel in recipients.slack}
+    post_kind: ClassVar[str]
 
     def format_digest(self, brief: "Brief", pdf: Callable[[], bytes | None]) -> list[Payload]:
         from daybreak.render.slack import slack_digest
 
-        posts = [Payload.of("slack", post) for post in slack_digest(brief, self.settings.style)]
-        return [*posts, Payload("file", data)] if (data := pdf()) else posts
+        posts = slack_digest(brief, self.settings.style, webhook=not self.has_threads)
+        files = [Payload("file", data)] if self.has_threads and (data := pdf()) else []
+        return [*(Payload.of(self.post_kind, post) for post in posts), *files]
 
     def format_alert(self, brief: "Brief", changes: Sequence[Change]) -> Payload:
         from daybreak.render.slack import slack_change
 
-        return Payload.of("slack", slack_change(brief, changes, self.settings.style))
+        post = slack_change(brief, changes, self.settings.style, webhook=not self.has_threads)
+        return Payload.of(self.post_kind, post)
 
     def format_notice(self, paragraphs: Sequence[str]) -> Payload:
         from daybreak.render.slack import slack_text
 
-        return Payload.of("slack", slack_text(*paragraphs))
+        return Payload.of(self.post_kind, slack_text(*paragraphs))
+
+
+class SlackChannel(SlackFormats):
+    kinds: ClassVar[Mapping[str, str]] = {"slack": "", "file": "the PDF"}
+    post_kind, has_threads = "slack", True
+
+    @staticmethod
+    def addresses(recipients: Recipients) -> dict[str, str]:
+        return {channel: channel for channel in recipients.slack}
 
     def send(self, message: Message, address: str, payload: Payload, thread: str | None) -> str:
         if payload.kind == "file":

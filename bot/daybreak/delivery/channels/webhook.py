@@ -1,45 +1,27 @@
 """Posts to a URL that Slack handed out: an incoming webhook, or a command's `response_url`."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 from slack_sdk import WebhookClient
 
-from daybreak.anomalies.incident import Change
 from daybreak.config.channels import Recipients
 from daybreak.core.finding import Finding
-from daybreak.delivery.channels.base import TIMEOUT_SECONDS, Channel, Permanent, Temporary
-from daybreak.delivery.channels.slack import BadBlocks, ImageNotReady, rate_limited, slack_failures
+from daybreak.delivery.channels.base import TIMEOUT_SECONDS, Permanent, Temporary
+from daybreak.delivery.channels.slack import BadBlocks, ImageNotReady, SlackFormats, rate_limited, slack_failures
 from daybreak.render.messages import SlackMessage
 from daybreak.state.outbox import Message, Payload
 
-if TYPE_CHECKING:
-    from daybreak.brief.model import Brief
 
-
-class WebhookChannel(Channel):
+class WebhookChannel(SlackFormats):
     kinds: ClassVar[Mapping[str, str]] = {"webhook": ""}
+    post_kind = "webhook"
 
     @staticmethod
     def addresses(recipients: Recipients) -> dict[str, str]:
         urls = (url.get_secret_value() for url in recipients.webhooks)
         return {f"webhook {hashlib.sha256(url.encode()).hexdigest()[:8]}": url for url in urls}
-
-    def format_digest(self, brief: "Brief", pdf: Callable[[], bytes | None]) -> list[Payload]:
-        from daybreak.render.slack import slack_digest
-
-        return [Payload.of("webhook", post) for post in slack_digest(brief, self.settings.style, webhook=True)]
-
-    def format_alert(self, brief: "Brief", changes: Sequence[Change]) -> Payload:
-        from daybreak.render.slack import slack_change
-
-        return Payload.of("webhook", slack_change(brief, changes, self.settings.style, webhook=True))
-
-    def format_notice(self, paragraphs: Sequence[str]) -> Payload:
-        from daybreak.render.slack import slack_text
-
-        return Payload.of("webhook", slack_text(*paragraphs))
 
     def send(self, message: Message, address: str, payload: Payload, thread: str | None) -> str:
         post = SlackMessage.model_validate_json(payload.content)

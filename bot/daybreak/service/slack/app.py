@@ -1,4 +1,4 @@
-"""The connection to Slack. It only acknowledges and queues; a worker process does the thinking."""
+"""The connection to Slack. It acknowledges and queues requests, and a worker process answers them."""
 
 import logging
 import re

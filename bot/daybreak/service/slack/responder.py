@@ -20,17 +20,18 @@ from daybreak.state.runs import last_activity
 
 log = logging.getLogger(__name__)
 
-_ANSWER_SECONDS = 300
-_LONGEST_PAUSE_SECONDS = 30
+_ANSWER_SECONDS = 300  # the time limit of one answer
+_LONGEST_PAUSE_SECONDS = 30  # before the one retry of a reply, whatever Slack's Retry-After asks
+_THREADS = 4  # requests in progress at once, so that posting one answer does not delay the next
 
 
 class Responder:
-    """Analysis in this process would hold the interpreter's lock, and acknowledgements would wait for it."""
+    """Answers are computed in a child process. Here they would hold the GIL and delay Slack's acknowledgements."""
 
     def __init__(self, current: Callable[[], Project]) -> None:
         self._current = current
         self._worker = Worker(log_as_json)
-        self._threads = ThreadPoolExecutor(4)
+        self._threads = ThreadPoolExecutor(_THREADS)
         self._warmed_for: tuple[Project, datetime | None] | None = None
 
     def submit(self, request: Request, response_url: str) -> None:
