@@ -2,6 +2,8 @@
 
 import json
 import signal
+import subprocess
+import sys
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -99,3 +101,9 @@ def test_a_hung_query_is_released_by_sigterm_and_then_ends_at_its_time_limit(tmp
         with pytest.raises(HTTPError, match="503"):
             urlopen(f"http://127.0.0.1:{port}/health")
         assert replica.process.poll() is None and not slack.posts()
+
+
+def test_the_listening_process_loads_no_analysis_library():
+    """They belong in the worker, whose memory is given back when it is idle."""
+    script = "import sys, daybreak.service.serve; print({'numpy', 'pandas'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

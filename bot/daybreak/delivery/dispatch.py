@@ -13,7 +13,7 @@ from daybreak.core.errors import describe
 from daybreak.core.secrets import redact
 from daybreak.delivery.channels import CHANNELS, channel_for
 from daybreak.delivery.channels.base import Channel, Permanent, Temporary, Undelivered, Unverifiable
-from daybreak.delivery.notices import NOTICE, tell_owner
+from daybreak.delivery.routing import NOTICE, tell_owner
 from daybreak.project import Project
 from daybreak.state.leases import Lease, hold
 from daybreak.state.outbox import Message, Payload, messages_by_key, pending_messages, read_payload, update_message
@@ -67,12 +67,10 @@ class Dispatcher:
             receipt = channel.send(message, self._address(channel, message), payload, thread or None)
         except Exception as error:
             failure = error if isinstance(error, Undelivered) else Permanent(describe(error), in_doubt=True)
-            reason = redact(str(failure))
+            reason, is_unexpected = redact(str(failure)), failure is not error
             # `tell_owner` logs a report's permanent failure as an error, so it needs no warning here.
             level = logging.INFO if isinstance(error, Permanent) and message.job != NOTICE else logging.WARNING
-            log.log(
-                level, "Not delivered to %s. %s", message.recipient, reason, extra=about, exc_info=failure is not error
-            )
+            log.log(level, f"Not delivered to {message.recipient}. {reason}", extra=about, exc_info=is_unexpected)
             with lease.transaction() as connection:
                 self._record_failure(connection, message, failure)
         else:

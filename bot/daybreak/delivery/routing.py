@@ -1,19 +1,31 @@
-"""Decides which messages a Brief becomes for each recipient, so that nobody hears of a change twice."""
+"""Decides who gets which message: a report's for its recipients, and notices of failures for the owner."""
 
+import hashlib
+import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cache
 from typing import TYPE_CHECKING
 
+from sqlalchemy import Connection
+
 from daybreak.anomalies.incident import Change, by_message
+from daybreak.config.settings import Settings
+from daybreak.core.secrets import redact
 from daybreak.delivery.channels import channels_by_recipient
 from daybreak.delivery.channels.base import Channel
 from daybreak.project import Project
 from daybreak.state.announcements import Announcement, announced_to
-from daybreak.state.outbox import Draft, Payload, messages_of
+from daybreak.state.outbox import Draft, Payload, enqueue, messages_of
 
 if TYPE_CHECKING:
     from daybreak.brief.model import Brief
+
+log = logging.getLogger(__name__)
+
+NOTICE = "(owner)"
+"""The job that notices belong to."""
 
 
 @dataclass
@@ -90,6 +102,19 @@ def route(
         if live:
             announce(recipient, channel, digest)
     return routing
+
+
+def tell_owner(connection: Connection, settings: Settings, headline: str, cause: str, advice: str = "") -> None:
+    """Queue a notice. The same headline and cause are told once a day, however many runs or replicas meet them."""
+    sender = "Daybreak" if settings.name == "Daybreak" else f"Daybreak for {settings.name}"
+    headline, cause = f"{sender}: {headline}", redact(cause)
+    log.error("%s. %s", headline, cause)
+    paragraphs = [text for text in (headline, cause, advice) if text]
+    today, drafts = datetime.now(UTC).date().isoformat(), []
+    for recipient, channel in channels_by_recipient(settings.owner).items():
+        key = hashlib.sha256(repr((today, recipient, headline, cause)).encode()).hexdigest()[:32]
+        drafts.append(Draft(recipient, channel(settings).format_notice(paragraphs), key=key))
+    enqueue(connection, NOTICE, today, drafts, settings.service.message_lifetime)
 
 
 def _subject(change: Change) -> str:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from daybreak.core.errors import DaybreakError, InputError, describe
 from daybreak.core.period import Period
 from daybreak.core.secrets import redact
-from daybreak.delivery.notices import tell_owner
+from daybreak.delivery.routing import tell_owner
 from daybreak.jobs.schedule import Schedule
 from daybreak.jobs.worker import Worker
 from daybreak.project import Project, now

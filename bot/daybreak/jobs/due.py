@@ -11,7 +11,7 @@ from daybreak.jobs.schedule import periods_due
 from daybreak.jobs.worker import Worker
 from daybreak.project import Project, now
 from daybreak.state.outbox import messages_of
-from daybreak.state.runs import COMPLETE, Run, advance_schedule, claim_of, find_run, scheduled_since, skip_runs
+from daybreak.state.runs import COMPLETE, Run, advance_schedule, claim_of, find_run, save_run, scheduled_since
 
 JOB_TYPES: list[type[Job]] = [ReportJob, RetrainingJob]
 
@@ -45,8 +45,9 @@ def run_due(job: Job, worker: Worker) -> None:
     with job.project.state.begin() as connection:
         if missed:
             reason = f"Missed, and replaced by the run for {period.key}."
-            skipped = [Run(job.name, claim_of(old), "skipped", at, now(), detail=reason) for old, at in missed]
-            skip_runs(connection, skipped)
+            for old, old_due_at in missed:
+                skipped = Run(job.name, claim_of(old), "skipped", old_due_at, now(), detail=reason)
+                save_run(connection, skipped, keep_finished=True)
             advance_schedule(connection, job.name, due_at - timedelta(seconds=1))
         run = find_run(connection, job.name, claim_of(period))
     if not run or run.is_owed(due_at, now()):

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from daybreak.core.errors import InputError
 from daybreak.core.period import Period, midnight
 from daybreak.delivery.dispatch import describe_unsent, flush_outbox
-from daybreak.delivery.notices import tell_owner
+from daybreak.delivery.routing import tell_owner
 from daybreak.jobs.claims import Attempt, Job, Outcome, attempt, run_to_end
 from daybreak.jobs.pruning import prune
 from daybreak.jobs.schedule import Schedule
@@ -130,7 +130,7 @@ class ReportJob(Job):
 
 
 def _check_writable(folder: Path) -> None:
-    """Before the claim, so that a mistyped folder is no failed run and troubles no owner."""
+    """Checked before the claim, so that a mistyped folder is not recorded as a failed run or reported to the owner."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -168,11 +168,8 @@ class _ReportWork:
         patience = min(timedelta(minutes=service.late_data_minutes), (period.end - period.start) / 2)
         deadline = run.due_at + patience
         request = replace(self.request, late=run.late, may_wait=self.patient and self.request.live and now() < deadline)
-        output = self.output = (
-            self.worker.call(service.run_timeout_seconds, _build, project, request)
-            if self.worker
-            else _build(project, request)
-        )
+        worker, limit = self.worker, service.run_timeout_seconds
+        output = self.output = worker.call(limit, _build, project, request) if worker else _build(project, request)
         if output.late_metrics:
             retry_at = min(deadline, now() + patience / _LATE_DATA_POLLS)
             late = ", ".join(output.late_metrics)

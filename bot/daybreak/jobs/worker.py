@@ -55,9 +55,8 @@ class Worker:
         """`function(project, ...)` in the child, which is killed after `seconds`. Failures are `DaybreakError`s."""
         with self._busy:
             try:
-                outcome: T | DaybreakError = self._exchange(
-                    seconds, (function, project.config, known_secrets(), args, kwargs)
-                )
+                request = (function, project.config, known_secrets(), args, kwargs)
+                outcome: T | DaybreakError = self._exchange(seconds, request)
             except BaseException:
                 self._discard()
                 raise

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 Block = dict[str, Any]
+EXPECTED, REAL, MUTE = "expected", "real", "mute"  # the action ids of an incident's buttons
 
 
 class _Stored(BaseModel):

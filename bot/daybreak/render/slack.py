@@ -12,10 +12,9 @@ from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
 from daybreak.render.charts.files import picture
 from daybreak.render.digest import ICONS, DigestLine, digest_entries, digest_heading
-from daybreak.render.messages import Block, Picture, SlackMessage
+from daybreak.render.messages import EXPECTED, MUTE, REAL, Block, Picture, SlackMessage
 from daybreak.render.report import Report
 
-EXPECTED, REAL, MUTE = "expected", "real", "mute"
 TEXT_LIMIT = 3000
 # Slack allows 50 blocks and refuses somewhere above 12,000 characters. The rest is room for the chart.
 _BLOCK_LIMIT, _SIZE_LIMIT = 48, 10_500

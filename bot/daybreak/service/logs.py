@@ -38,7 +38,7 @@ def log_as_json() -> None:
 def log_plainly() -> None:
     """For a person at a terminal: our own warnings."""
     _log_to_stderr(logging.getLogger("daybreak"), _Plain())
-    logging.getLogger("daybreak.delivery.notices").setLevel(logging.CRITICAL)  # the command ends with these itself
+    logging.getLogger("daybreak.delivery.routing").setLevel(logging.CRITICAL)  # the command prints the owner's notices
 
 
 def _log_to_stderr(logger: logging.Logger, formatter: logging.Formatter) -> None:

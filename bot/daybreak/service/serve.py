@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 
 from daybreak.core.errors import ConfigError, describe
 from daybreak.delivery.channels.base import Permanent
-from daybreak.delivery.notices import tell_owner
+from daybreak.delivery.routing import tell_owner
 from daybreak.jobs.due import next_runs
 from daybreak.project import Project
 from daybreak.service.health import health_reply

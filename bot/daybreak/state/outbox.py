@@ -124,10 +124,8 @@ def revive_failed(connection: Connection, jobs: Collection[str], since: datetime
     other = outbox.alias()
     latest = select(func.max(other.c.period)).where(other.c.job == outbox.c.job).scalar_subquery()
     is_wanted = outbox.c.job.in_(jobs) & ((outbox.c.created_at >= since) | (outbox.c.period == latest))
-    revival = (
-        outbox.update().where(outbox.c.status == "failed", is_wanted).values(_pending(datetime.now(UTC), lifetime))
-    )
-    connection.execute(revival)
+    pending = _pending(datetime.now(UTC), lifetime)
+    connection.execute(outbox.update().where(outbox.c.status == "failed", is_wanted).values(pending))
 
 
 def _pending(now: datetime, lifetime: timedelta) -> dict[str, Any]:
@@ -139,10 +137,8 @@ def update_message(connection: Connection, message: Message, **values: Any) -> N
 
 
 def read_payload(connection: Connection, message: Message) -> Payload:
-    query = select(contents.c.digest, contents.c.data).where(
-        contents.c.digest.in_([message.content, message.attachment])
-    )
-    data = dict(connection.execute(query).all())
+    is_needed = contents.c.digest.in_([message.content, message.attachment])
+    data = dict(connection.execute(select(contents.c.digest, contents.c.data).where(is_needed)).all())
     return Payload(message.kind, data[message.content], data[message.attachment] if message.attachment else None)
 
 
@@ -160,9 +156,8 @@ def messages_of(connection: Connection, job: str, period: str) -> list[Message]:
 
 
 def pending_messages(connection: Connection, recipient: str | None = None) -> list[Message]:
-    return _messages(
-        connection, outbox.c.status == "pending", *([outbox.c.recipient == recipient] if recipient else [])
-    )
+    conditions = [outbox.c.recipient == recipient] if recipient else []
+    return _messages(connection, outbox.c.status == "pending", *conditions)
 
 
 def unsent_messages(connection: Connection) -> list[Message]:

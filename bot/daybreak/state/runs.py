@@ -1,6 +1,5 @@
 """One row for each job and period: the record that keeps a report from going out twice."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -72,19 +71,11 @@ def find_run(connection: Connection, job: str, period: str) -> Run | None:
     return Run(**row) if row else None
 
 
-def save_run(connection: Connection, run: Run) -> None:
+def save_run(connection: Connection, run: Run, *, keep_finished: bool = False) -> None:
+    """With `keep_finished`, a period whose run has finished is left as it is."""
     insert = upsert(connection, runs).values(asdict(run))
-    connection.execute(insert.on_conflict_do_update(index_elements=["job", "period"], set_=asdict(run)))
-
-
-def skip_runs(connection: Connection, skipped: Iterable[Run]) -> None:
-    """Record these, except where the period's run has finished."""
-    for run in skipped:
-        insert = upsert(connection, runs).values(asdict(run))
-        is_unfinished = runs.c.status.in_(UNFINISHED)
-        connection.execute(
-            insert.on_conflict_do_update(index_elements=["job", "period"], set_=asdict(run), where=is_unfinished)
-        )
+    where = runs.c.status.in_(UNFINISHED) if keep_finished else None
+    connection.execute(insert.on_conflict_do_update(index_elements=["job", "period"], set_=asdict(run), where=where))
 
 
 def recent_runs(connection: Connection, limit: int) -> list[Run]:

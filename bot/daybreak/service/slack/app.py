@@ -16,7 +16,7 @@ from slack_bolt.adapter.socket_mode.builtin import SocketModeHandler
 from daybreak.config.channels import SlackSettings
 from daybreak.delivery.channels.slack import slack_failures, web_client
 from daybreak.project import Project
-from daybreak.render.slack import EXPECTED, MUTE, REAL
+from daybreak.render.messages import EXPECTED, MUTE, REAL
 from daybreak.service.http import Endpoint
 from daybreak.service.slack.request import Request
 from daybreak.service.slack.responder import Responder
@@ -74,10 +74,8 @@ class SlackApp:
                 connection.callback(handler.close)
                 handler.connect()  # type: ignore[no-untyped-call]
             else:
-                host = self._current().settings.service.host
-                connection.callback(
-                    Endpoint(host, settings.port, "POST", "/slack/events", partial(_dispatch, app)).close
-                )
+                host, route = self._current().settings.service.host, partial(_dispatch, app)
+                connection.callback(Endpoint(host, settings.port, "POST", "/slack/events", route).close)
             self._connection, self._connected = connection.pop_all(), True
         log.info("Taking Slack commands")
 

@@ -7,8 +7,8 @@ from daybreak.alerting import feedback
 from daybreak.anomalies.incident import MarkKind
 from daybreak.core.errors import InputError
 from daybreak.core.segment import TOTAL
-from daybreak.render.messages import SlackMessage
-from daybreak.render.slack import MUTE, slack_text
+from daybreak.render.messages import MUTE, SlackMessage
+from daybreak.render.slack import slack_text
 from daybreak.service.slack.question import Question
 
 _USUAL_MUTE = timedelta(days=7)

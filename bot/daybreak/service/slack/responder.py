@@ -13,7 +13,6 @@ from daybreak.delivery.channels.webhook import post_to_url
 from daybreak.jobs.worker import Interrupted, Worker
 from daybreak.project import Project
 from daybreak.render.messages import SlackMessage
-from daybreak.render.slack import escape, section
 from daybreak.service.logs import log_as_json
 from daybreak.service.slack.request import Answer, Request
 from daybreak.state.runs import last_activity
@@ -90,7 +89,7 @@ class Responder:
 
 
 def _notice(text: str) -> Answer:
-    return Answer(SlackMessage(text=escape(text), blocks=(section(escape(text)),)))
+    return Answer(SlackMessage(text=text, blocks=({"type": "section", "text": {"type": "plain_text", "text": text}},)))
 
 
 def _answer(project: Project, request: Request) -> Answer:
