@@ -2,7 +2,7 @@
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo test test-install test-trino test-clickhouse lint references
+.PHONY: demo test test-generic-cpu test-install test-trino test-clickhouse lint references
 
 demo: $(UV)
 	@scripts/system-packages.sh run
@@ -11,6 +11,9 @@ demo: $(UV)
 test: $(UV)
 	@scripts/system-packages.sh test
 	$(RUN) pytest -q -n auto
+
+test-generic-cpu: $(UV)
+	$(RUN) scripts/test-generic-cpu.sh
 
 test-install: $(UV)
 	scripts/test-install.sh $(UV)

@@ -29,7 +29,7 @@ import pandas as pd
 from daybreak.core.calendar import Calendar
 from daybreak.core.panel import Panel
 from daybreak.core.segment import Segment
-from daybreak.forecast.engine import forecast, replay_batches
+from daybreak.forecast.engine import forecast, replay
 
 DATES = pd.date_range("2023-01-01", periods=730)
 HORIZON, SERIES, SAMPLE_PER_CORE, CORES = 14, 2000, 12, os.cpu_count()
@@ -90,7 +90,8 @@ def engine_seconds(panel):
 
 def replay_many():
     panel = simulate(100_000)
-    taken = seconds(lambda: [np.nanmax(batch.errors) for batch in replay_batches(panel, CALENDAR, HORIZON)])
+    batches = (panel.select(panel.segments[start : start + 500]) for start in range(0, len(panel.segments), 500))
+    taken = seconds(lambda: [np.nanmax(replay(batch, CALENDAR, HORIZON).errors) for batch in batches])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(
         f"Replay of 100,000 series: {taken:.0f} s, peak {peak / 1e9:.2f} GB ({panel.values.nbytes / 1e9:.2f} is input)"

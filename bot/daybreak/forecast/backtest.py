@@ -1,4 +1,4 @@
-"""Rolling-origin tests: each model forecasts a series' last stretches from only the dates before them."""
+"""Rolling-origin tests (Tashman 2000): each model forecasts a series' last stretches from the dates before them."""
 
 import time
 from collections.abc import Callable
@@ -10,19 +10,18 @@ from daybreak.core.arrays import Floats, divide
 from daybreak.core.errors import TooLittleHistory
 from daybreak.core.forecast import Forecast
 from daybreak.core.panel import Panel
+from daybreak.forecast import tuning
 from daybreak.forecast.models.problem import SEASONS, fill_gaps
 
 Contender = Callable[[int], Forecast]
 """Given n, forecasts the next dates from only the first n dates of the panel."""
-
-_SHORTEST_HISTORY = 14
 
 
 def origins(panel: Panel, horizon: int, folds: int) -> list[int]:
     """How many dates each fold may see. Folds do not overlap, and none sees under half of the history."""
     size = len(panel.dates)
     found = [size - horizon * fold for fold in range(folds, 0, -1)]
-    return [origin for origin in found if origin >= max(size // 2, _SHORTEST_HISTORY)]
+    return [origin for origin in found if origin >= max(size // 2, tuning.BACKTEST_HISTORY)]
 
 
 def trial(panel: Panel, name: str, contender: Contender, origin: int) -> pd.DataFrame:

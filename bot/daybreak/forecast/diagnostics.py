@@ -10,14 +10,18 @@ from daybreak.core.arrays import Floats
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.panel import Panel
+from daybreak.forecast import tuning
 from daybreak.forecast.engine import replay
-from daybreak.forecast.models.boxcox import boxcox_lambda
-from daybreak.forecast.models.differencing import difference, kpss_test, seasonal_strength, suggest_differences
 from daybreak.forecast.models.problem import SEASONS, fill_gaps
+from daybreak.forecast.models.stationarity import (
+    boxcox_lambda,
+    difference,
+    kpss_test,
+    seasonal_strength,
+    suggest_differences,
+)
 
 SIGNIFICANCE = 0.05
-LONGEST = 5000
-"""Only this many of the latest values are examined."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ def diagnose(panel: Panel, calendar: Calendar) -> Diagnosis:
     if given.count() < (needed := max(30, 2 * season + 6)):
         raise TooLittleHistory(f"There is too little history to diagnose: it needs {needed} {panel.grain}s.")
     errors = pd.Series(replay(panel, calendar).errors[0], panel.dates)
-    given = given.loc[given.first_valid_index() : given.last_valid_index()].tail(LONGEST)
+    given = given.loc[given.first_valid_index() : given.last_valid_index()].tail(tuning.DIAGNOSED_VALUES)
     values = fill_gaps(given.to_numpy(), season)
     ordinary, seasonal = suggest_differences(values, season)
     changes = difference(values, ordinary, seasonal, season)

@@ -5,9 +5,8 @@ from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 
 from daybreak.core.calendar import Calendar
 from daybreak.forecast.engine import forecast, replay
-from daybreak.forecast.engine.bank import Setting, build_bank
-from daybreak.forecast.engine.echoes import running_median
-from daybreak.forecast.engine.filters import run_bank
+from daybreak.forecast.engine.filters import build_bank, run_filters
+from daybreak.forecast.engine.robust import running_median
 from daybreak.forecast.engine.timeline import lay_out
 from tests.support.series import noisy, panel, usual
 
@@ -16,9 +15,9 @@ from tests.support.series import noisy, panel, usual
 def test_one_filter_without_robustness_agrees_with_statsmodels(alpha, beta, phi):
     values = np.random.default_rng(0).standard_t(2, 200).cumsum()
     timeline = lay_out(panel(values), 40, Calendar())
-    bank = build_bank([Setting(alpha, beta, phi)], timeline.longest_lead)
+    bank = build_bank((), (), ((alpha, beta, phi, 0, 0),), 60)
 
-    ours = run_bank(values, np.zeros(200), np.full(200, np.inf), 1, 3, bank, timeline.queries).forecasts[timeline.shown]
+    ours = run_filters(values, np.zeros(200), np.full(200, np.inf), 1, 3, bank, timeline.grid).forecasts[timeline.shown]
 
     start = {"initialization_method": "known", "initial_level": values[0], "initial_trend": 0}
     theirs = ETSModel(values[1:], trend="add", damped_trend=True, **start).smooth([alpha, beta, phi])
@@ -41,19 +40,11 @@ def test_a_spike_does_not_bend_the_forecast(factor, days_ago):
     assert_allclose(forecast(panel(values), 14).expected, calm.expected, rtol=0.025)
 
 
-def test_a_spike_gets_little_weight():
-    values = noisy(usual(200))
-    values[150] *= 3
-    weights = replay(panel(values)).weights[0]
-    assert weights[150] < 0.05
-    assert np.median(weights) == 1
-
-
 @pytest.mark.parametrize("factor", [0.6, 1.5])
 def test_a_level_shift_is_adopted_within_days_and_kept(factor):
     truth = usual(232) * np.where(np.arange(232) >= 200, factor, 1)
     result = replay(panel(noisy(truth)[:204]), horizon=28)
-    assert np.flatnonzero(result.shifts[0]).tolist() == [202]
+    assert_allclose(result.past.expected[0, 203], truth[203], rtol=0.08)
     assert_allclose(result.ahead.expected[0], truth[204:], rtol=0.08)
 
 

@@ -105,7 +105,7 @@ def test_a_first_residual_of_exactly_zero_does_not_decide_the_weights():
 def test_a_failure_is_told_apart_from_too_little_history():
     values = noisy(usual(60), rows=3)
     values[1, :-3] = np.nan
-    values[2] = np.resize([1.7e308, -1.7e308, 1e308], 60)
+    values[2] = np.where(np.arange(60) < 20, -values[2], 1e300 * values[2])
     result = replay(panel(values), horizon=7)
     for bands in (forecast(panel(values), 7), result.past, result.ahead):
         assert np.isnan(bands.expected[:, -1]).tolist() == [False, True, True]

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from daybreak.core.calendar import Calendar, Event
 from daybreak.core.panel import Panel
-from daybreak.forecast.engine import forecast, replay, replay_batches
+from daybreak.forecast.engine import forecast, replay
 from tests.support.series import dates, noisy, panel, usual
 
 CALENDAR = Calendar("US", tuple(Event("sale", date(year, 3, 5), date(year, 3, 19)) for year in (2021, 2022, 2023)))
@@ -54,7 +54,7 @@ def test_no_later_value_changes_an_earlier_answer(case):
     late = replay(whole, CALENDAR, 30, mask, leads=9)
     early = replay(whole.before(whole.dates[cut]), CALENDAR, 0, mask[:cut], leads=9)
     assert_allclose(early.past.arrays, np.array(late.past.arrays)[..., :cut], rtol=1e-9, atol=1e-9)
-    for name in ("errors", "scales", "weights", "shifts", "paths"):
+    for name in ("errors", "scales", "paths"):
         assert_allclose(getattr(early, name) * 1.0, getattr(late, name)[:, :cut], rtol=1e-6, atol=1e-9, err_msg=name)
     assert_array_equal(early.unlearnt, late.unlearnt[:cut])
 
@@ -82,12 +82,8 @@ def test_bands_are_finite_and_in_order_once_there_is_a_forecast(case):
         assert (np.diff(ordered, axis=0) >= 0).all()
 
 
-def test_no_series_affects_another_however_the_panel_is_batched():
-    many, finished = panel(noisy(usual(40), 0.2, rows=530)), []
-    batches = list(replay_batches(many, CALENDAR, 3, progress=finished.append))
-    alone = replay(many.select(many.segments[-1:]), CALENDAR, 3)
-    assert len(batches) > 1
-    assert sum(finished) == 530
-    assert sum((batch.past.segments for batch in batches), ()) == many.segments
-    assert_array_equal(batches[-1].errors[-1], alone.errors[0])
-    assert_array_equal(batches[-1].ahead.hi_95[-1], alone.ahead.hi_95[0])
+def test_no_series_affects_another():
+    many = panel(noisy(usual(40), 0.2, rows=130))
+    together, alone = replay(many, CALENDAR, 3), replay(many.select(many.segments[-1:]), CALENDAR, 3)
+    assert_array_equal(together.errors[-1], alone.errors[0])
+    assert_array_equal(together.ahead.hi_95[-1], alone.ahead.hi_95[0])

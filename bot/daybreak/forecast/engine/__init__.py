@@ -1,7 +1,6 @@
-"""The default forecasting engine. `docs/forecasting.md` describes the method."""
+"""The default forecasting engine. `series.py` shows its stages in order, and `docs/forecasting.md` describes them."""
 
-from daybreak.forecast.engine.panels import forecast, replay, replay_batches
-from daybreak.forecast.engine.replays import Replay
-from daybreak.forecast.engine.timeline import MIN_HISTORY
+from daybreak.forecast.engine.panels import Replay, forecast, replay
+from daybreak.forecast.tuning import MIN_HISTORY
 
-__all__ = ["MIN_HISTORY", "Replay", "forecast", "replay", "replay_batches"]
+__all__ = ["MIN_HISTORY", "Replay", "forecast", "replay"]

@@ -1,7 +1,8 @@
-"""How the engine's loops are compiled."""
+"""How loops are compiled with Numba."""
 
 import zlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -11,19 +12,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No fast-math: it lets the compiler reorder and fuse arithmetic, and it does so differently for each processor.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-HELPER_OPTIONS: dict[str, Any] = {
-    "forceinline": True,
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
-_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
-    """A loop that Python calls."""
-    # Numba's cache watches only the kernel's own file, and would keep a stale copy of a helper from another.
-    function.__qualname__ += f"_{_SOURCES:08x}"
+    """A loop that Python calls. Its machine code is cached on disk."""
+    # Numba watches only the kernel's own file, but compiles in the helpers and tuned numbers of other files. The
+    # cache is keyed by name, so the name gets a checksum of the kernel's whole package and of this one.
+    function.__qualname__ += f"_{_checksum(function.__module__.split('.')[1]):08x}"
     try:
         return cast(Function, njit(cache=True, **OPTIONS)(function))
     except RuntimeError:  # Neither the install nor the user's cache folder is writable.
@@ -32,4 +28,11 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """A step that only kernels call. It may create no array, which spares it Numba's costly reference counting."""
-    return cast(Function, njit(**OPTIONS, **HELPER_OPTIONS)(function))
+    return cast(Function, njit(**OPTIONS, **_INLINED)(function))
+
+
+@cache
+def _checksum(package: str) -> int:
+    root = Path(__file__).parents[2]
+    sources = {path for name in (package, "forecast") for path in (root / name).rglob("*.py")}
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(sources)))

@@ -1,137 +1,126 @@
-"""Runs the engine over a panel, on all cores."""
+"""Runs the engine over a panel, on all cores: `forecast` for the dates ahead, and `replay` for past dates as well."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date, timedelta
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
-from daybreak.core.arrays import Flags
+from daybreak.core.arrays import Flags, Floats
 from daybreak.core.calendar import Calendar
 from daybreak.core.forecast import COLUMNS, Forecast
-from daybreak.core.panel import Panel
-from daybreak.forecast.engine.replays import Replay, as_forecast
-from daybreak.forecast.engine.scale import transform
-from daybreak.forecast.engine.series import History, run_series
+from daybreak.core.panel import FREQUENCIES, Panel
+from daybreak.core.segment import TOTAL, Segment
+from daybreak.forecast.engine.profile import POWERS, transform
+from daybreak.forecast.engine.series import run_series, series_input
 from daybreak.forecast.engine.timeline import lay_out
+from daybreak.forecast.engine.totals import total_between
+from daybreak.forecast.estimate import Estimate
 
-Progress = Callable[[int], object]
+DEFAULT = "default"
+"""The engine's name among the models."""
+_NO_CALENDAR = Calendar()
+_ROWS_PER_TASK = 25
+_SCRATCH_BYTES = 16 << 20
 
-NO_CALENDAR = Calendar()
-ROWS_PER_TASK = 25
-ROWS_PER_BATCH = 500
-SCRATCH_BYTES = 16 << 20
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """Arrays are (segments, dates) unless they say otherwise. No later value changes what they hold for a date."""
+
+    panel: Panel
+    calendar: Calendar
+    mask: Flags
+    past: Forecast
+    """Each date of the panel, forecast from the dates before it."""
+    ahead: Forecast
+    errors: Floats
+    """One-step residuals on the transformed scale, over `scales`: about standard normal, but with heavier tails."""
+    scales: Floats
+    """The one-step standard deviation on the transformed scale, with counting noise and special dates allowed for."""
+    special: Flags
+    """(dates,): holidays, the days next to them, and events."""
+    unlearnt: Flags
+    """(dates,): the first day of a holiday or an event that has not come before."""
+    paths: NDArray[np.float32]
+    """(segments, dates, leads): `[i, t, h]` is the expected value for date t + h, from the dates before t."""
+
+    def forecast_from(self, start: int, steps: int, segment: Segment = TOTAL) -> Forecast:
+        """One segment's forecast for `steps` dates from `dates[start]` on, made from the dates before that."""
+        dates = pd.date_range(self.panel.dates[0], periods=start + steps, freq=FREQUENCIES[self.panel.grain])
+        if start == 0:
+            return _wrap(dates, (segment,), np.full((len(COLUMNS), 1, steps), np.nan), np.zeros((1, steps), bool))
+        earlier = self.panel.select([segment]).before(dates[start])
+        return forecast(earlier, steps, self.calendar, self.mask[self.panel.row_of[segment], :start])
+
+    def total(self, first: date, last: date, segment: Segment = TOTAL) -> Estimate:
+        """The sum over the days `first` to `last`, inclusive: actual values so far, and the forecast for the rest."""
+        start, end, row = pd.Timestamp(first), pd.Timestamp(last + timedelta(days=1)), self.panel.row_of[segment]
+        return total_between(self.panel, series_input(self.panel, row, self.mask[row]), self.calendar, start, end)
 
 
-def forecast(
-    panel: Panel,
-    horizon: int,
-    calendar: Calendar = NO_CALENDAR,
-    mask: Flags | None = None,
-    *,
-    progress: Progress | None = None,
-) -> Forecast:
+def forecast(panel: Panel, horizon: int, calendar: Calendar = _NO_CALENDAR, mask: Flags | None = None) -> Forecast:
     """Forecast the `horizon` dates after the panel. A row with fewer than `MIN_HISTORY` values is NaN.
 
     Nothing is learnt from dates where `mask`, shaped (dates,) or (segments, dates), is true.
-    `progress` is called with the number of series just finished.
     """
-    timeline, ignored = lay_out(panel, horizon, calendar), _full_mask(panel, mask)
-    ahead, known = np.empty((len(COLUMNS), len(panel.segments), horizon)), len(panel.dates)
-    failed = np.empty(ahead.shape[1:], bool)
+    timeline, masks, (rows, known) = lay_out(panel, horizon, calendar), _full_mask(panel, mask), panel.values.shape
+    bands, failed = np.empty((len(COLUMNS), rows, horizon)), np.empty((rows, horizon), bool)
 
     def fill(row: int) -> None:
-        run = run_series(History.of(panel, ignored, row), timeline, timeline.shown[known:])
-        ahead[:, row], failed[row] = run.bands, run.failed
+        output = run_series(series_input(panel, row, masks[row]), timeline, timeline.shown[known:])
+        bands[:, row], failed[row] = output.bands, output.failed
 
-    _for_each_row(fill, len(panel.segments), progress)
-    return as_forecast(timeline.dates[known : known + horizon], panel.segments, ahead, failed)
+    _for_each_row(fill, rows)
+    return _wrap(timeline.dates[known : known + horizon], panel.segments, bands, failed)
 
 
 def replay(
-    panel: Panel,
-    calendar: Calendar = NO_CALENDAR,
-    horizon: int = 0,
-    mask: Flags | None = None,
-    *,
-    leads: int = 0,
-    progress: Progress | None = None,
+    panel: Panel, calendar: Calendar = _NO_CALENDAR, horizon: int = 0, mask: Flags | None = None, *, leads: int = 0
 ) -> Replay:
     """Forecast each date of the panel from earlier dates only, and then the `horizon` dates after it.
 
     `leads` is the length of the path to keep from each date. The rest is as in `forecast`.
     """
-    timeline, ignored = lay_out(panel, horizon, calendar, leads), _full_mask(panel, mask)
-    rows, dates = panel.values.shape
-    bands = np.empty((len(COLUMNS), rows, dates + horizon))
-    errors, scales, weights = np.empty((3, rows, dates))
-    shifts, failed = np.empty((rows, dates), bool), np.empty(bands.shape[1:], bool)
-    paths = np.empty((rows, dates, leads), np.float32)
+    timeline, masks, (rows, n) = lay_out(panel, horizon, calendar, leads), _full_mask(panel, mask), panel.values.shape
+    bands, failed = np.empty((len(COLUMNS), rows, n + horizon)), np.empty((rows, n + horizon), bool)
+    (errors, scales), paths = np.empty((2, rows, n)), np.empty((rows, n, leads), np.float32)
 
     def fill(row: int) -> None:
-        history = History.of(panel, ignored, row)
-        run = run_series(history, timeline, timeline.shown)
-        bands[:, row], paths[row], scales[row], weights[row], shifts[row], *_, failed[row] = run
-        actual, expected = transform(np.array([history.values, run.bands[0, :dates]]), run.powers, run.floors)
-        errors[row] = (actual - expected) / run.scales
+        series = series_input(panel, row, masks[row])
+        bands[:, row], failed[row], paths[row], scales[row], profile = run_series(series, timeline, timeline.shown)
+        both = np.array([series.actuals, bands[0, row, :n]])
+        actual, expected = transform(both, POWERS[profile.scale[:n]], profile.size[:n])
+        errors[row] = (actual - expected) / scales[row]
 
-    _for_each_row(fill, rows, progress)
-    return Replay(
-        panel=panel,
-        calendar=calendar,
-        mask=ignored,
-        past=as_forecast(panel.dates, panel.segments, bands[..., :dates], failed[:, :dates]),
-        ahead=as_forecast(
-            timeline.dates[dates : dates + horizon], panel.segments, bands[..., dates:], failed[:, dates:]
-        ),
-        errors=errors,
-        scales=scales,
-        weights=weights,
-        shifts=shifts,
-        special=timeline.occasions.special[:dates],
-        unlearnt=timeline.occasions.unseen[:dates],
-        paths=paths,
-    )
+    _for_each_row(fill, rows)
+    past = _wrap(panel.dates, panel.segments, bands[..., :n], failed[:, :n])
+    ahead = _wrap(timeline.dates[n : n + horizon], panel.segments, bands[..., n:], failed[:, n:])
+    days = timeline.special_days
+    return Replay(panel, calendar, masks, past, ahead, errors, scales, days.special[:n], days.unseen[:n], paths)
 
 
-def replay_batches(
-    panel: Panel,
-    calendar: Calendar = NO_CALENDAR,
-    horizon: int = 0,
-    mask: Flags | None = None,
-    *,
-    leads: int = 0,
-    progress: Progress | None = None,
-) -> Iterator[Replay]:
-    """`replay`, some segments at a time and in order, so that memory does not grow with their number."""
-    ignored = _full_mask(panel, mask)
-    for start in range(0, len(panel.segments), ROWS_PER_BATCH):
-        rows = slice(start, start + ROWS_PER_BATCH)
-        yield replay(
-            panel.select(panel.segments[rows]), calendar, horizon, ignored[rows], leads=leads, progress=progress
-        )
+def _wrap(dates: pd.DatetimeIndex, segments: tuple[Segment, ...], bands: Floats, failed: Flags) -> Forecast:
+    """`bands` is (columns, segments, dates), and `failed` is (segments, dates)."""
+    expected, lo_80, hi_80, lo_95, hi_95 = bands
+    broken = frozenset(segments[row] for row in np.flatnonzero(failed.any(axis=1)))
+    return Forecast(dates, segments, expected, lo_80, hi_80, lo_95, hi_95, (DEFAULT,) * len(segments), broken)
 
 
 def _full_mask(panel: Panel, mask: Flags | None) -> Flags:
     return np.broadcast_to(False if mask is None else mask, panel.values.shape)
 
 
-def _for_each_row(fill: Callable[[int], None], rows: int, progress: Progress | None) -> None:
+def _for_each_row(fill: Callable[[int], None], rows: int) -> None:
     """Threads are enough to use every core, because the kernels release the interpreter's lock."""
-
     cores = os.cpu_count() or 1
-    rows_per_task = min(ROWS_PER_TASK, rows // (2 * cores) + 1)
-
-    def task(start: int) -> int:
-        share = range(start, min(start + rows_per_task, rows))
-        for row in share:
-            fill(row)
-        return len(share)
-
+    step = min(_ROWS_PER_TASK, rows // (2 * cores) + 1)
     # Once glibc has freed a block this large, it keeps each series' scratch arrays instead of handing their pages
     # back to the system and faulting them in again, which would double the time.
-    np.empty(SCRATCH_BYTES, np.uint8)
+    np.empty(_SCRATCH_BYTES, np.uint8)
     with ThreadPoolExecutor(cores) as pool:
-        for finished in pool.map(task, range(0, rows, rows_per_task)):
-            if progress:
-                progress(finished)
+        list(pool.map(lambda start: [*map(fill, range(rows)[start : start + step])], range(0, rows, step)))

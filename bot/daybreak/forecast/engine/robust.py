@@ -1,11 +1,22 @@
-"""Small steps that several kernels share."""
+"""Numerical steps that the kernels share, written so that rounding error decides nothing.
+
+Kernels see values of about unit size. A residual or a MAD is either exactly zero or far above rounding error, so
+`mad > 0` makes it safe to divide by.
+"""
 
 import numpy as np
 
 from daybreak.core.arrays import Floats
-from daybreak.forecast.engine.compiled import helper
+from daybreak.forecast import tuning
+from daybreak.forecast.engine.compiled import helper, kernel
 
-SIZE_CLIP = 3.5
+RESOLUTION = 1e-9
+"""A smaller difference between two values of unit size is taken for rounding error."""
+
+
+@helper
+def residual(actual: float, expected: float) -> float:
+    return 0.0 if abs(actual - expected) < RESOLUTION else actual - expected
 
 
 @helper
@@ -14,29 +25,76 @@ def clip(value: float, limit: float) -> float:
 
 
 @helper
-def track_size(size: float, error: float, count: float, memory: float) -> float:
-    """Update a running mean of absolute errors with the `count`-th one, which is capped at a few times the mean."""
-    miss = abs(error)
-    if count > 4 and size > 0 and miss > SIZE_CLIP * size:
-        # The fourth root lets a size near zero catch up, once a series that was flat starts to move.
-        miss = size * max(SIZE_CLIP, np.sqrt(np.sqrt(miss / size)))
-    return size + (miss - size) / min(count, memory)
+def update_mad(mad: float, error: float, count: float, memory: float) -> float:
+    """Update a running mean absolute residual with the `count`-th one, winsorised at a few times that mean."""
+    size = abs(error)
+    if count > tuning.MAD_START and mad > 0 and size > tuning.MAD_CLIP * mad:
+        # The fourth root lets a MAD near zero catch up, once a series that was flat starts to move.
+        size = mad * max(tuning.MAD_CLIP, np.sqrt(np.sqrt(size / mad)))
+    mad += (size - mad) / min(count, memory)
+    return 0.0 if size == 0 and mad < RESOLUTION else mad
 
 
 @helper
-def absorb(mean: Floats, covariance: Floats, x: Floats, error: float, variance: float, gain: Floats) -> None:
-    """A Kalman update of regression weights by one observation with regressors `x`. `gain` is scratch space."""
-    for i in range(len(x)):
-        gain[i] = 0.0
+def dot(x: Floats, y: Floats) -> float:
+    """Four partial sums run side by side on any processor, and always add up in the same order."""
+    a = b = c = d = 0.0
+    for i in range(len(x) // 4):
+        a, b = a + x[4 * i] * y[4 * i], b + x[4 * i + 1] * y[4 * i + 1]
+        c, d = c + x[4 * i + 2] * y[4 * i + 2], d + x[4 * i + 3] * y[4 * i + 3]
+    for i in range(len(x) // 4 * 4, len(x)):
+        a += x[i] * y[i]
+    return (a + b) + (c + d)
+
+
+@helper
+def kalman_update(mean: Floats, covariance: Floats, x: Floats, error: float, variance: float, gain: Floats) -> None:
+    """Update regression coefficients by one observation with regressors `x` (Kalman 1960). `gain` is scratch space."""
+    gain[:], diagonal = 0.0, 0.0
     for i in range(len(x)):
         if x[i] != 0:
+            diagonal += abs(covariance[i, i]) * x[i] ** 2
             for k in range(len(x)):
                 gain[k] += covariance[i, k] * x[i]
-    for i in range(len(x)):
-        variance += gain[i] * x[i]
+    # An observation with no noise would leave a covariance of pure rounding error, which can be negative.
+    variance = max(variance, RESOLUTION * diagonal) + max(dot(gain, x), 0.0)
     for i in range(len(x)):
         if gain[i] != 0:
             step = gain[i] / variance
             mean[i] += step * error
             for k in range(len(x)):
                 covariance[i, k] -= step * gain[k]
+
+
+@helper
+def insert_sorted(ordered: Floats, size: int, value: float) -> int:
+    """Add `value` to the first `size` entries of `ordered`, and return their new count."""
+    i = size
+    while i > 0 and ordered[i - 1] > value:
+        ordered[i] = ordered[i - 1]
+        i -= 1
+    ordered[i] = value
+    return size + 1
+
+
+@kernel
+def running_median(values: Floats, window: int) -> Floats:
+    """The median of the `window` values centred on each date. It is final `window // 2` dates later."""
+    out, ordered, size, half = np.full(len(values), np.nan), np.empty(window + 1), 0, window // 2
+    for t in range(len(values)):
+        if not np.isnan(values[t]):
+            size = insert_sorted(ordered, size, values[t])
+        if t >= window and not np.isnan(values[t - window]):
+            size, i = size - 1, 0
+            while ordered[i] != values[t - window]:
+                i += 1
+            for j in range(i, size):
+                ordered[j] = ordered[j + 1]
+        if t >= half and size:
+            out[t - half] = (ordered[size // 2] + ordered[(size - 1) // 2]) / 2
+    return out
+
+
+def trailing_median(values: Floats, window: int) -> Floats:
+    """(origins,): the median of the `window` values before each origin."""
+    return running_median(np.append(np.full(window // 2 + 1, np.nan), values), window)[: len(values) + 1]

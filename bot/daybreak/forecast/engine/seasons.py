@@ -1,132 +1,132 @@
-"""The weekly pattern, and the daily or yearly one at other grains."""
+"""Additive seasonal indices, smoothed exponentially (Winters 1960) from clipped residuals.
+
+A slot is a position within the period, such as Tuesday in a week.
+"""
 
 import numpy as np
 
 from daybreak.core.arrays import Floats, Integers
+from daybreak.forecast import tuning
 from daybreak.forecast.engine.compiled import helper, kernel
-from daybreak.forecast.engine.robust import clip, track_size
-from daybreak.forecast.engine.timeline import Queries
+from daybreak.forecast.engine.robust import clip, dot, residual, update_mad
+from daybreak.forecast.engine.timeline import ForecastGrid, Timeline
 
-SLOT_RATE = 0.2
-# A slot's pattern has changed after this many misses in a row, each this many times the noise, within this ratio.
-CHANGE_RUN, CHANGE_SIZE, CHANGE_RATIO = 4, 5, 1.5
-# A variance, in squared mean absolute errors.
-TO_VARIANCE = 1.5
+
+def seasonal_effects(values: Floats, timeline: Timeline) -> tuple[Floats, Floats, Floats, Floats]:
+    """Per pair: the season, its recent change, and the gap to a day of rest. Per origin: its standard deviation."""
+    parts, amplitude = np.zeros((3, len(timeline.grid.targets))), np.zeros(len(values) + 1)
+    left = np.where(timeline.special_days.unusual[: len(values)], np.nan, values)
+    for period in tuning.GRAINS[timeline.grain].seasons:
+        usual, recent = (_indices(left, period, gain) for gain in (tuning.SEASON_GAIN, tuning.FAST_SEASON_GAIN))
+        amplitude = _add_season(parts, usual, recent, timeline.special_days.rest, timeline.grid)
+        left = after_first(left - parts[0, timeline.one_step], period)
+    return parts[0], parts[1], parts[2], amplitude
+
+
+def after_first(values: Floats, count: int) -> Floats:
+    """Blank the first values, from which no season could be taken yet."""
+    return np.where(np.cumsum(~np.isnan(values)) > count, values, np.nan)
 
 
 @kernel
-def season_tables(values: Floats, period: int, rate: float) -> Floats:
-    """(origins, period): the seasonal value of each slot `date % period`, as known at each origin.
+def _indices(values: Floats, period: int, gain: float) -> Floats:
+    """(origins, period): the index of each slot `date % period`, as known at each origin.
 
     A date is compared with its deseasonalised neighbours on both sides, half a period late, so that a moving level
-    does not leak into the pattern. The pattern is shrunk towards none by the share of it that noise would explain.
+    does not leak into the season.
     """
-    out, table = np.zeros((len(values) + 1, period)), np.zeros(period)
-    counts, slot_noise = np.zeros(period), np.zeros(period)
-    misses = np.zeros((period, CHANGE_RUN))
-    half, noise, errors, first = period // 2, 0.0, 0, 0
+    out, indices = np.zeros((len(values) + 1, period)), np.zeros(period)
+    counts, slot_mads, large = np.zeros(period), np.zeros(period), np.zeros((period, tuning.BREAK_RUN))
+    half, mad, seen, first = period // 2, 0.0, 0, 0
     while first < len(values) and np.isnan(values[first]):
         first += 1
     for t in range(first + period, len(values) + 1):
         d = t - 1 - half
         slot = d % period
         if t <= first + 2 * period:
-            noise, errors = _start(values, first, t, table, counts)
+            mad, seen = _start(values, first, t, indices, counts)
         elif d >= first + 2 * period:
-            error = values[d] - table[slot] - _neighbours(values, table, d, half)
+            error = residual(values[d] - indices[slot], _neighbours(values, indices, d, half))
             if not np.isnan(error):
-                errors, counts[slot] = errors + 1, counts[slot] + 1
+                seen, counts[slot] = seen + 1, counts[slot] + 1
                 # Each slot has a limit of its own, since weekends are often noisier than weekdays.
-                usual = max(noise, slot_noise[slot])
-                step = clip(error, usual) if errors > 3 and counts[slot] > 1 else error
-                table[slot] += max(rate, 1 / counts[slot]) * step
-                table[slot] += _change(misses, slot, error if abs(error) > CHANGE_SIZE * noise else 0.0)
-                slot_noise[slot] += SLOT_RATE * (track_size(usual, error, errors, 1) - slot_noise[slot])
-                noise = track_size(noise, error, errors, 8 * period)
-        _publish(table, TO_VARIANCE * noise**2 * max(rate / 2, period / (errors + period)), out[t])
+                limit = max(mad, slot_mads[slot])
+                step = clip(error, limit) if seen >= tuning.MAD_START and counts[slot] > 1 else error
+                indices[slot] += max(gain, 1 / counts[slot]) * step
+                indices[slot] += _break(large, slot, error if abs(error) > tuning.BREAK_SIZE * mad else 0.0)
+                slot_mads[slot] += tuning.SLOT_MAD_GAIN * (update_mad(limit, error, seen, 1) - slot_mads[slot])
+                mad = update_mad(mad, error, seen, tuning.SEASON_MEMORY * period)
+        _shrink(indices, tuning.SEASON_SHRINKAGE * mad**2 * max(gain / 2, period / (seen + period)), out[t])
     return out
 
 
 @kernel
-def add_season(parts: Floats, tables: Floats, recent: Floats, rest: Integers, queries: Queries) -> Floats:
-    """Add one season to `parts` (3, queries): its value, its recent change, and the gap to a day of rest.
-
-    Returns the season's standard deviation at each origin.
-    """
-    period, swing = tables.shape[1], np.zeros(len(tables))
-    for q in range(len(queries.targets)):
-        t, d = queries.origins[q], queries.targets[q]
-        value = tables[t, d % period]
-        parts[0, q] += value
-        parts[1, q] = recent[t, d % period] - value
-        parts[2, q] += tables[t, rest[d] % period] - value
-    for t in range(len(tables)):
-        for slot in range(period):
-            swing[t] += tables[t, slot] ** 2 / period
-        swing[t] = np.sqrt(swing[t])
-    return swing
-
-
-def after_first(values: Floats, count: int) -> Floats:
-    """Drop the first values, from which no season could be taken yet."""
-    return np.where(np.cumsum(~np.isnan(values)) > count, values, np.nan)
+def _add_season(parts: Floats, usual: Floats, recent: Floats, rest: Integers, grid: ForecastGrid) -> Floats:
+    """Add one period to the three `parts` that `seasonal_effects` returns. Returns the fourth."""
+    period, amplitude = usual.shape[1], np.empty(len(usual))
+    for p in range(len(grid.targets)):
+        t, d = grid.origins[p], grid.targets[p]
+        index = usual[t, d % period]
+        parts[0, p] += index
+        parts[1, p] = recent[t, d % period] - index
+        parts[2, p] += usual[t, rest[d] % period] - index
+    for t in range(len(usual)):
+        amplitude[t] = np.sqrt(dot(usual[t], usual[t]) / period)
+    return amplitude
 
 
 @helper
-def _change(misses: Floats, slot: int, miss: float) -> float:
-    """The smallest of a slot's last misses, if all are large and alike, which shows a changed pattern; else 0."""
-    low, high = miss, miss
-    for age in range(misses.shape[1] - 1, 0, -1):
-        misses[slot, age] = misses[slot, age - 1]
-        low, high = min(low, misses[slot, age]), max(high, misses[slot, age])
-    change = low if 0 < high < CHANGE_RATIO * low else high if CHANGE_RATIO * high < low < 0 else 0.0
-    misses[slot, 0] = 0.0 if change else miss
+def _break(large: Floats, slot: int, error: float) -> float:
+    """The smallest of a slot's last residuals, if all are large and alike, which shows a changed season; else 0."""
+    low, high, ratio = error, error, tuning.BREAK_RATIO
+    for age in range(large.shape[1] - 1, 0, -1):
+        large[slot, age] = large[slot, age - 1]
+        low, high = min(low, large[slot, age]), max(high, large[slot, age])
+    change = low if 0 < high < ratio * low else high if ratio * high < low < 0 else 0.0
+    large[slot, 0] = 0.0 if change else error
     return change
 
 
 @helper
-def _start(values: Floats, first: int, end: int, table: Floats, counts: Floats) -> tuple[float, int]:
-    """Average the first period or two, less the trend between them. Returns the noise, and the pairs that show it."""
-    period, growth, pairs, noise = len(table), 0.0, 0, 0.0
+def _start(values: Floats, first: int, end: int, indices: Floats, counts: Floats) -> tuple[float, int]:
+    """Average the first period or two, less the trend between them. Returns the MAD, and the pairs that show it."""
+    period, growth, pairs, mad = len(indices), 0.0, 0, 0.0
     for d in range(first + period, end):
         if not np.isnan(values[d] - values[d - period]):
             growth, pairs = growth + values[d] - values[d - period], pairs + 1
     growth /= max(pairs, 3)
-    for slot in range(period):
-        table[slot], counts[slot] = 0.0, 0
-    total, seen = 0.0, 0
+    indices[:], counts[:], total, seen = 0.0, 0, 0.0, 0
     for d in range(first, end):
         if not np.isnan(values[d]):
             value = values[d] - growth * (d - first) / period
             total, seen, counts[d % period] = total + value, seen + 1, counts[d % period] + 1
-            table[d % period] += (value - table[d % period]) / counts[d % period]
-            noise += abs(values[d] - values[d - period] - growth) / pairs if counts[d % period] > 1 else 0.0
+            indices[d % period] += (value - indices[d % period]) / counts[d % period]
+            mad += abs(residual(values[d] - values[d - period], growth)) / pairs if counts[d % period] > 1 else 0.0
     for slot in range(period):
-        table[slot] -= total / seen if counts[slot] else 0.0
-    return noise, pairs
+        indices[slot] -= total / seen if counts[slot] else 0.0
+    return mad, pairs
 
 
 @helper
-def _neighbours(values: Floats, table: Floats, centre: int, half: int) -> float:
+def _neighbours(values: Floats, indices: Floats, centre: int, half: int) -> float:
     """The mean of the deseasonalised values around `centre`, without the highest and the lowest."""
-    total, seen, low, high, slot = 0.0, 0, np.inf, -np.inf, (centre - half) % len(table)
+    total, seen, low, high, slot = 0.0, 0, np.inf, -np.inf, (centre - half) % len(indices)
     for d in range(centre - half, centre + half + 1):
         if d != centre and not np.isnan(values[d]):
-            value = values[d] - table[slot]
+            value = values[d] - indices[slot]
             total, seen, low, high = total + value, seen + 1, min(low, value), max(high, value)
-        slot = slot + 1 if slot + 1 < len(table) else 0
+        slot = slot + 1 if slot + 1 < len(indices) else 0
     return (total - low - high) / (seen - 2) if seen > 3 else total / seen if seen else np.nan
 
 
 @helper
-def _publish(table: Floats, doubt: float, out: Floats) -> None:
-    """Centre `table`, and copy it to `out` shrunk for an error variance of `doubt`."""
-    centre, power = 0.0, 0.0
-    for slot in range(len(table)):
-        centre += table[slot] / len(table)
-    for slot in range(len(table)):
-        table[slot] -= centre
-        power += table[slot] ** 2 / len(table)
-    trust = power / (power + doubt) if power > 0 else 0.0
-    for slot in range(len(table)):
-        out[slot] = trust * table[slot]
+def _shrink(indices: Floats, noise: float, out: Floats) -> None:
+    """Centre `indices`, and copy them to `out` shrunk by the share of their variance that `noise` explains."""
+    out[:] = 1 / len(indices)
+    centre = dot(indices, out)
+    for slot in range(len(indices)):
+        indices[slot] -= centre
+    signal = dot(indices, indices) / len(indices)
+    kept = signal / (signal + noise) if signal > 0 else 0.0
+    for slot in range(len(indices)):
+        out[slot] = kept * indices[slot]

@@ -1,101 +1,160 @@
-"""The engine's stages, for one series."""
+"""The engine's stages in order, for one series: profile, transform, point forecast, bands, and back-transform."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.panel import Panel
-from daybreak.forecast.engine.bands import track_bands
-from daybreak.forecast.engine.bounds import bounded, bounded_bands
-from daybreak.forecast.engine.counting import known_noise
-from daybreak.forecast.engine.point import point_forecast, sparse_forecast
-from daybreak.forecast.engine.scale import LOG, POWERS, SPARSE, transform
-from daybreak.forecast.engine.survey import Survey, survey
-from daybreak.forecast.engine.timeline import MIN_HISTORY, Timeline
+from daybreak.forecast import tuning
+from daybreak.forecast.engine.bands import TAILS, TINY, counting_noise, track_bands
+from daybreak.forecast.engine.correction import correct, level_regressors
+from daybreak.forecast.engine.cycles import cycle_effects, year_effects
+from daybreak.forecast.engine.filters import build_bank, run_filters
+from daybreak.forecast.engine.holiday_effects import holiday_effects
+from daybreak.forecast.engine.profile import (
+    LOG,
+    POWERS,
+    SPARSE,
+    SeriesProfile,
+    back_transform,
+    profile_series,
+    transform,
+)
+from daybreak.forecast.engine.seasons import after_first, seasonal_effects
+from daybreak.forecast.engine.timeline import ForecastGrid, Timeline
 
-# On the log scale, a trend alone never multiplies the level by more than e².
-FURTHEST_TREND = 2.0
-# The filters also follow smaller shifts, but only those of this many standard deviations are reported.
-PLAIN_SHIFT = 2
+_LOG_STEP = 2.0**-36  # Logs are rounded to this, because their last bit depends on the processor.
 
 
-@dataclass(frozen=True, eq=False)
-class History:
+class SeriesInput(NamedTuple):
+    actuals: Floats
     values: Floats
-    ignored: Flags
+    """What may be learnt from: the actuals, with NaN on masked dates."""
     denominators: Floats
     """Empty unless the series is a ratio."""
 
-    @classmethod
-    def of(cls, panel: Panel, mask: Flags, row: int) -> Self:
-        values = np.asarray(panel.values[row], float)
-        denominators = np.empty(0) if panel.denominators is None else np.array(panel.denominators[row], float)
-        return cls(np.where(np.isinf(values), np.nan, values), mask[row], denominators)
 
-
-class Run(NamedTuple):
-    """Every answer for one series. `Replay` describes all but the first."""
-
+class SeriesOutput(NamedTuple):
     bands: Floats
     """(5, wanted): the expected value and its bands, in the order of `COLUMNS`."""
-    paths: Floats
-    scales: Floats
-    weights: Floats
-    shifts: Flags
-    powers: Floats
-    floors: Floats
     failed: Flags
     """(wanted,): there was enough history, and yet no finite answer."""
+    paths: Floats
+    scales: Floats
+    """These two are as in `Replay`."""
+    profile: SeriesProfile
 
 
-def run_series(history: History, timeline: Timeline, wanted: Integers) -> Run:
-    """Forecast the timeline's paths, and the `wanted` queries with their bands.
+def series_input(panel: Panel, row: int, mask: Flags) -> SeriesInput:
+    """One row of a panel, in which an infinite value counts as missing. `mask` is (dates,)."""
+    actuals = np.where(np.isinf(panel.values[row]), np.nan, panel.values[row].astype(float))
+    denominators = np.empty(0) if panel.denominators is None else np.array(panel.denominators[row], float)
+    return SeriesInput(actuals, np.where(mask, np.nan, actuals), denominators)
+
+
+def run_series(series: SeriesInput, timeline: Timeline, wanted: Integers) -> SeriesOutput:
+    """Forecast the timeline's paths, and the `wanted` pairs with their bands.
 
     The scale may change as a series grows. Each origin takes its answers from a whole pass on the scale that it chose.
     """
-    n, origins = len(history.values), timeline.queries.origins[wanted]
-    values = np.where(history.ignored, np.nan, history.values)
-    facts = survey(values, history.denominators, timeline)
-    ready = facts.seen >= MIN_HISTORY[timeline.grain]
-    bands, paths = np.full((5, len(wanted)), np.nan), np.full(timeline.paths.shape, np.nan)
-    scales, weights, shifts = np.full(n, np.nan), np.ones(n), facts.stops & ready[:n]
-    for scale in set(facts.scale[origins][ready[origins]].tolist()):
-        chosen = ready & (facts.scale == scale)
-        one = _pass(values, history.denominators, scale, facts, timeline)
+    n, grid = len(series.values), timeline.grid
+    profile, origins = profile_series(series.values, series.denominators, timeline), grid.origins[wanted]
+    ready = profile.seen >= tuning.MIN_HISTORY[timeline.grain]
+    bands, paths, scales = np.full((5, len(wanted)), np.nan), np.full(timeline.paths.shape, np.nan), np.full(n, np.nan)
+    for scale in set(profile.scale[origins][ready[origins]].tolist()):
+        chosen = ready & (profile.scale == scale)
+        expected, spread = _forecast_on_scale(series, scale, profile, timeline)
         mine, dates = chosen[origins], chosen[:n]
-        bands[:, mine] = bounded_bands(one.expected, one.spread, POWERS[scale], wanted[mine], facts, timeline.queries)
-        paths[dates] = bounded(one.expected, POWERS[scale], timeline.paths[dates], facts, timeline.queries)
-        np.copyto(scales, one.spread[0, timeline.one_step], where=dates)
-        np.copyto(weights, one.weights, where=dates)
-        shifts |= one.shifts & dates
+        bands[:, mine] = _bands_in_range(expected, spread[1:], scale, wanted[mine], profile, grid)
+        paths[dates] = _in_range(expected, scale, timeline.paths[dates], profile, grid)
+        np.copyto(scales, spread[0, timeline.one_step], where=dates)
     failed = ready[origins] & ~np.isfinite(bands).all(axis=0)
-    bands[:, failed] = np.nan
-    return Run(bands, paths, scales, weights, shifts, POWERS[facts.scale[:n]], facts.floor[:n], failed)
+    return SeriesOutput(np.where(failed, np.nan, bands), failed, paths, scales, profile)
 
 
-class _Pass(NamedTuple):
-    expected: Floats
-    spread: Floats
-    weights: Floats
-    shifts: Flags
-
-
-def _pass(values: Floats, denominators: Floats, scale: int, facts: Survey, timeline: Timeline) -> _Pass:
-    """Forecast every query on one scale."""
-    n, power, one_step = len(values), POWERS[scale], timeline.one_step
-    closed = facts.closed_dates & (values == 0) & (scale != SPARSE)
-    no_logarithm = (values <= 0) & ~closed & (scale == LOG)
-    scaled = np.where(closed | no_logarithm, np.nan, transform(values, power, facts.floor[:n]))
-    # Counted from its first value, a constant series is exactly zero, with no rounding noise to learn from.
-    base = scaled[np.argmax(~np.isnan(scaled))]
+def _forecast_on_scale(
+    series: SeriesInput, scale: int, profile: SeriesProfile, timeline: Timeline
+) -> tuple[Floats, Floats]:
+    """Every pair's expected value, and what `track_bands` returns, on one transformed scale."""
+    size = profile.size[:-1]
+    closed = profile.closed_dates & (series.values == 0) & (scale != SPARSE)
+    skipped = closed | ((series.values <= 0) & (scale == LOG))
+    scaled = np.where(skipped, np.nan, transform(series.values, POWERS[scale], size))
+    # The kernels get values that start from zero and are of about unit size. Logs have no unit.
+    base, unit = scaled[np.argmax(~np.isnan(scaled))], 1.0 if scale == LOG else _unit(profile, scale, timeline)
+    values = np.rint((scaled - base) / _LOG_STEP) * _LOG_STEP if scale == LOG else (scaled - base) / unit
     if scale == SPARSE:
-        point = sparse_forecast(scaled - base, facts.size[:n], timeline)
+        expected, variance = _sparse_forecast(values, size / unit, timeline), np.zeros(len(timeline.grid.targets))
     else:
-        point = point_forecast(scaled - base, timeline, FURTHEST_TREND if scale == LOG else np.inf)
-    expected = point.expected + base
-    noise = known_noise(expected, point.variance, scale, facts, denominators, timeline)
-    spread = track_bands(scaled, expected, noise, max(timeline.rhythm.seasons[:1], default=1), timeline.queries)
-    plain = np.abs(scaled - expected[one_step]) > PLAIN_SHIFT * spread[0, one_step]
-    return _Pass(expected, spread, np.where(no_logarithm, 0, point.weights), point.shifts & plain)
+        expected, variance = _point_forecast(values, scale, timeline)
+    noise = counting_noise(base + unit * expected, scale, unit, profile, series.denominators, timeline)
+    period = max(tuning.GRAINS[timeline.grain].seasons[:1], default=1)
+    return base + unit * expected, unit * track_bands(values, expected, variance, noise, period, timeline.grid)
+
+
+def _unit(profile: SeriesProfile, scale: int, timeline: Timeline) -> float:
+    """The typical size at the first origin that has one and forecasts, as a power of two, which divides exactly."""
+    first = np.argmax((profile.size > 0) & (profile.seen >= tuning.MIN_HISTORY[timeline.grain]))
+    return float(np.ldexp(0.5, np.frexp(max(profile.size[first] or 1.0, TINY) ** POWERS[scale])[1]))
+
+
+def _point_forecast(values: Floats, scale: int, timeline: Timeline) -> tuple[Floats, Floats]:
+    """(pairs,) each: the expected value, and the variance of its holiday or event effect.
+
+    Each stage learns from what the one-step effects of the stages before it left over.
+    """
+    grid, one_step, grain = timeline.grid, timeline.one_step, tuning.GRAINS[timeline.grain]
+    season, season_change, to_rest, amplitude = seasonal_effects(values, timeline)
+    left = values - season[one_step]
+    holidays, variance = holiday_effects(left, to_rest, amplitude, timeline.special_days, grid)
+    left = after_first(left - holidays[one_step], grain.warm_up)
+    cycles = cycle_effects(left, timeline)
+    year, drift = year_effects(left - cycles[one_step], timeline)
+    calendar = season + holidays + cycles + year
+
+    adjusted, doubts = values - calendar[one_step], tuning.SPECIAL_DOUBT * np.sqrt(variance[one_step])
+    bank = build_bank(grain.alphas, tuning.TRANSIENTS, tuning.TREND_FILTERS, len(timeline.dates) - len(values))
+    filtered = run_filters(adjusted, doubts, np.zeros_like(doubts), grain.warm_up, grain.shift_run, bank, grid)
+
+    # A season or a cycle may be stronger or weaker now than it usually is.
+    regressors = {"season": season, "recent change of season": season_change, "cycles": cycles}
+    regressors |= level_regressors(adjusted, filtered, drift, timeline)
+    expected = correct(values, filtered.forecasts + calendar, regressors, grid)
+    if scale == LOG:  # Exponential growth levels off smoothly.
+        trendless = (expected - calendar)[grid.starts[:-1]][grid.origins] + calendar
+        expected = trendless + tuning.TREND_LIMIT * np.tanh((expected - trendless) / tuning.TREND_LIMIT)
+    return expected, variance
+
+
+def _sparse_forecast(values: Floats, size: Floats, timeline: Timeline) -> Floats:
+    """The slow mean of a series that is often zero. Only a value far above the usual `size` (dates,) is an outlier."""
+    least_mad, shift_run = np.where(size > 0, tuning.SPARSE_MAD * size, np.inf), tuning.GRAINS[timeline.grain].shift_run
+    bank = build_bank(tuning.SPARSE_ALPHAS, ((0, 0),), (), len(timeline.dates) - len(values))
+    return run_filters(values, np.zeros_like(size), least_mad, 1, shift_run, bank, timeline.grid).forecasts
+
+
+def _in_range(expected: Floats, scale: int, pairs: Integers, profile: SeriesProfile, grid: ForecastGrid) -> Floats:
+    """The expected values of `pairs`, in the series' own units and kept to the values that it can have."""
+    origins = grid.origins[pairs]
+    values = back_transform(expected[pairs], POWERS[scale]).clip(profile.lowest[origins], profile.highest[origins])
+    return np.where(profile.closed[pairs] | (profile.stopped > 0)[origins], 0, values)
+
+
+def _bands_in_range(
+    expected: Floats, offsets: Floats, scale: int, pairs: Integers, profile: SeriesProfile, grid: ForecastGrid
+) -> Floats:
+    """(5, pairs): the same with the four edges, which lie `offsets` away on the transformed scale."""
+    origins, middle = grid.origins[pairs], _in_range(expected, scale, pairs, profile, grid)
+    limit = tuning.BAND_LIMIT if scale == LOG else np.inf
+    edges = back_transform(expected[pairs] + offsets[:, pairs].clip(-limit, limit), POWERS[scale])
+    edges = edges.clip(profile.lowest[origins], profile.highest[origins])
+    edges = np.where(profile.whole[origins], np.rint(edges), edges)
+    lows, highs = edges[::2], edges[1::2]
+    np.minimum(lows, np.minimum(middle, 0) if scale == SPARSE else middle, out=lows)
+    if (stopped := profile.stopped[origins]).any():
+        # After r zeros, the chance that a series is back within h dates is taken as h / (r + h).
+        leads = grid.targets[pairs] - origins + 1
+        highs *= leads / (stopped + leads) > np.array(TAILS[1::2])[:, None]
+    np.maximum(highs, middle, out=highs)
+    return np.vstack([middle, np.where(profile.closed[pairs], 0, edges)])

@@ -8,12 +8,9 @@ import numpy as np
 from statsmodels.tsa.statespace.sarimax import SARIMAX
 
 from daybreak.core.arrays import Floats
-from daybreak.forecast.models.bands import normal_bands
-from daybreak.forecast.models.differencing import suggest_differences
-from daybreak.forecast.models.problem import Fit, Problem
-
-_SEARCHED_VALUES = 365
-_HIGHEST = {"p": 3, "q": 3, "P": 1, "Q": 1}
+from daybreak.forecast import tuning
+from daybreak.forecast.models.problem import Fit, Problem, normal_bands
+from daybreak.forecast.models.stationarity import suggest_differences
 
 
 class Orders(NamedTuple):
@@ -32,12 +29,12 @@ class Orders(NamedTuple):
 
 
 def arma(problem: Problem) -> Fit:
-    recent = problem.filled(at_least=20)[-_SEARCHED_VALUES:]
+    recent = problem.filled(at_least=20)[-tuning.ARIMA_SEARCH_VALUES :]
     return with_orders(problem, _search(recent, Orders(1, 0, 1)))
 
 
 def sarima(problem: Problem) -> Fit:
-    recent = problem.filled(at_least=3 * problem.season)[-_SEARCHED_VALUES:]
+    recent = problem.filled(at_least=3 * problem.season)[-tuning.ARIMA_SEARCH_VALUES :]
     d, seasonal_d = suggest_differences(recent, problem.season)
     return with_orders(problem, _search(recent, Orders(1, d, 1, 0, seasonal_d, 1, problem.season)))
 
@@ -59,7 +56,7 @@ def _model(values: Floats, orders: Orders, **options: bool) -> Any:
 
 
 def _search(values: Floats, start: Orders) -> Orders:
-    """Change one order at a time for as long as the AIC falls. Differencing stays fixed, so that AICs compare."""
+    """Change one order at a time while the AIC falls (Hyndman and Khandakar 2008). Differencing stays fixed."""
     standard = (values - values.mean()) / (values.std() or 1.0)
 
     @cache
@@ -78,7 +75,7 @@ def _search(values: Floats, start: Orders) -> Orders:
 
 
 def _neighbours(orders: Orders) -> Iterator[Orders]:
-    for name in _HIGHEST if orders.season else ("p", "q"):
+    for name in tuning.ARIMA_HIGHEST if orders.season else ("p", "q"):
         for order in (getattr(orders, name) - 1, getattr(orders, name) + 1):
-            if 0 <= order <= _HIGHEST[name]:
+            if 0 <= order <= tuning.ARIMA_HIGHEST[name]:
                 yield orders._replace(**{name: order})

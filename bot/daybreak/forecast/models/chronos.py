@@ -9,12 +9,12 @@ import numpy as np
 
 from daybreak.core.arrays import Floats
 from daybreak.core.errors import DaybreakError
+from daybreak.forecast import tuning
 from daybreak.forecast.models.features import special_days
 from daybreak.forecast.models.problem import Problem
 
 HUB_NAME = "amazon/chronos-2"
 _QUANTILES = [0.5, 0.1, 0.9, 0.025, 0.975]
-_CONTEXT = 2048
 _BATCH = 32
 
 
@@ -25,7 +25,7 @@ def chronos_bands(problems: Sequence[Problem], location: str) -> Floats:
         [_inputs(problem) for problem in problems],
         prediction_length=problems[0].horizon,
         quantile_levels=_QUANTILES,
-        context_length=_CONTEXT,
+        context_length=tuning.CHRONOS_CONTEXT,
         batch_size=_BATCH,
     )
     # Each quantile is predicted by itself, so they can cross.

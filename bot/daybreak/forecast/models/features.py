@@ -5,10 +5,8 @@ import pandas as pd
 
 from daybreak.core.holidays import public_holidays
 from daybreak.core.panel import dates_after
+from daybreak.forecast import tuning
 from daybreak.forecast.models.problem import Problem
-
-# A cycle's length in days, and how many harmonics describe its shape.
-_CYCLES = {"daily": (1.0, 6), "weekly": (7.0, 3), "yearly": (365.25, 10)}
 
 
 def special_days(problem: Problem) -> pd.DataFrame:
@@ -37,7 +35,7 @@ def fourier_terms(problem: Problem) -> pd.DataFrame:
     return pd.DataFrame(
         {
             f"{name} {wave.__name__} {harmonic}": wave(2 * np.pi * harmonic * days / length)
-            for name, (length, harmonics) in _CYCLES.items()
+            for name, (length, harmonics) in tuning.HARMONICS.items()
             for harmonic in range(1, harmonics + 1)
             for wave in (np.sin, np.cos)
             if seen >= 1.95 * length and length / harmonic > 2 * step

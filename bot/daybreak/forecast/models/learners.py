@@ -13,18 +13,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 from daybreak.core.arrays import Floats, Integers
-from daybreak.core.period import Grain
-from daybreak.forecast.models.bands import bands_from_errors, following
+from daybreak.forecast import tuning
 from daybreak.forecast.models.features import calendar_categories, special_days
-from daybreak.forecast.models.problem import Fit, Problem
-
-_LAGS: dict[Grain, tuple[int, ...]] = {
-    "hour": (1, 2, 3, 6, 12, 23, 24, 25, 48, 168),
-    "day": (1, 2, 3, 4, 5, 6, 7, 8, 14, 21, 28),
-    "week": (1, 2, 3, 4, 8, 13, 52),
-    "month": (1, 2, 3, 6, 12, 13),
-}
-_HELD_OUT = 0.2
+from daybreak.forecast.models.problem import Fit, Problem, bands_from_errors, following
 
 
 def linear(problem: Problem) -> Fit:
@@ -74,11 +65,11 @@ class _Design:
 def _fit(problem: Problem, regressor: Any, *, detrend: bool = False) -> Fit:
     """Bands come from a first fit that leaves out the last fifth of the history and is tested on it."""
     values = problem.filled(at_least=30)
-    lags = np.array([lag for lag in _LAGS[problem.grain] if lag <= len(values) / 3])
+    lags = np.array([lag for lag in tuning.LAGS[problem.grain] if lag <= len(values) / 3])
     level_window = min(problem.season, int(lags[-1])) if detrend else 0
     design = _Design(values, lags, level_window, calendar_categories(problem), special_days(problem))
     targets = np.flatnonzero(np.isfinite(problem.values))
-    training, held_out = np.split(targets[targets >= lags[-1]], [-int(_HELD_OUT * len(targets))])
+    training, held_out = np.split(targets[targets >= lags[-1]], [-int(tuning.HELD_OUT * len(targets))])
     paths, _ = _train_and_run(design, regressor, training, held_out, problem.horizon)
     end = np.array([len(values)])
     (expected,), weights = _train_and_run(design, regressor, np.r_[training, held_out], end, problem.horizon)

@@ -1,21 +1,13 @@
-"""A regression in the manner of Prophet: a trend with changepoints, Fourier cycles, holidays and events."""
+"""A regression like Prophet (Taylor and Letham 2018): trend changepoints, Fourier cycles, holidays and events."""
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import Lasso
 
 from daybreak.core.arrays import Floats
-from daybreak.forecast.models.bands import bands_from_errors, following
+from daybreak.forecast import tuning
 from daybreak.forecast.models.features import fourier_terms, special_days
-from daybreak.forecast.models.problem import Fit, Problem
-
-_CHANGEPOINTS = 25
-_CHANGING_SHARE = 0.9
-"""Changepoints lie in this first part of the history, so that a few last values cannot swing the trend."""
-_PENALTY = 0.002
-_UNPENALISED = 10.0
-"""Lasso has one penalty. A column made this many times larger feels that much less of it."""
-_TESTED_ORIGINS = 12
+from daybreak.forecast.models.problem import Fit, Problem, bands_from_errors, following
 
 
 def prophet_style(problem: Problem) -> Fit:
@@ -23,7 +15,7 @@ def prophet_style(problem: Problem) -> Fit:
     problem.filled(at_least=20)
     known = pd.concat([fourier_terms(problem), special_days(problem)], axis=1)
     size, horizon = len(problem.values), problem.horizon
-    origins = np.unique(np.linspace(0.75 * size, size - 2, _TESTED_ORIGINS).astype(int))
+    origins = np.unique(np.linspace(0.75 * size, size - 2, tuning.REFIT_ORIGINS).astype(int))
     paths = np.array([_fit(problem, known, origin)[0] for origin in origins])
     expected, coefficients = _fit(problem, known, size)
     return Fit(bands_from_errors(expected, following(problem.values, origins, horizon) - paths), coefficients)
@@ -32,13 +24,18 @@ def prophet_style(problem: Problem) -> Fit:
 def _fit(problem: Problem, known: pd.DataFrame, origin: int) -> tuple[Floats, dict[str, float]]:
     """The forecast from the values before `origin`, and the coefficients in the metric's units."""
     steps = np.arange(len(problem.dates))
-    bends = np.unique(np.linspace(0, _CHANGING_SHARE * origin, _CHANGEPOINTS + 1).astype(int))[1:]
+    bends = np.unique(np.linspace(0, tuning.CHANGEPOINT_SHARE * origin, tuning.CHANGEPOINTS + 1).astype(int))[1:]
     names = ["slope", *(f"slope change on {day}" for day in problem.dates[bends].astype(str)), *known.columns]
     terms = np.c_[steps, np.maximum(steps[:, None] - bends, 0), known]
-    sizes = np.r_[_UNPENALISED / origin, np.full(len(bends), 1 / origin), np.full(known.shape[1], _UNPENALISED)]
+    # Lasso has one penalty. A column made some times larger feels that much less of it.
+    sizes = np.r_[
+        tuning.LASSO_RELIEF / origin, np.full(len(bends), 1 / origin), np.full(known.shape[1], tuning.LASSO_RELIEF)
+    ]
     rows = np.flatnonzero(np.isfinite(problem.values[:origin]))
     scale = problem.values[rows].std() or 1.0
-    lasso = Lasso(_PENALTY, precompute=True, max_iter=5000).fit(terms[rows] * sizes, problem.values[rows] / scale)
+    lasso = Lasso(tuning.LASSO_PENALTY, precompute=True, max_iter=5000).fit(
+        terms[rows] * sizes, problem.values[rows] / scale
+    )
     weights, intercept = lasso.coef_ * sizes * scale, lasso.intercept_ * scale
     used = {name: weight for name, weight in zip(names, weights, strict=True) if weight}
     return terms[origin : origin + problem.horizon] @ weights + intercept, {"intercept": intercept, **used}

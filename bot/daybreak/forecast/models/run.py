@@ -1,22 +1,77 @@
-"""Runs any model over a panel. A series that the model cannot fit gets the default engine, under that name."""
+"""Runs any model, by name, over a panel. A series that it cannot fit gets the default engine, under that name."""
 
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from daybreak.core.arrays import Flags, Floats
 from daybreak.core.calendar import Calendar
-from daybreak.core.errors import InputError, TooLittleHistory
+from daybreak.core.errors import InputError, TooLittleHistory, suggest
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import Panel, dates_after
 from daybreak.core.segment import Segment
 from daybreak.forecast import engine
-from daybreak.forecast.models.names import CHRONOS, DEFAULT, check_model, chronos_folder, fitter, is_chronos
+from daybreak.forecast.engine.panels import DEFAULT
 from daybreak.forecast.models.problem import Fit, Problem
+
+CHRONOS = "chronos"
+# A module and its function. Each library is imported only when its model is used.
+_FITTERS = {
+    "seasonal-naive": "naive.seasonal_naive",
+    "moving-average": "naive.moving_average",
+    "simple-smoothing": "smoothing.simple",
+    "double-smoothing": "smoothing.double",
+    "holt-winters": "smoothing.holt_winters",
+    "arma": "arima.arma",
+    "sarima": "arima.sarima",
+    "prophet-style": "regression.prophet_style",
+    "linear": "learners.linear",
+    "ridge": "learners.ridge",
+    "lasso": "learners.lasso",
+    "boosted": "learners.boosted",
+}
+MODELS = (DEFAULT, *_FITTERS, CHRONOS)
+_ORDERS = re.compile(r"sarima\((\d),([012]),(\d)\)(?:\(([012]),([01]),([012]),([2-9]|[1-5]\d)\))?")
+
+
+def check_model(name: str) -> None:
+    """Accept a name in `MODELS`, `sarima(p,d,q)(P,D,Q,s)` or `chronos:FOLDER`, if that model can run here."""
+    if is_chronos(name):
+        if not Path(_chronos_folder(name)).is_dir():
+            raise InputError(f"The model {name} names no folder. Give the folder that holds Chronos-2's config.json.")
+        if not find_spec("chronos"):
+            raise InputError("The model chronos needs an extra. Install it with: pip install 'daybreak[chronos]'")
+    elif name.startswith("sarima("):
+        if not _ORDERS.fullmatch(name):
+            raise InputError(f"Write '{name}' like sarima(2,1,3)(1,1,1,24): no spaces, and a season below 60.")
+    elif name not in MODELS:
+        raise InputError(f"There is no model '{name}'. {suggest(name, MODELS)}")
+
+
+def is_chronos(name: str) -> bool:
+    return name.partition(":")[0] == CHRONOS
+
+
+def _chronos_folder(name: str) -> str:
+    return name.partition(":")[2]
+
+
+def _fitter(name: str) -> Callable[[Problem], Fit]:
+    if given := _ORDERS.fullmatch(name):
+        from daybreak.forecast.models.arima import Orders, with_orders
+
+        return partial(with_orders, orders=Orders(*(int(order or 0) for order in given.groups())))
+    module, function = _FITTERS[name].split(".")
+    found: Callable[[Problem], Fit] = getattr(import_module(f"{__package__}.{module}"), function)
+    return found
 
 
 def forecast_with(name: str, panel: Panel, horizon: int, calendar: Calendar, mask: Flags | None = None) -> Forecast:
@@ -27,7 +82,7 @@ def forecast_with(name: str, panel: Panel, horizon: int, calendar: Calendar, mas
     if mask is not None:
         panel = replace(panel, values=np.where(mask, np.nan, panel.values))
     if is_chronos(name):
-        return _blend_chronos(chronos_folder(name), panel, horizon, calendar)
+        return _blend_chronos(_chronos_folder(name), panel, horizon, calendar)
     bands, models = np.empty((len(panel.segments), len(COLUMNS), horizon)), []
     failed: frozenset[Segment] = frozenset()
     for row, fit in enumerate(_fit_each(name, panel, horizon, calendar)):
@@ -67,7 +122,7 @@ def _problem(panel: Panel, row: int, horizon: int, calendar: Calendar) -> Proble
 
 
 def _fit_each(name: str, panel: Panel, horizon: int, calendar: Calendar) -> Iterator[Fit | None]:
-    fit_one = fitter(name)
+    fit_one = _fitter(name)
     for row in range(len(panel.segments)):
         try:
             # The libraries warn of every slow optimiser. What matters is judged from the result.

@@ -1,4 +1,4 @@
-"""Exponential smoothing, fitted by statsmodels."""
+"""Exponential smoothing in state space form (Hyndman et al. 2008), fitted by statsmodels."""
 
 from typing import Any
 
@@ -8,9 +8,8 @@ from scipy.special import boxcox, inv_boxcox
 from statsmodels.tsa.exponential_smoothing.ets import ETSModel
 
 from daybreak.core.arrays import Floats
-from daybreak.forecast.models.bands import normal_bands
-from daybreak.forecast.models.boxcox import boxcox_lambda
-from daybreak.forecast.models.problem import Fit, Problem
+from daybreak.forecast.models.problem import Fit, Problem, normal_bands
+from daybreak.forecast.models.stationarity import boxcox_lambda
 
 
 def simple(problem: Problem) -> Fit:

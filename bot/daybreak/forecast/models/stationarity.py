@@ -1,17 +1,15 @@
-"""How often a series must be differenced to be stationary."""
+"""What makes a series stationary: how often to difference it, and the Box-Cox power that steadies its spread."""
 
 import warnings
 
 import numpy as np
 
 from daybreak.core.arrays import Floats
-
-STRONG_SEASON = 0.64
-"""The seasonal strength above which a seasonal difference is taken, as in R's `forecast::nsdiffs`."""
+from daybreak.forecast import tuning
 
 
 def seasonal_strength(values: Floats, season: int) -> float:
-    """The share of the variance around the trend that the season explains, by STL. 0 with under two seasons."""
+    """The share of the variance around the trend that the season explains, by STL (Cleveland et al. 1990)."""
     from statsmodels.tsa.seasonal import STL
 
     if len(values) <= 2 * season or np.ptp(values) == 0:
@@ -21,7 +19,7 @@ def seasonal_strength(values: Floats, season: int) -> float:
 
 
 def kpss_test(values: Floats) -> tuple[float, float]:
-    """The statistic and its p-value, which the tables limit to between 0.01 and 0.1."""
+    """The statistic of Kwiatkowski et al. (1992) and its p-value, which the tables limit to between 0.01 and 0.1."""
     from statsmodels.tsa.stattools import kpss
 
     with warnings.catch_warnings(action="ignore"):
@@ -35,9 +33,22 @@ def difference(values: Floats, ordinary: int, seasonal: int, season: int) -> Flo
 
 def suggest_differences(values: Floats, season: int) -> tuple[int, int]:
     """The ordinary and the seasonal order: seasonal if the season is strong, then ordinary until KPSS passes."""
-    seasonal = int(seasonal_strength(values, season) > STRONG_SEASON)
+    seasonal = int(seasonal_strength(values, season) > tuning.STRONG_SEASON)
     for ordinary in (0, 1):
         changes = difference(values, ordinary, seasonal, season)
         if np.ptp(changes) == 0 or kpss_test(changes)[1] >= 0.05:
             return ordinary, seasonal
     return 2 - seasonal, seasonal
+
+
+def boxcox_lambda(values: Floats, season: int) -> float | None:
+    """Guerrero's (1993) estimate, from 0 (the log) to 1 (no change). None without two seasons of positive values."""
+    from statsmodels.base.transform import BoxCox
+
+    if len(values) < 2 * season or values.min() <= 0 or np.ptp(values) == 0:
+        return None
+    low, high = np.quantile(np.convolve(values, np.ones(season), "valid"), [0.05, 0.95])
+    if high < tuning.BOX_COX_RANGE * low:
+        return 1.0
+    _, power = BoxCox().transform_boxcox(values, method="guerrero", bounds=(0, 1), window_length=season)
+    return round(float(power), 2)
