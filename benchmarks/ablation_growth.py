@@ -14,8 +14,8 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-
 from daybreak.analyses.source.users import open_users
+
 from daybreak.core.calendar import Calendar
 from daybreak.core.segment import TOTAL
 from daybreak.growth.metrics import RETENTION_AGES, retention_forecasts

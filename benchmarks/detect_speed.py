@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from measure import run_command
 
-from daybreak.alerting.watch import watch
+from daybreak.alerting.ledger import evaluate_and_commit
 from daybreak.core.observed import Snapshot
 from daybreak.project import Project
 from daybreak.warehouse.metrics import metrics_of
@@ -47,7 +47,7 @@ def time_watch(folder: Path) -> None:
     for label, end in (("first run", datetime(2026, 12, 31)), ("next morning", datetime(2027, 1, 1))):
         observed = {name: observe(rows[rows["date"] < end], metrics[name]) for name, rows in tables.items()}
         wall, cpu = time.perf_counter(), time.process_time()
-        watch(project, Snapshot(end, end.replace(hour=8, tzinfo=UTC), observed), live=True)
+        evaluate_and_commit(project, Snapshot(end, end.replace(hour=8, tzinfo=UTC), observed), list(observed))
         took = f"{time.perf_counter() - wall:.1f} s ({time.process_time() - cpu:.1f} s of CPU)"
         print(f"watch, {METRICS} metrics and {METRICS * SEGMENTS_EACH} segments of {WATCH_DAYS} days, {label}: {took}")
 

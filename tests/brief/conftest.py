@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from daybreak.alerting.watch import watch
 from daybreak.core.period import Period, midnight
 from daybreak.dataset.snapshot import read_snapshot
 from daybreak.reporting.compose import compose
 from tests.support.projects import write_project
+from tests.support.watching import watch
 
 SHOP = """
 [metrics.sales]
@@ -50,6 +50,6 @@ def brief_of(tmp_path):
         project = write_project(tmp_path, config + SHOP, report=report)
         period = Period.ending_by(as_of, project.config.report("report").period, project.settings.calendar.week_start)
         snapshot = read_snapshot(project, midnight(as_of) + pd.Timedelta(days=1), keep=False)
-        return compose(project, "report", period, snapshot, watch(project, snapshot, live=False))
+        return compose(project, "report", period, watch(project, snapshot, live=False))
 
     return make

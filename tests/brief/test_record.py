@@ -3,9 +3,9 @@ from datetime import datetime
 import pandas as pd
 from pytest import approx
 
-from daybreak.brief.record import accuracy
 from daybreak.core.metric import Metric
 from daybreak.core.segment import TOTAL
+from daybreak.reporting.record import accuracy
 from daybreak.state.database import open_state
 from daybreak.state.forecasts import add_forecast, next_step_forecasts
 

@@ -48,7 +48,7 @@ def test_a_usual_holiday_closure_is_not_late_data(tmp_path, closed, late):
     pd.DataFrame({"date": open_days("2025-06-01", "2026-11-26", closed), "value": 5}).to_csv(tmp_path / "sales.csv")
     project = write_project(tmp_path, "country = 'US'\n[metrics.sales]\nfile = 'sales.csv'")
     snapshot = read_snapshot(project, pd.Timestamp("2026-11-27").to_pydatetime(), keep=False)
-    assert list(late_metrics(project, snapshot)) == late
+    assert list(late_metrics(snapshot)) == late
 
 
 @pytest.mark.parametrize("present", [0.1, 0.3, 0.6, 0.9])

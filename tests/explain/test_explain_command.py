@@ -5,13 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from daybreak.alerting.watch import watch
 from daybreak.analyses.explain import why
 from daybreak.api import explain
 from daybreak.core.errors import InputError
+from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import read_snapshot
 from tests.support.gaps import DAY, LAST, changed, counted, named, segment, usual
 from tests.support.projects import daybreak, write_project
+from tests.support.watching import watch
 
 BY = "platform,country,channel"
 REVENUE = """
@@ -71,12 +72,14 @@ def test_a_monthly_target_is_due_in_proportion_to_the_days_gone(outage):
 def test_why_tells_nothing_of_other_metrics_or_segments(outage):
     project = write_project(outage.parent, REVENUE + REVENUE.replace("metrics.revenue", "metrics.revenues"))
     snapshot = read_snapshot(project, LAST + DAY)
-    found = why(project, snapshot, "revenue", within=segment(country="DE"), permitted=["revenue"])
+    found = why(
+        project, project_dataset(project, snapshot), "revenue", within=segment(country="DE"), permitted=["revenue"]
+    )
     assert "US" not in json.dumps(found.to_dict())
     with pytest.raises(InputError, match=r"no metric 'revenues'\. Did you mean 'revenue'"):
-        why(project, snapshot, "revenues", permitted=["revenue"])
+        why(project, project_dataset(project, snapshot), "revenues", permitted=["revenue"])
     with pytest.raises(InputError, match=r"no values for country=UK\.$"):
-        why(project, snapshot, "revenue", within=segment(country="UK"))
+        why(project, project_dataset(project, snapshot), "revenue", within=segment(country="UK"))
 
 
 def test_during_an_incident_why_compares_with_the_time_before_it(tmp_path):
@@ -86,7 +89,7 @@ def test_during_an_incident_why_compares_with_the_time_before_it(tmp_path):
     snapshot = read_snapshot(project, LAST + DAY)
     incidents = watch(project, snapshot, live=True).incidents
     incident = next(each for each in incidents if each.state == "open" and not each.segment)
-    found = why(project, snapshot, "revenue", LAST.date())
+    found = why(project, project_dataset(project, snapshot), "revenue", LAST.date())
     assert named(found) == [{"platform": "android"}]
     assert found.expected == incident.latest.expected
 
@@ -98,7 +101,7 @@ def test_users_on_two_platforms_are_not_counted_twice(tmp_path):
     log = log[rng.random(len(log)) < np.where((log["ts"] == LAST) & (log["country"] == "DE"), 0.1, 0.6)]
     log.to_parquet(tmp_path / "log.parquet", index=False)
     project = write_project(tmp_path, '[activity]\nfile = "log.parquet"\nby = ["platform", "country"]')
-    found = why(project, read_snapshot(project, LAST + DAY), "dau")
+    found = why(project, project_dataset(project, read_snapshot(project, LAST + DAY)), "dau")
     (cause,), today = found.causes, log[log["ts"] == LAST]
     assert (found.actual, found.rest) == (today["user_id"].nunique(), None)
     assert (cause.segment, cause.actual) == (segment(country="DE"), today.query("country == 'DE'")["user_id"].nunique())

@@ -8,12 +8,12 @@ import pytest
 from daybreak.core.calendar import Calendar
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Snapshot
-from daybreak.core.segment import Segment
+from daybreak.core.segment import TOTAL, Segment
 from daybreak.core.target import Target
-from daybreak.dataset.cohorts import cohort_outlook
+from daybreak.dataset.model import Dataset
+from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import read_snapshot
 from daybreak.dataset.targets import judge_targets
-from daybreak.dataset.whole import whole_dates
 from daybreak.warehouse.tidy import observe
 from tests.support.cohorts import simulate_log
 from tests.support.projects import write_project
@@ -26,7 +26,7 @@ JUNE = {"first_day": date(2024, 6, 1), "last_day": date(2024, 6, 30)}
 def judge(target, values=VALUES, dates=DAYS, columns=None, **meaning):
     observed = observe(pd.DataFrame({"date": dates, "value": values} | (columns or {})), Metric("sales", **meaning))
     snapshot = Snapshot(datetime(2024, 6, 11), datetime(2024, 6, 11), {"sales": observed}, {"broken": "broken failed"})
-    return judge_targets(snapshot, Calendar(), [target])[0]
+    return judge_targets(Dataset.of(snapshot, Calendar(), "UTC", is_whole=True), [target])[0]
 
 
 def test_a_total_counts_the_days_so_far_and_forecasts_the_rest():
@@ -102,17 +102,16 @@ def half_loaded(tmp_path_factory):
     log["ts"] += pd.to_timedelta(log["user_id"] % 24 - 12, unit="h")
     log[log["ts"] < "2024-03-10 06:00"].to_parquet(folder / "log.parquet")
     project = write_project(folder, '[activity]\nfile = "log.parquet"')
-    return whole_dates(project, read_snapshot(project, datetime(2024, 3, 11)))
+    return project_dataset(project, read_snapshot(project, datetime(2024, 3, 11)))
 
 
 def test_no_outlook_learns_from_a_day_that_stopped_loading(half_loaded):
-    assert cohort_outlook(half_loaded, Calendar()).dates[0] == pd.Timestamp("2024-03-10")
+    assert half_loaded.outlook(TOTAL, 1).dates[0] == pd.Timestamp("2024-03-10")
 
 
 def test_dau_has_levers_only_where_they_are_needed_and_can_work(half_loaded):
     easy, hard, tomorrow = judge_targets(
         half_loaded,
-        Calendar(),
         [
             Target("dau", 10, date(2024, 4, 1)),
             Target("dau", 10**5, date(2024, 4, 1)),

@@ -174,7 +174,7 @@ def test_the_plot_shows_each_series(file, tmp_path):
         ("--by store --as-of 2020-01-01", "no rows up to 2020-01-01"),
         ("--by store --grain hour", "cannot be shown by the hour"),
         ("--by store --kind distinct --grain week", "does not add up"),
-        ("--by store --model ridge --sum-over week", "needs the default model"),
+        ("--by store --kind level --sum-over week", "daily values that add up"),
         ("--by store --plot chart.gif", ".png"),
         ("--by store --coefficients", "needs --model"),
     ],

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 
 from daybreak.anomalies.incident import Mute
-from daybreak.brief.compare import gap
 from daybreak.brief.model import Brief, Failure
 from daybreak.config.style import StyleSettings
 from daybreak.core.observed import Lateness
@@ -15,6 +14,7 @@ from daybreak.render.digest import digest_text
 from daybreak.render.email import report_email
 from daybreak.render.pages import report_html, report_pdf
 from daybreak.render.slack import slack_digest
+from daybreak.reporting.compare import gap
 from tests.support import briefs
 from tests.support.briefs import DAU, DAY, ONE_DAY, RETENTION, REVENUE
 from tests.support.browser import flat, html_text, pdf_pages

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from daybreak.alerting import feedback
+from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import stored_snapshot
 from daybreak.demo.project import write_demo
 from daybreak.jobs.run import run_report
@@ -27,7 +28,7 @@ REPORTS = {
     "weekly": f'period = "week"\nslack = ["{EVERYTHING}"]',
     "germany": f'slack = ["{GERMANY}"]\nmetrics = ["dau"]\nsegment = {{ country = "DE" }}',
     "finance": f'slack = ["{FINANCE}"]\nmetrics = ["revenue"]',
-    "files": 'metrics = ["orders"]',
+    "files": "",
 }
 
 
@@ -200,7 +201,7 @@ def test_a_mute_records_its_author_and_reaches_only_as_far_as_the_channel_sees(o
 
 def test_a_note_becomes_an_event_for_the_metrics_that_the_channel_sees(own):
     assert "TV &amp; radio" in ask(own, "note 2026-04-01..2026-04-03 “TV &amp; radio <!here>”", FINANCE)
-    event = feedback.project_calendar(own).events[-1]
+    event = project_dataset(own, stored_snapshot(own)).calendar.events[-1]
     assert (event.name, event.last_day, event.metrics) == ("TV & radio <!here>", date(2026, 4, 3), ("revenue",))
 
 

@@ -142,8 +142,10 @@ def assert_same(found, expected):
             for part in ("values", "numerators", "denominators"):
                 assert_array_equal(getattr(one, part), getattr(other, part), name)
     if expected.activity:
-        assert found.activity.last_event == expected.activity.last_event
-        assert found.activity.hourly_events.equals(expected.activity.hourly_events)
+        arrivals, expected_arrivals = found.metrics["dau"].arrivals, expected.metrics["dau"].arrivals
+        if expected_arrivals:
+            assert arrivals.last_event == expected_arrivals.last_event
+            assert arrivals.hourly_events.equals(expected_arrivals.hourly_events)
         assert list(found.activity.cohorts) == list(expected.activity.cohorts)
         for segment, cohorts in expected.activity.cohorts.items():
             for part in ("sizes", "active", "old_active", "old_sizes"):

@@ -1,13 +1,16 @@
 """Simulated sales, and a project that is watched one morning at a time."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
 import time_machine
 
-from daybreak.alerting.watch import watch
-from daybreak.core.observed import Snapshot
+from daybreak.alerting.ledger import evaluate_and_commit, preview
+from daybreak.core.observed import Load, Snapshot
+from daybreak.dataset.project import project_dataset
+from daybreak.state.incidents import last_id, read_changes
 from daybreak.warehouse.metrics import metrics_of
 from daybreak.warehouse.tidy import observe
 from tests.support.projects import write_project
@@ -32,6 +35,18 @@ def by_country(**values):
     return pd.concat([rows(series, country=name) for name, series in values.items()], ignore_index=True)
 
 
+def watch(project, snapshot, *, live):
+    """Evaluate every metric. After a live run, `changes` are those that it logged."""
+    names = project.settings.metric_names
+    if not live:
+        return preview(project, project_dataset(project, snapshot), names)
+    with project.state.connect() as connection:
+        before = last_id(connection)
+    evaluation = evaluate_and_commit(project, snapshot, names)
+    with project.state.connect() as connection:
+        return replace(evaluation, changes=tuple(read_changes(connection, before)))
+
+
 class Mornings:
     """`tables` holds each metric's rows. A test may change them between mornings."""
 
@@ -50,7 +65,8 @@ class Mornings:
         end, metrics = day(number + 1), metrics_of(self.project.settings)
         observed = {name: observe(t[t["date"] < end], metrics[name], end=end) for name, t in self.tables.items()}
         with self.after(number):
-            return watch(self.project, Snapshot(end, datetime.now(UTC), observed, ready=ready), live=live)
+            loads = dict.fromkeys(observed, Load(end, datetime.now(UTC), ready))
+            return watch(self.project, Snapshot(end, datetime.now(UTC), observed, loads=loads), live=live)
 
     def told(self, numbers):
         """Each change that watching after these days logs, as (kind, the number of its day)."""

@@ -143,14 +143,19 @@ def test_files_in_a_query_are_found_beside_the_config(tmp_path):
         ("select 'false'", False),
         ("select null", False),
         ("select true where false", False),
-        ("select * from gone", False),
     ],
 )
 def test_the_readiness_query_says_whether_loading_has_finished(tmp_path, sql, ready):
     project = write_project(tmp_path, f'[warehouse]\nready_sql = "{sql}"\n[metrics.sales]\nsql = "{ONE_ROW}"')
 
-    assert read_snapshot(project, END).ready == ready
-    assert bool(inspect_sources(project, END)[0].snapshot.failures) == ("gone" in sql)
+    assert read_snapshot(project, END).load_of("sales").ready == ready
+    assert any("not finished" in note for note in inspect_sources(project, END)[0].notes) != ready
+
+
+def test_a_readiness_query_that_fails_is_a_failure_and_no_delay(tmp_path):
+    assert "ready_sql failed" in failure(
+        tmp_path, f'[metrics.bad]\nsql = "{ONE_ROW}"\nready_sql = "select * from gone"'
+    )
 
 
 @pytest.mark.parametrize(

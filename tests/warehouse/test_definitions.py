@@ -108,7 +108,7 @@ def test_today_is_incomplete_and_later_events_are_left_out(sqlite):
         snapshot = read_snapshot(sqlite.project('[activity]\ntable = "events"'), END)
 
     assert values(snapshot, "dau") == [1]
-    assert snapshot.activity.last_event == datetime(2024, 5, 11, 8)
+    assert snapshot.metrics["dau"].arrivals.last_event == datetime(2024, 5, 11, 8)
     assert snapshot.activity.future_events == 2
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import get_args
 
+from daybreak.alerting.scopes import still_watched
 from daybreak.anomalies.incident import Change, Incident, Mark, MarkKind, Mute
-from daybreak.core.calendar import Calendar, Event
+from daybreak.core.calendar import Event
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.metric import check_metric_name
 from daybreak.core.segment import TOTAL, Segment
@@ -80,17 +81,6 @@ def note(
     return event
 
 
-def project_calendar(project: Project) -> Calendar:
-    """The configured holidays and events, and the noted ones."""
-    calendar = project.settings.calendar
-    return replace(calendar, events=calendar.events + noted_events(project))
-
-
-def noted_events(project: Project) -> tuple[Event, ...]:
-    with project.state.connect() as connection:
-        return read_notes(connection)
-
-
 def find_incident(project: Project, incident_id: str) -> Incident:
     with project.state.connect() as connection:
         found = store.read_incident(connection, incident_id.lower())
@@ -102,7 +92,7 @@ def find_incident(project: Project, incident_id: str) -> Incident:
 def list_incidents(project: Project, *, since: datetime | None = None) -> tuple[Incident, ...]:
     """The open incidents, and those closed from the local time `since` on. The oldest comes first."""
     with project.state.connect() as connection:
-        return tuple(store.read_incidents(connection, since))
+        return tuple(still_watched(project.config, store.read_incidents(connection, since)))
 
 
 def _mark(project: Project, is_chosen: Callable[[Incident], bool], kind: MarkKind, by: str) -> tuple[Incident, ...]:

@@ -9,18 +9,20 @@ from typing import Unpack
 import pandas as pd
 
 from daybreak.analyses.fitting import checked_horizon, needs_pool, pieces, rows_per_task, run_tasks
-from daybreak.analyses.source import Data, ReadOptions, Source, open_source
-from daybreak.analyses.source.log import DauOfLog, is_log
-from daybreak.core.calendar import Calendar
+from daybreak.analyses.inputs import Data, Input, ReadOptions, open_input
+from daybreak.analyses.inputs.base import MetricInput
+from daybreak.analyses.inputs.users import log_input
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.forecast import Forecast
 from daybreak.core.panel import Panel
 from daybreak.core.progress import Progress, no_progress
 from daybreak.core.segment import TOTAL
+from daybreak.dataset.series import MetricSeries
 from daybreak.forecast.backtest import Contender, leaderboard, origins, trial
-from daybreak.forecast.models import MODELS, check_model, forecast_with, is_chronos, load_model
+from daybreak.forecast.models import MODELS, check_model, is_chronos, load_model
+from daybreak.growth.model import COHORT_MODELS, outlook_by
+from daybreak.growth.outlook import History
 
-COHORT_MODELS = ("cohort", "cohort-ets")
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^(]*\))")
 
 
@@ -50,7 +52,7 @@ def backtest(
     """
     if folds < 1:
         raise InputError(f"folds must be 1 or more, and is {folds}.")
-    source = DauOfLog(data, reading) if is_log(data, reading) else open_source(data, **reading)
+    source = log_input(data, reading) or open_input(data, **reading)
     steps = checked_horizon(source, horizon)
     cohort_models = _cohort_contenders(source, steps)
     names = _names(models) or [*(name for name in MODELS if not is_chronos(name)), *cohort_models]
@@ -60,11 +62,11 @@ def backtest(
         check_model(name)
 
     def tasks() -> Iterator[_Task]:
-        for panel in source.independent():
+        for series in source.independent():
             for name in names:
-                for piece in pieces([panel], rows_per_task(name, source.count)):
-                    contender = cohort_models.get(name) or partial(_from_origin, name, piece, steps, source.calendar)
-                    yield _Task(piece, name, contender, origins(panel, steps, folds))
+                for piece in pieces([series], rows_per_task(name, source.count)):
+                    contender = cohort_models.get(name) or partial(_from_origin, name, piece, steps)
+                    yield _Task(piece.panel, name, contender, origins(series.panel, steps, folds))
 
     count, done, trials = source.count * len(names), 0, []
     progress(done, count)
@@ -86,17 +88,20 @@ def _names(models: str | Sequence[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, _COMMA_OUTSIDE_BRACKETS.split(listed)))))
 
 
-def _cohort_contenders(source: Source, horizon: int) -> dict[str, Contender]:
-    activity = source.snapshot.activity if source.snapshot else None
-    if not activity or source.by or (source.metric.name, source.metric.grain) != ("dau", "day"):
+def _cohort_contenders(source: Input, horizon: int) -> dict[str, Contender]:
+    """Each cohort model, as a function from a number of leading days to its DAU forecast."""
+    is_dau = isinstance(source, MetricInput) and source.metric.name == "dau" and not source.by
+    if not is_dau or not (histories := next(source.independent()).histories):
         return {}
-    from daybreak.dataset.cohorts import dau_contenders
-
-    return dau_contenders(activity.cohorts[TOTAL], source.calendar, horizon)
+    return {model: partial(_from_cohorts, model, histories[TOTAL], horizon) for model in COHORT_MODELS}
 
 
-def _from_origin(name: str, panel: Panel, horizon: int, calendar: Calendar, origin: int) -> Forecast:
-    return forecast_with(name, panel.before(panel.dates[origin]), horizon, calendar)
+def _from_cohorts(model: str, history: History, horizon: int, origin: int) -> Forecast:
+    return outlook_by(model, history.first(origin), horizon).dau
+
+
+def _from_origin(name: str, series: MetricSeries, horizon: int, origin: int) -> Forecast:
+    return series.before(series.panel.dates[origin]).forecast(horizon, name)
 
 
 def _run(task: _Task) -> tuple[int, list[pd.DataFrame]]:

@@ -9,20 +9,22 @@ from typing import TYPE_CHECKING, Unpack, get_args
 
 import pandas as pd
 
-from daybreak.alerting.lookouts import budget_of, watched_panel, without_clock_changes
-from daybreak.analyses.source import Data, ReadOptions, Source, open_source
+from daybreak.alerting.evaluate import score
+from daybreak.alerting.scopes import false_alarm_rate
+from daybreak.analyses.fitting import pieces
+from daybreak.analyses.inputs import Data, Input, ReadOptions, open_input
 from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.judging import assessment_table
 from daybreak.anomalies.lifecycle import advance
 from daybreak.anomalies.monitor import Monitor
-from daybreak.anomalies.scores import LEADS, Scores, history_needed
+from daybreak.anomalies.scores import history_needed
 from daybreak.anomalies.tuning import SERIES_SENSITIVITY
 from daybreak.core.calendar import Calendar
-from daybreak.core.errors import InputError, TooLittleHistory, suggest
+from daybreak.core.errors import DaybreakError, InputError, TooLittleHistory, suggest
 from daybreak.core.metric import Direction, Metric
 from daybreak.core.panel import Panel
 from daybreak.core.segment import TOTAL
-from daybreak.forecast.engine import replay
+from daybreak.dataset.series import MODEL_FAILURE, MetricSeries
 
 if TYPE_CHECKING:
     from daybreak.render.charts.plot import Plot
@@ -88,48 +90,45 @@ def detect(
     `plot` names a PNG, SVG or PDF file for a chart of up to six series.
     """
     rules = Rules(sensitivity, good, min_change, alert_below, alert_above)
-    parts = detections(open_source(data, **reading), rules, total, plot)
+    parts = detections(open_input(data, **reading), rules, total, plot)
     return pd.concat([part.table for part in parts], ignore_index=True)
 
 
-def detections(source: Source, rules: Rules, total: bool, plot: Path | str | None) -> Iterator[Detection]:
+def detections(source: Input, rules: Rules, total: bool, plot: Path | str | None) -> Iterator[Detection]:
     """`detect`, some series at a time, so that memory does not grow with their number."""
-    metric, budget, calendar = rules.applied_to(source.metric), rules.sensitivity or SERIES_SENSITIVITY, source.calendar
+    metric, rate = rules.applied_to(source.metric), rules.sensitivity or SERIES_SENSITIVITY
     if source.project:
-        from daybreak.alerting.feedback import noted_events
-
-        budget = budget_of(source.project, metric.name, rules.sensitivity)
-        calendar = replace(calendar, events=calendar.events + noted_events(source.project)).for_metric(metric.name)
+        rate = false_alarm_rate(source.project.config, metric.name, rules.sensitivity)
     is_shared = total or source.project is not None
-    panels = [watched_panel(source.observed())] if is_shared else _batches(source)
+    batches = [source.dataset.monitored(metric.name)] if is_shared else _batches(source)
     charts: list[Plot] = []
-    for panel in _with_enough_history(panels, metric):
-        scores = Scores(replay(without_clock_changes(panel, source.settings.timezone), calendar, leads=LEADS))
+    for series in _with_enough_history(batches, metric):
+        scores, panel = score(series), series.panel
+        if failed := scores.replay.past.failed:
+            raise DaybreakError(f"{metric.name}, {min(failed, key=str)}: {MODEL_FAILURE}")
         rows = range(len(panel.segments))
-        lookouts = (Monitor(metric, scores, family, budget) for family in ([rows] if is_shared else zip(rows)))
-        incidents = [i for lookout in lookouts for i in advance(lookout, [], range(len(panel.dates)))[0]]
+        monitors = (Monitor(metric, scores, family, rate) for family in ([rows] if is_shared else zip(rows)))
+        incidents = [i for monitor in monitors for i in advance(monitor, [], range(len(panel.dates)))[0]]
         detection = Detection(assessment_table(scores, incidents), panel, incidents)
         if plot and len(charts) < PLOTTED:  # Saved at once, so that a bad file name is refused before any output.
             from daybreak.render.charts.files import save_chart
 
-            charts += islice(_charts(detection, metric, calendar), PLOTTED - len(charts))
+            charts += islice(_charts(detection, metric, series.calendar), PLOTTED - len(charts))
             save_chart(charts, Path(plot), source.settings.style)
         yield detection
 
 
-def _batches(source: Source) -> Iterator[Panel]:
-    for panel in source.independent():
-        size = max(VALUES_PER_BATCH // len(panel.dates), 1)
-        for start in range(0, len(panel.segments), size):
-            yield panel.select(panel.segments[start : start + size])
+def _batches(source: Input) -> Iterator[MetricSeries]:
+    for series in source.independent():
+        yield from pieces([series], max(VALUES_PER_BATCH // len(series.panel.dates), 1))
 
 
-def _with_enough_history(panels: Iterable[Panel], metric: Metric) -> Iterator[Panel]:
+def _with_enough_history(batches: Iterable[MetricSeries], metric: Metric) -> Iterator[MetricSeries]:
     """Short series pass along with longer ones. If all are too short to alert, silence would mislead."""
-    rest, held, longest, needed = iter(panels), [], 0, history_needed(metric.grain)
-    for panel in rest:
-        held.append(panel)
-        longest = max(longest, pd.notna(panel.values).sum(axis=1).max())
+    rest, held, longest, needed = iter(batches), [], 0, history_needed(metric.grain)
+    for series in rest:
+        held.append(series)
+        longest = max(longest, pd.notna(series.panel.values).sum(axis=1).max())
         if longest >= needed or metric.alert_below is not None or metric.alert_above is not None:
             return chain(held, rest)
     raise TooLittleHistory(f"{metric.name} has too little history: {longest} {metric.grain}s. Alerts need {needed}.")

@@ -5,7 +5,7 @@ from typing import Unpack
 
 import pandas as pd
 
-from daybreak.analyses.source import Data, ReadOptions, open_source
+from daybreak.analyses.inputs import Data, ReadOptions, open_input
 from daybreak.core.errors import InputError
 from daybreak.forecast import diagnostics
 from daybreak.render.diagnosis import findings, save_diagnosis
@@ -18,10 +18,11 @@ def diagnose(data: Data, *, out: Path | str | None = None, **reading: Unpack[Rea
     check, with `statistic`, `p_value` and a sentence of `meaning`. `out` names an HTML or PDF file for the page,
     which adds rolling statistics, the decomposition, and the ACF and PACF.
     """
-    source = open_source(data, **reading)
+    source = open_input(data, **reading)
     if source.by and not reading.get("by"):
         raise InputError("The data has a column for each of several series. Choose one with --value.")
-    found = diagnostics.diagnose(source.observed().total, source.calendar)
+    series = source.dataset.series(source.metric.name)
+    found = diagnostics.diagnose(series.panel, series.calendar)
     if out:
         save_diagnosis(found, source.metric, source.settings.name, Path(out), source.settings.style)
     return findings(found, source.metric, source.settings.style)

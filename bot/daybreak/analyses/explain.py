@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Unpack, get_args
 
-from daybreak.analyses.source import Data, ReadOptions, open_source
+from daybreak.analyses.inputs import Data, ReadOptions, open_input
 from daybreak.anomalies.explain import explain as explain_gap
 from daybreak.anomalies.incident import Incident
-from daybreak.core.calendar import Calendar
+from daybreak.core.arrays import known
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.explanation import Against, Explanation
 from daybreak.core.metric import Metric, check_metric_name
-from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.panel import dates_after
 from daybreak.core.period import Period, midnight, read_day
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.core.target import Target
+from daybreak.dataset.model import Dataset
 from daybreak.growth.targets import first_day_of
 from daybreak.project import Project
 
@@ -43,19 +43,15 @@ def explain(
     if target is not None and (against.startswith("last") or not math.isfinite(target)):
         raise InputError("--target takes a number, and does not go with --against last-week or last-year.")
     first_day = read_day(since, "since") if since else None
-    source = open_source(data, **reading)
-    observed = source.observed()
-    related = (
-        {name: source.rolled_up(each) for name, each in source.snapshot.metrics.items()} if source.snapshot else {}
-    )
-    asked = _Asked(source.project, related | {observed.metric.name: observed}, observed.metric, source.calendar)
+    source = open_input(data, **reading)
+    asked = _Asked(source.project, source.dataset, source.metric)
     within = Segment.of(segment or {})
     return asked.answer(first_day, None, against if target is None else "target", within, target)
 
 
 def why(
     project: Project,
-    snapshot: Snapshot,
+    dataset: Dataset,
     name: str,
     first_day: date | None = None,
     last_day: date | None = None,
@@ -65,26 +61,23 @@ def why(
     permitted: Collection[str] | None = None,
 ) -> Explanation:
     """The same from stored values. Nothing outside `within` and the `permitted` metrics is read or named."""
-    from daybreak.alerting.feedback import project_calendar
-
-    visible = [known for known in project.settings.metric_names if permitted is None or known in permitted]
+    visible = [each for each in project.settings.metric_names if permitted is None or each in permitted]
     check_metric_name(name, visible)
-    if name not in snapshot.metrics:
+    if name not in dataset.metrics:
         raise InputError(f"The last run could not read {name}.")
-    metrics = {known: observed for known, observed in snapshot.metrics.items() if known in visible}
+    metrics = {each: observed for each, observed in dataset.metrics.items() if each in visible}
     # The usual message would suggest other segments, which the asker may not be allowed to see.
     if not any(leaf.is_within(within) for leaf in metrics[name].leaves.segments):
         raise InputError(f"{name} has no values for {within}.")
-    asked = _Asked(project, metrics, metrics[name].metric, project_calendar(project))
+    asked = _Asked(project, replace(dataset, metrics=metrics), metrics[name].metric)
     return asked.answer(first_day or last_day, last_day or first_day, against, within, None)
 
 
 @dataclass(frozen=True)
 class _Asked:
     project: Project | None
-    metrics: Mapping[str, Observed]
+    dataset: Dataset
     metric: Metric
-    calendar: Calendar
 
     def answer(
         self, first_day: date | None, last_day: date | None, against: Against, within: Segment, expected: float | None
@@ -108,21 +101,30 @@ class _Asked:
                 r.expected for each in incidents if each.segment == within for r in each.readings if r.date == start
             )
             expected = next(told, None)
+        if against == "expected" and expected is None:
+            expected = self._forecast(within, start, end, origin)
         return explain_gap(
-            self.metrics,
+            self.dataset.metrics,
             name,
             start,
             end,
-            self.calendar,
+            self.dataset.calendar,
             expected=expected,
             within=within,
             against=against,
             origin=origin,
         )
 
+    def _forecast(self, within: Segment, start: datetime, end: datetime, origin: datetime) -> float | None:
+        """What a report would expect. With under two weeks to learn from, the search goes by the segments' medians."""
+        series = self.dataset.series(self.metric.name, within)
+        if series.actual(start, end) is None or series.panel.before(origin).series(within).count() < 14:
+            return None
+        return known(series.expected(start, end, origin).expected)
+
     def _dates(self, first_day: date | None, last_day: date | None) -> tuple[datetime, datetime]:
         """By default the newest date that has a value."""
-        total = self.metrics[self.metric.name].total
+        total = self.dataset.metrics[self.metric.name].total
         newest = total.series().last_valid_index()
         if newest is None:
             raise InputError(f"{self.metric.name} has no values.")
@@ -155,7 +157,7 @@ class _Asked:
 
 def _due(target: Target, metric: Metric, start: datetime, end: datetime) -> float:
     """What a target asks of some dates. A sum's total is spread evenly over its period."""
-    if metric.kind != "sum":
+    if not metric.arithmetic.accumulates:
         return target.value
     days = (target.last_day - first_day_of(target, metric)).days + 1
     return target.value / days * ((end - start) / timedelta(days=1))

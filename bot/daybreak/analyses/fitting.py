@@ -6,12 +6,12 @@ from concurrent.futures import BrokenExecutor
 from itertools import islice
 from typing import TypeVar
 
-from daybreak.analyses.source import Source
+from daybreak.analyses.inputs import Input
 from daybreak.core.errors import ConfigError, DaybreakError, InputError
-from daybreak.core.panel import Panel
 from daybreak.core.period import Grain
 from daybreak.core.progress import Progress
 from daybreak.core.secrets import redact
+from daybreak.dataset.series import MetricSeries
 from daybreak.forecast.models import DEFAULT, is_chronos
 
 Task = TypeVar("Task")
@@ -26,7 +26,7 @@ _TASKS_PER_WORKER = 16  # tasks held in memory at once, for each core or cluster
 _CONNECT_SECONDS, _WORKER_WAIT_SECONDS = 10, 60  # the wait for Dask's scheduler, and then for its first worker
 
 
-def checked_horizon(source: Source, horizon: int | None) -> int:
+def checked_horizon(source: Input, horizon: int | None) -> int:
     most = source.settings.limits.max_horizon
     if horizon is None:
         return min(HORIZONS[source.metric.grain], most)
@@ -47,35 +47,35 @@ def rows_per_task(model: str, count: int) -> int:
     return _ROWS_PER_CHRONOS_BATCH if is_chronos(model) else min(max(count // _TASKS_PER_MODEL, 1), _MOST_ROWS)
 
 
-def pieces(panels: Iterable[Panel], rows: int) -> Iterator[Panel]:
-    for panel in panels:
-        for start in range(0, len(panel.segments), rows):
-            yield panel.select(panel.segments[start : start + rows])
+def pieces(batches: Iterable[MetricSeries], rows: int) -> Iterator[MetricSeries]:
+    for series in batches:
+        for start in range(0, len(series.segments), rows):
+            yield series.select(series.segments[start : start + rows])
 
 
 def fit_each(
-    function: Callable[[Panel], Result],
+    function: Callable[[MetricSeries], Result],
     model: str,
-    panels: Iterable[Panel],
+    batches: Iterable[MetricSeries],
     count: int,
     scheduler: str | None,
     progress: Progress,
-) -> Iterator[tuple[Panel, Result]]:
-    """Apply `function` to pieces of the panels, which hold `count` series in all."""
+) -> Iterator[tuple[MetricSeries, Result]]:
+    """Apply `function` to pieces of the batches, which hold `count` series in all."""
     rows, done = rows_per_task(model, count), 0
-    in_flight: deque[Panel] = deque()
+    in_flight: deque[MetricSeries] = deque()
 
-    def tasks() -> Iterator[Panel]:
-        for piece in pieces(panels, rows):
+    def tasks() -> Iterator[MetricSeries]:
+        for piece in pieces(batches, rows):
             in_flight.append(piece)
             yield piece
 
     progress(done, count)
     for result in run_tasks(function, tasks(), pool=needs_pool([model], count), scheduler=scheduler):
-        panel = in_flight.popleft()
-        done += len(panel.segments)
+        series = in_flight.popleft()
+        done += len(series.segments)
         progress(done, count)
-        yield panel, result
+        yield series, result
 
 
 def run_tasks(

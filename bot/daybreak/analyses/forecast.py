@@ -3,32 +3,37 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
+from datetime import timedelta
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Unpack, get_args
+from typing import Literal, Unpack, get_args
 
 import numpy as np
 import pandas as pd
 
 from daybreak.analyses.fitting import checked_horizon, fit_each
-from daybreak.analyses.source import ConfiguredSource, Data, ReadOptions, Source, open_source
-from daybreak.analyses.totals import Over, extra_days, period_totals
+from daybreak.analyses.inputs import Data, Input, ReadOptions, open_input
 from daybreak.core.closed import blank_when_closed
-from daybreak.core.errors import InputError, TooLittleHistory, suggest
-from daybreak.core.forecast import Forecast
-from daybreak.core.panel import Panel
+from daybreak.core.errors import DaybreakError, InputError, TooLittleHistory, suggest
+from daybreak.core.forecast import COLUMNS, Forecast
+from daybreak.core.panel import long_table
+from daybreak.core.period import Period
 from daybreak.core.progress import Progress, no_progress
 from daybreak.core.segment import TOTAL
+from daybreak.dataset.series import MODEL_FAILURE, MetricSeries, own_model
 from daybreak.forecast.engine import MIN_HISTORY
-from daybreak.forecast.models import DEFAULT, check_model, coefficients_of, forecast_with
+from daybreak.forecast.models import DEFAULT, check_model, coefficients_of
 from daybreak.forecast.reconcile import reconcile
 
 _PLOTTED = 6
 log = logging.getLogger(__name__)
 
-Outcome = tuple[Panel, Forecast]
+Over = Literal["week", "month", "horizon"]
+Outcome = tuple[MetricSeries, Forecast]
+_EXTRA_DAYS = {"week": 6, "month": 30, "horizon": 0}
+"""Added to a horizon, so that it holds the whole of each period that it touches."""
 
 
 def forecast(
@@ -53,7 +58,7 @@ def forecast(
     With `sum_over`, a row is the sum over a calendar week or month, or over the horizon, with its own band.
     `plot` names a PNG, SVG or PDF file for a chart of the first six series.
     """
-    source = open_source(data, **reading)
+    source = open_input(data, **reading)
     tables = forecast_tables(source, horizon, model, total, sum_over, plot, progress)
     return pd.concat(tables, ignore_index=True).infer_objects()
 
@@ -63,8 +68,8 @@ def coefficients(
 ) -> pd.DataFrame:
     """What a named model learnt from each series: the `by` columns, `term` and `coefficient`."""
     check_model(model)
-    source = open_source(data, **reading)
-    fit = partial(coefficients_of, model, calendar=source.calendar)
+    source = open_input(data, **reading)
+    fit = partial(_coefficients, model)
     fitted = fit_each(fit, model, source.independent(), source.count, source.settings.dask_scheduler, progress)
     table = pd.concat((terms for _, terms in fitted), ignore_index=True)
     if table.empty:
@@ -73,7 +78,7 @@ def coefficients(
 
 
 def forecast_tables(
-    source: Source,
+    source: Input,
     horizon: int | None,
     model: str | None,
     total: bool,
@@ -82,79 +87,88 @@ def forecast_tables(
     progress: Progress,
 ) -> Iterator[pd.DataFrame]:
     """`forecast`'s table in parts, so that memory does not grow with the number of series."""
-    steps, name = checked_horizon(source, horizon), model or source.metric.model
-    check_model(name)
-    if sum_over and (name, source.metric.kind, source.metric.grain) != (DEFAULT, "sum", "day"):
-        raise InputError("--sum-over needs the default model and daily values that add up. Try --grain instead.")
+    steps = checked_horizon(source, horizon)
+    if model:
+        check_model(model)
+    if sum_over and not (source.metric.arithmetic.accumulates and source.metric.grain == "day"):
+        raise InputError("--sum-over needs daily values that add up. Try --grain instead.")
     if sum_over not in (None, *get_args(Over)):
         raise InputError(f"sum_over cannot be {sum_over!r}. {suggest(str(sum_over), get_args(Over))}")
-    steps += extra_days(sum_over) if sum_over else 0
-    outcomes = _noted(_outcomes(source, steps, name, total, progress, as_reported=not (model or sum_over)), name)
+    name = model or own_model(source.metric)
+    outcomes = _noted(_outcomes(source, steps + _EXTRA_DAYS[sum_over or "horizon"], model, total, progress), name)
     usable = _first_usable(source, outcomes)
     if plot:
         _plot(source, usable, Path(plot))
-    for panel, ahead in chain(usable, outcomes):
-        if sum_over:
-            yield period_totals(panel, ahead, sum_over, source.calendar)
-        else:
-            yield blank_when_closed(ahead, panel).to_frame()
+    for series, ahead in chain(usable, outcomes):
+        yield _period_totals(series, ahead, sum_over) if sum_over else blank_when_closed(ahead, series.panel).to_frame()
 
 
-def _outcomes(
-    source: Source, horizon: int, model: str, total: bool, progress: Progress, *, as_reported: bool
-) -> Iterator[Outcome]:
-    fit = partial(forecast_with, model, horizon=horizon, calendar=source.calendar)
+def _coefficients(model: str, series: MetricSeries) -> pd.DataFrame:
+    return coefficients_of(model, series.panel, series.calendar)
+
+
+def _outcomes(source: Input, horizon: int, model: str | None, total: bool, progress: Progress) -> Iterator[Outcome]:
+    fit, name = partial(MetricSeries.forecast, horizon=horizon, model=model), model or own_model(source.metric)
     scheduler = source.settings.dask_scheduler
-    is_configured = isinstance(source, ConfiguredSource)
-    if not total and (source.by or not is_configured):
-        yield from fit_each(fit, model, source.independent(), source.count, scheduler, progress)
+    if not total:
+        yield from fit_each(fit, name, source.independent(), source.count, scheduler, progress)
         return
-    observed = source.observed()
-    if isinstance(source, ConfiguredSource) and as_reported and not source.reading.get("grain"):
-        from daybreak.dataset.outlook import metric_outlook
-
-        whole = metric_outlook(source.snapshot, source.calendar, source.metric.name, TOTAL, horizon)
-    else:
-        whole = fit(observed.total)
-    if not total or not observed.metric.dimensions:
-        yield observed.total, whole
+    dataset, metric = source.dataset, source.metric
+    series = dataset.series(metric.name)
+    whole = fit(series)
+    if not metric.dimensions:
+        yield series, whole
         return
-    named = (TOTAL.filled(observed.metric.dimensions),)
-    yield replace(observed.total, segments=named), replace(whole, segments=named)
-    fitted = fit_each(fit, model, [observed.leaves], len(observed.leaves.segments), scheduler, progress)
-    parts = _joined([part for _, part in fitted])
-    yield observed.leaves, reconcile(parts, whole) if source.metric.kind in ("sum", "level") else parts
+    named = (TOTAL.filled(metric.dimensions),)
+    yield replace(series, panel=replace(series.panel, segments=named)), replace(whole, segments=named)
+    leaves = dataset.series_on(metric.name, dataset.metrics[metric.name].leaves)
+    parts = Forecast.joined(
+        [part for _, part in fit_each(fit, name, [leaves], len(leaves.segments), scheduler, progress)]
+    )
+    yield leaves, reconcile(parts, whole) if metric.arithmetic.is_additive else parts
 
 
-def _joined(parts: list[Forecast]) -> Forecast:
-    expected, lo_80, hi_80, lo_95, hi_95 = np.hstack([part.arrays for part in parts])
-    segments = tuple(segment for part in parts for segment in part.segments)
-    models = tuple(model for part in parts for model in part.models)
-    return Forecast(parts[0].dates, segments, expected, lo_80, hi_80, lo_95, hi_95, models)
+def _period_totals(series: MetricSeries, ahead: Forecast, over: Over) -> pd.DataFrame:
+    """A row for each series and period: the actuals so far plus the rest."""
+    asked, day = ahead.dates[: len(ahead.dates) - _EXTRA_DAYS[over]].to_pydatetime(), timedelta(days=1)
+    spans = [(asked[0], asked[-1] + day)]
+    if over != "horizon":
+        periods = {Period.containing(date, over, series.calendar.week_start) for date in asked}
+        spans = sorted((period.start, period.end) for period in periods)
+    sums = np.array([[astuple(outcome) for outcome in series.outcomes(ahead, *span)] for span in spans]).T
+    so_far = np.transpose([np.nansum(series.panel.since(start).values, axis=1) for start, _ in spans])
+    starts, ends = (pd.DatetimeIndex(moments) for moments in zip(*spans, strict=True))
+    bands = dict(zip(COLUMNS, sums, strict=True))
+    return long_table(series.segments, starts, last_date=np.tile(ends - day, len(so_far)), so_far=so_far, **bands)
 
 
 def _noted(outcomes: Iterator[Outcome], model: str) -> Iterator[Outcome]:
     """Pass the outcomes on, then say how many series were left blank or fell back."""
     counts: Counter[str] = Counter()
-    for panel, ahead in outcomes:
+    for series, ahead in outcomes:
         made = np.isfinite(ahead.expected[:, 0])
+        counts.update(failed=len(ahead.failed), blank=-sum(not made[ahead.segments.index(s)] for s in ahead.failed))
         fell_back = made & (np.array(ahead.models) == DEFAULT) & (model != DEFAULT)
         counts.update(made=made.sum(), blank=(~made).sum(), fell_back=fell_back.sum())
-        yield panel, ahead
+        yield series, ahead
+    if counts["failed"]:
+        log.warning("Note: the model broke down on %d series, which are left blank.", counts["failed"])
     if counts["blank"] and counts["made"]:
         log.warning("Note: left blank for too little history: %d series.", counts["blank"])
     if counts["fell_back"]:
         log.warning("Note: %s could not fit %d series, so the default model did.", model, counts["fell_back"])
 
 
-def _first_usable(source: Source, outcomes: Iterator[Outcome]) -> list[Outcome]:
+def _first_usable(source: Input, outcomes: Iterator[Outcome]) -> list[Outcome]:
     """Take outcomes until there is enough to plot, so that any refusal comes before any output."""
     taken, usable = [], 0
-    for panel, ahead in outcomes:
-        taken.append((panel, ahead))
+    for series, ahead in outcomes:
+        taken.append((series, ahead))
         usable += np.isfinite(ahead.expected[:, 0]).sum()
         if usable >= _PLOTTED:
             break
+    if not usable and any(ahead.failed for _, ahead in taken):
+        raise DaybreakError(f"{source.metric.name}: {MODEL_FAILURE}")
     if not usable:
         grain = source.metric.grain
         raise TooLittleHistory(
@@ -163,18 +177,18 @@ def _first_usable(source: Source, outcomes: Iterator[Outcome]) -> list[Outcome]:
     return taken
 
 
-def _plot(source: Source, outcomes: list[Outcome], file: Path) -> None:
+def _plot(source: Input, outcomes: list[Outcome], file: Path) -> None:
     from daybreak.render.charts.files import save_chart
     from daybreak.render.charts.plot import Plot
     from daybreak.render.charts.series import series_chart
 
     charts: list[Plot] = []
-    for panel, ahead in outcomes:
-        shown = blank_when_closed(ahead, panel)
+    for series, ahead in outcomes:
+        panel, shown = series.panel, blank_when_closed(ahead, series.panel)
         for row in np.flatnonzero(np.isfinite(ahead.expected[:, 0]))[: _PLOTTED - len(charts)]:
             segment = panel.segments[row]
             history = panel.series(segment).rename("value").tail(max(120, 4 * len(ahead.dates)))
             title = ", ".join([source.metric.title, *dict.fromkeys(str(value) for _, value in segment)])
             table = shown.table(segment).join(history, how="outer")
-            charts.append(series_chart(source.metric, table, events=source.calendar.events, title=title))
+            charts.append(series_chart(source.metric, table, events=series.calendar.events, title=title))
     save_chart(charts, file, source.settings.style)

@@ -10,7 +10,7 @@ from typing import Literal, Unpack
 import pandas as pd
 
 from daybreak.analyses import growth_tables as answers
-from daybreak.analyses.source.users import Rows, Users, UserSource, open_users
+from daybreak.analyses.inputs.users import Rows, UserInput, Users, open_users
 from daybreak.core.errors import InputError
 from daybreak.core.metric import check_metric_name
 from daybreak.core.period import read_day
@@ -95,32 +95,34 @@ def targets(
         raise InputError("A target needs both its value (--target) and its deadline (--deadline).")
     if first_day and last_day and first_day > last_day:
         raise InputError("--since must not be later than --deadline.")
-    source = open_users(data, users)
+    source = open_users(data, users, None if value is None else metric)
     if value is None or last_day is None:
         if not source.settings.targets or source.by:
             raise InputError("Give --target and --deadline, or leave out --by and add [[targets]] to the config.")
         return answers.target_table(source, [settings.target for settings in source.settings.targets])
-    check_metric_name(metric, [*source.snapshot.metrics, *source.snapshot.failures])
+    check_metric_name(metric, [*source.dataset.metrics, *source.dataset.failures])
     if not isfinite(value):
         raise InputError("--target must be a number.")
     target = Target(metric, value, last_day, first_day)
     return answers.target_table(source, [replace(target, segment=segment) for segment in source.segments])
 
 
-def _plot(source: UserSource, outlook: Outlook, case: WhatIf | None, file: Path) -> None:
+def _plot(source: UserInput, outlook: Outlook, case: WhatIf | None, file: Path) -> None:
     from daybreak.render.charts import cohorts
     from daybreak.render.charts.canvas import Chart
     from daybreak.render.charts.files import save_chart
     from daybreak.render.charts.series import series_chart
     from daybreak.render.numbers import Formatter
 
-    style, week_start, dau = source.settings.style, source.calendar.week_start, source.snapshot.metrics["dau"]
+    style, week_start, dau = source.settings.style, source.dataset.calendar.week_start, source.dataset.metrics["dau"]
     fmt, ahead = Formatter(style.locale), (case.dau if case else outlook.dau).table()
     if case:
         ahead["baseline"] = outlook.dau.expected[0]
     table = ahead.join(dau.total.series().rename("value").tail(_PLOTTED_DAYS), how="outer")
     charts: list[Chart] = [
-        series_chart(dau.metric, table, events=source.calendar.for_metric("dau").events, title=dau.metric.title),
+        series_chart(
+            dau.metric, table, events=source.dataset.calendar.for_metric("dau").events, title=dau.metric.title
+        ),
         cohorts.cohort_stack(dau_by_cohort(outlook, _PLOTTED_DAYS), fmt),
         cohorts.HeatMap(retention_heat_map(outlook, "week", week_start)),
         cohorts.retention_curves(retention_curves(outlook, "month", week_start), fmt),

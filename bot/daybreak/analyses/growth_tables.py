@@ -7,8 +7,8 @@ from dataclasses import asdict, replace
 import numpy as np
 import pandas as pd
 
-from daybreak.analyses.source.base import refuse_taken_names
-from daybreak.analyses.source.users import Rows, UserSource
+from daybreak.analyses.inputs.options import refuse_taken_names
+from daybreak.analyses.inputs.users import Rows, UserInput
 from daybreak.core.errors import InputError
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import segment_columns
@@ -16,9 +16,8 @@ from daybreak.core.period import Grain
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
 from daybreak.core.target import Target
-from daybreak.dataset.cohorts import history_of
+from daybreak.dataset.targets import judge_targets
 from daybreak.growth.metrics import WINDOWS, RollingActives, retention_forecasts
-from daybreak.growth.model import outlook_by
 from daybreak.growth.outlook import Outlook
 from daybreak.growth.scenario import Scenario, WhatIf, what_if
 from daybreak.growth.tables import check_new_users
@@ -28,7 +27,7 @@ from daybreak.growth.views import retention_heat_map
 log = logging.getLogger(__name__)
 
 
-def outlooks(source: UserSource, model: str | None, horizon: int) -> Iterator[Outlook]:
+def outlooks(source: UserInput, model: str | None, horizon: int) -> Iterator[Outlook]:
     most = source.settings.limits.max_horizon
     if not 1 <= horizon <= most:
         raise InputError(f"The horizon must be from 1 to limits.max_horizon = {most:,} days, and is {horizon:,}.")
@@ -36,12 +35,11 @@ def outlooks(source: UserSource, model: str | None, horizon: int) -> Iterator[Ou
         raise InputError("Cohorts are kept by one, two or all of the dimensions. Change --by.")
     _note_unsure_days(source)
     for segment in source.segments:
-        history = history_of(source.snapshot, source.calendar, segment)
-        yield outlook_by(model or source.snapshot.metrics["dau"].metric.model, history, horizon)
+        yield source.dataset.outlook(segment, horizon, model)
 
 
-def _note_unsure_days(source: UserSource) -> None:
-    cohorts = history_of(source.snapshot, source.calendar).cohorts
+def _note_unsure_days(source: UserInput) -> None:
+    cohorts = source.dataset.history().cohorts
     if days := left_censored_days(with_usual_ages(cohorts)):
         log.warning(
             "Users first seen before %s return more than later ones, so they may not have been new. "
@@ -50,7 +48,7 @@ def _note_unsure_days(source: UserSource) -> None:
         )
 
 
-def scenarios(source: UserSource, changes: Scenario, plan: Rows | None) -> dict[Segment, Scenario]:
+def scenarios(source: UserInput, changes: Scenario, plan: Rows | None) -> dict[Segment, Scenario]:
     """Each segment's scenario. A segment that the plan leaves out keeps its forecast of new users."""
     found = dict.fromkeys(source.segments, changes)
     if plan is None:
@@ -65,9 +63,9 @@ def scenarios(source: UserSource, changes: Scenario, plan: Rows | None) -> dict[
     return found
 
 
-def forecast_table(source: UserSource, outlook: Outlook, case: WhatIf | None) -> pd.DataFrame:
+def forecast_table(source: UserInput, outlook: Outlook, case: WhatIf | None) -> pd.DataFrame:
     """A row for each metric and day. With a scenario, `forecast` holds it and `baseline` what it departs from."""
-    metrics, history = source.snapshot.metrics, outlook.history
+    metrics, history = source.dataset.metrics, outlook.history
     reach = None
     if all(name in metrics for name in WINDOWS):
         past = {name: narrow(metrics[name], history.segment).total.series() for name in WINDOWS}
@@ -100,9 +98,9 @@ def _rows(outlook: Outlook, case: WhatIf, reach: RollingActives | None) -> pd.Da
     return pd.concat(tables, ignore_index=True)
 
 
-def retention_table(source: UserSource, outlook: Outlook, grain: Grain, rows: int) -> pd.DataFrame:
+def retention_table(source: UserInput, outlook: Outlook, grain: Grain, rows: int) -> pd.DataFrame:
     """The heat map's cells, a row each."""
-    grid = retention_heat_map(outlook, grain, source.calendar.week_start, rows)
+    grid = retention_heat_map(outlook, grain, source.dataset.calendar.week_start, rows)
     cells = [
         (pd.Timestamp(row.first_day), row.size, age, np.nan if rate is None else rate, place >= row.observed)
         for row in grid.rows
@@ -113,8 +111,8 @@ def retention_table(source: UserSource, outlook: Outlook, grain: Grain, rows: in
     )
 
 
-def accounting_table(source: UserSource, grain: Grain) -> pd.DataFrame:
-    activity = source.snapshot.activity
+def accounting_table(source: UserInput, grain: Grain) -> pd.DataFrame:
+    activity = source.dataset.activity
     if not activity or not activity.accounting:
         raise InputError("Growth accounting follows each user, so it needs a log. Aggregate tables cannot give it.")
     tables = (
@@ -124,9 +122,7 @@ def accounting_table(source: UserSource, grain: Grain) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def target_table(source: UserSource, targets: Sequence[Target]) -> pd.DataFrame:
-    from daybreak.dataset.targets import judge_targets
-
+def target_table(source: UserInput, targets: Sequence[Target]) -> pd.DataFrame:
     rows = [
         {
             "metric": status.target.metric,
@@ -136,7 +132,7 @@ def target_table(source: UserSource, targets: Sequence[Target]) -> pd.DataFrame:
             "by": status.target.last_day,
         }
         | {name: value for name, value in asdict(status).items() if name != "target"}
-        for status in judge_targets(source.snapshot, source.calendar, targets)
+        for status in judge_targets(source.dataset, targets)
     ]
     figures = ["current", "progress", "expected", "lo_80", "hi_80", "chance", "pace", "needed_pace"]
     types = dict.fromkeys([*figures, "extra_new_users", "retention_lift"], "float64")

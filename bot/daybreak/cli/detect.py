@@ -45,11 +45,11 @@ def detect(
     The table lists the dates that alert. CSV and JSON list every date.
     """
     from daybreak.analyses.detect import Rules, detections
-    from daybreak.analyses.source import open_source
+    from daybreak.analyses.inputs import open_input
     from daybreak.cli import output
 
     rules = Rules(sensitivity, good, min_change, alert_below, alert_above)
-    source = open_source(data, **reading)
+    source = open_input(data, **reading)
     incidents, series = 0, 0
 
     def tables() -> Iterator["pd.DataFrame"]:

@@ -35,7 +35,7 @@ def forecast(
 ) -> None:
     """Forecast a metric, or each series of a file, with 80% and 95% bands."""
     from daybreak.analyses import forecast as ahead
-    from daybreak.analyses.source import open_source
+    from daybreak.analyses.inputs import open_input
     from daybreak.cli import output
 
     if coefficients and (not model or total or sum_over or plot):
@@ -44,9 +44,7 @@ def forecast(
         if coefficients and model:
             tables = ahead.coefficients(data, model=model, progress=progress, **reading)
         else:
-            tables = ahead.forecast_tables(
-                open_source(data, **reading), horizon, model, total, sum_over, plot, progress
-            )
+            tables = ahead.forecast_tables(open_input(data, **reading), horizon, model, total, sum_over, plot, progress)
         output.print_table(tables, format)
 
 

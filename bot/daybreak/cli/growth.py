@@ -13,7 +13,7 @@ from daybreak.core.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from daybreak.analyses.source.users import Users
+    from daybreak.analyses.inputs.users import Users
 
 
 def _share(text: str) -> float:

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from daybreak.config.base import Name, Section
-from daybreak.config.sources import Source, Watching
+from daybreak.config.sources import Loading, Source, Watching
 from daybreak.core.segment import Segment
 from daybreak.core.target import Target
 
@@ -46,7 +46,7 @@ class CohortTable(Source):
         return self
 
 
-class CohortSettings(Section):
+class CohortSettings(Loading):
     """Aggregates that stand in for `[activity]`."""
 
     new_users: CohortTable = Field(description="Rows of `date` and `new_users`.")

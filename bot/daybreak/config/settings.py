@@ -17,6 +17,7 @@ from daybreak.config.style import StyleSettings
 from daybreak.core.calendar import Calendar, Event
 from daybreak.core.errors import InputError
 from daybreak.core.holidays import look_up_country
+from daybreak.core.period import Grain
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
@@ -82,17 +83,27 @@ class Settings(Section):
     def metric_names(self) -> tuple[str, ...]:
         return (*(ACTIVITY_METRICS if self.activity else COHORT_METRICS if self.cohorts else ()), *self.metrics)
 
+    def ready_sql_of(self, metric: str) -> str | None:
+        """The warehouse's query speaks of whole days, so it does not hold back an hourly metric."""
+        source = self.metrics.get(metric) or self.activity or self.cohorts
+        if source and source.ready_sql is not None:
+            return source.ready_sql or None
+        return None if self.grain_of(metric) == "hour" else self.warehouse.ready_sql
+
+    def grain_of(self, metric: str) -> Grain:
+        return self.metrics[metric].grain if metric in self.metrics else "day"
+
     def dimensions_of(self, metric: str) -> tuple[str, ...]:
         source = self.metrics.get(metric) or self.activity or self.cohorts
         return source.by if source else ()
 
     def metrics_of(self, report: ReportSettings) -> tuple[str, ...]:
         """Those that the report names, or else all that have its segment's dimensions and suit its period."""
-        hourly = {name for name, metric in self.metrics.items() if metric.grain == "hour"}
         return report.metrics or tuple(
             name
             for name in self.metric_names
-            if set(report.segment) <= set(self.dimensions_of(name)) and (report.period != "hour" or name in hourly)
+            if set(report.segment) <= set(self.dimensions_of(name))
+            if report.period != "hour" or self.grain_of(name) == "hour"
         )
 
     @property

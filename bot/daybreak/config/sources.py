@@ -17,7 +17,10 @@ class WarehouseSettings(Section):
     history_days: int = Field(1830, ge=100, description="How many days of each metric are kept, back from its newest.")
     restatement_days: int = Field(7, ge=1, description="How many days back each run reads again.")
     reconcile_days: int = Field(30, ge=1, description="How often everything is read again.")
-    ready_sql: str | None = Field(None, description="A query whose first value is true once loading has finished.")
+    ready_sql: str | None = Field(
+        None,
+        description="A query whose first value is true once a day has loaded, for all but hourly metrics.",
+    )
     memory_mb: int = Field(2000, ge=250, description="The memory for embedded DuckDB, which spills the rest to disk.")
 
     _folder: Path = PrivateAttr()
@@ -43,6 +46,12 @@ class Watching(Section):
     model: str = Field("default", description="The model for the outlook.")
 
 
+class Loading(Section):
+    ready_sql: str | None = Field(
+        None, description='This source\'s own readiness query, in place of `warehouse.ready_sql`. `""` means none.'
+    )
+
+
 class Source(Section):
     """Rows from a query or a file."""
 
@@ -65,7 +74,7 @@ class Source(Section):
         return names
 
 
-class MetricSettings(Source, Watching):
+class MetricSettings(Loading, Source, Watching):
     kind: Kind = Field("sum", description="How values combine across segments and days.")
     date: str = Field("date", description="The column of dates or timestamps.")
     value: str = Field("value", description="The column of values; for a ratio, the numerator.")
@@ -116,7 +125,7 @@ class LogSource(Source):
         return self
 
 
-class ActivitySettings(LogSource):
+class ActivitySettings(Loading, LogSource):
     first_seen: str | LogSource | None = Field(
         None, description="A column of sign-up times, or a table of sign-ups with its own `user` and `time`."
     )

@@ -1,7 +1,10 @@
 """Expected values with their bands."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from daybreak.core.arrays import Floats
@@ -26,6 +29,15 @@ class Forecast:
     """The model that really made each row, so that a fallback shows under its own name."""
     failed: frozenset[Segment] = frozenset()
     """The segments that had enough history, and that are blank on some date because the model broke down."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of several forecasts of the same dates."""
+        expected, lo_80, hi_80, lo_95, hi_95 = np.hstack([part.arrays for part in parts])
+        segments = tuple(segment for part in parts for segment in part.segments)
+        models = tuple(model for part in parts for model in part.models)
+        failed = frozenset(segment for part in parts for segment in part.failed)
+        return cls(parts[0].dates, segments, expected, lo_80, hi_80, lo_95, hi_95, models, failed)
 
     @property
     def arrays(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:

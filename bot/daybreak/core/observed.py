@@ -15,6 +15,16 @@ from daybreak.core.segment import Segment
 
 
 @dataclass(frozen=True, eq=False)
+class Arrivals:
+    """When a source's rows are stamped, which shows a day that stopped early. Times are local."""
+
+    hourly_events: pd.Series
+    """How many fall in each hour of the last weeks."""
+    last_event: datetime
+    """The latest of all. It may be later than the snapshot's end."""
+
+
+@dataclass(frozen=True, eq=False)
 class Observed:
     """One metric's values. Its panels end at its newest complete date, which is earlier than asked when it is late."""
 
@@ -26,6 +36,7 @@ class Observed:
     """Each combination of all the dimensions. For a distinct count these overlap and do not add up."""
     periods: Mapping[Grain, Panel] = field(default_factory=dict)
     """For a distinct count, the total and the watched segments as queried for each complete week and month."""
+    arrivals: Arrivals | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +46,20 @@ class Activity:
     cohorts: Mapping[Segment, Cohorts]
     accounting: Mapping[Segment, Mapping[Grain, pd.DataFrame]]
     """Indexed by each complete period's start: `active`, `new`, `retained`, `resurrected` and `churned` users."""
-    hourly_events: pd.Series
-    """Events in each local hour of the last weeks, which shows a day that stopped early."""
-    last_event: datetime
-    """The latest event in the log, in local time. It may be later than the snapshot's end."""
     null_users: int = 0
     """Events left out because they have no user id."""
     future_events: int = 0
     """Events left out because their time had not come when the log was read."""
+
+
+@dataclass(frozen=True)
+class Load:
+    """One read of one source."""
+
+    end: datetime
+    read_at: datetime
+    ready: bool = True
+    """False when the source's readiness query says that loading has not finished."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +73,13 @@ class Snapshot:
     failures: Mapping[str, str] = field(default_factory=dict)
     """Why each of the other metrics could not be read."""
     activity: Activity | None = None
-    ready: bool = True
-    """False when the readiness query says that loading has not finished."""
     too_young: frozenset[str] = frozenset()
     """Those among the failures that only need more days, such as day-30 retention in a log's first month."""
+    loads: Mapping[str, Load] = field(default_factory=dict)
+    """By metric. Stored sources may have been read at different times, for different reports."""
+
+    def load_of(self, name: str) -> Load:
+        return self.loads.get(name, Load(self.end, self.read_at))
 
     @property
     def faults(self) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from daybreak.core.arrays import Floats, divide
-from daybreak.core.period import Grain
+from daybreak.core.period import Grain, Period
 from daybreak.core.segment import TOTAL, Segment
 
 FREQUENCIES: dict[Grain, str] = {"hour": "h", "day": "D", "week": "7D", "month": "MS"}
@@ -63,6 +63,24 @@ class Panel:
         grain: Grain = "day",
     ) -> Self:
         return cls(dates, divide(numerators, denominators), segments, grain, numerators, denominators)
+
+    @classmethod
+    def stacked(cls, panels: Sequence[Self]) -> Self:
+        """The rows of several panels on the same dates."""
+        panels = [panel for panel in panels if panel.segments]
+        names = ("values",) if panels[0].denominators is None else ("values", "numerators", "denominators")
+        arrays: dict[str, Any] = {name: np.vstack([getattr(panel, name) for panel in panels]) for name in names}
+        return replace(panels[0], segments=tuple(s for panel in panels for s in panel.segments), **arrays)
+
+    def of(self, values: Floats) -> Self:
+        """Other values, such as a ratio's denominators, for the same segments and dates."""
+        return type(self)(self.dates, values, self.segments, self.grain)
+
+    @cached_property
+    def end(self) -> datetime:
+        """When the last date ends."""
+        last = self.dates[-1].to_pydatetime()
+        return Period.containing(last, self.grain, last.weekday()).end
 
     @property
     def parts(self) -> tuple[Floats, Floats]:

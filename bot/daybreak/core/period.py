@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
 from daybreak.core.errors import InputError
 
 Grain = Literal["hour", "day", "week", "month"]
 MONDAY = 0
+
+
+def is_shorter(grain: Grain, other: Grain) -> bool:
+    return get_args(Grain).index(grain) < get_args(Grain).index(other)
 
 
 def read_day(given: date | str, option: str) -> date:

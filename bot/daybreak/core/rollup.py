@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from itertools import pairwise
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,8 @@ from daybreak.core.arrays import Floats
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.kinds import Arithmetic, Sum
 from daybreak.core.observed import Observed
-from daybreak.core.panel import FREQUENCIES, Panel, dates_after
-from daybreak.core.period import MONDAY, Grain, Period
+from daybreak.core.panel import FREQUENCIES, Panel
+from daybreak.core.period import MONDAY, Grain, Period, is_shorter
 from daybreak.core.segment import TOTAL, Segment
 
 Span = tuple[datetime, datetime]
@@ -25,7 +24,7 @@ def roll_up(observed: Observed, grain: Grain, week_start: int = MONDAY) -> Obser
     own = observed.total.grain
     if grain == own:
         return observed
-    if get_args(Grain).index(grain) < get_args(Grain).index(own):
+    if is_shorter(grain, own):
         raise InputError(f"{observed.metric.name} has one value a {own}, so it cannot be shown by the {grain}.")
     spans = [(period.start, period.end) for period in complete_periods(observed.total, grain, week_start)]
     return replace(_combine(observed, spans, grain), metric=replace(observed.metric, grain=grain))
@@ -59,7 +58,7 @@ def complete_periods(panel: Panel, grain: Grain, week_start: int = MONDAY) -> li
     """The periods that lie wholly within the panel's dates."""
     if panel.dates.empty:
         return []
-    first, end = panel.dates[0].to_pydatetime(), _end(panel)
+    first, end = panel.dates[0].to_pydatetime(), panel.end
     period, periods = Period.containing(first, grain, week_start), []
     while period.end <= end:
         if period.start >= first:
@@ -75,11 +74,6 @@ def gaps(panel: Panel, start: datetime, end: datetime) -> list[date]:
     return sorted(set(panel.dates[missing & usual & (panel.dates >= start) & (panel.dates < end)].date))
 
 
-def _end(panel: Panel) -> datetime:
-    end: datetime = dates_after(panel.dates[-1], 1, panel.grain)[0].to_pydatetime()
-    return end
-
-
 def _combine(observed: Observed, spans: Sequence[Span], grain: Grain) -> Observed:
     starts = pd.DatetimeIndex([start for start, _ in spans], dtype="datetime64[us]")
     arithmetic = observed.metric.arithmetic
@@ -89,7 +83,7 @@ def _combine(observed: Observed, spans: Sequence[Span], grain: Grain) -> Observe
             return Panel(starts, _queried(panel, [panel, *observed.periods.values()], spans), panel.segments, grain)
         if panel.denominators is None:
             return Panel(starts, _each_span(panel, arithmetic, spans), panel.segments, grain)
-        numerators, denominators = (_each_span(replace(panel, values=part), Sum(), spans) for part in panel.parts)
+        numerators, denominators = (_each_span(panel.of(part), Sum(), spans) for part in panel.parts)
         return Panel.ratio(starts, numerators, denominators, panel.segments, grain)
 
     return Observed(observed.metric, combined(observed.total), combined(observed.segments), combined(observed.leaves))
@@ -107,7 +101,7 @@ def _queried(panel: Panel, sources: Sequence[Panel], spans: Sequence[Span]) -> F
     for source in sources:
         if source.dates.empty:
             continue
-        edges = pd.date_range(source.dates[0], _end(source), freq=FREQUENCIES[source.grain]).to_pydatetime()
+        edges = pd.date_range(source.dates[0], source.end, freq=FREQUENCIES[source.grain]).to_pydatetime()
         column_of = {span: column for column, span in enumerate(pairwise(edges))}
         rows = [row for row, segment in enumerate(panel.segments) if segment in source.row_of]
         source_rows = [source.row_of[panel.segments[row]] for row in rows]

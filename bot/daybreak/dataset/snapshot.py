@@ -3,11 +3,12 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
-from daybreak.core.errors import DaybreakError
-from daybreak.core.observed import Snapshot
+from daybreak.core.errors import DaybreakError, QueryError
+from daybreak.core.observed import Load, Snapshot
+from daybreak.core.period import Period
 from daybreak.core.secrets import redact
 from daybreak.core.segment import Segment
 from daybreak.project import Project, now
@@ -17,8 +18,6 @@ from daybreak.warehouse.connection import is_ready
 from daybreak.warehouse.readers import Reader, ReadOrder, readers_of
 
 log = logging.getLogger(__name__)
-
-_READY = "warehouse.ready_sql"
 
 
 @dataclass(frozen=True)
@@ -45,50 +44,58 @@ def read_snapshot(
     Only recent days are read where the cache has the rest, unless `refresh` is set. Without `keep` the cache is left
     as it is. Without `live` only a sound read is kept, so that an outage takes no data away from Slack.
     """
-    try:
-        ready = is_ready(project.settings, end.date())
-    except DaybreakError as error:
-        log.warning("%s failed, so the data counts as not ready. %s", _READY, error)
-        ready = False
-    keep = keep and (live or ready)
+    readiness = _Readiness(project)
     parts = [
-        _read(project, reader, end, ready, [], refresh=refresh, keep=keep, live=live)
+        _read(project, reader, end, readiness, [], refresh=refresh, keep=keep, live=live)
         for reader in _readers(project, metrics)
     ]
-    return replace(_joined(parts, end, now()), ready=ready)
+    return _joined(parts, end, now())
 
 
 def stored_snapshot(project: Project, metrics: Sequence[str] | None = None) -> Snapshot | None:
-    """What the last run read, without touching the warehouse. None if there is none for the present config."""
+    """What the last runs read, without touching the warehouse. None if there is none for the present config."""
     parts = []
     for reader in _readers(project, metrics):
         if stored := cache.load(_file(project, reader), reader.key, skip=["origins"]):
             parts.append(_snapshot(reader, stored))
     if not parts:
         return None
-    return _joined(parts, max(part.end for part in parts), max(part.read_at for part in parts))
+    oldest = min([part for part in parts if part.metrics] or parts, key=lambda part: part.read_at)
+    return _joined(parts, oldest.end, oldest.read_at)
 
 
 def inspect_sources(project: Project, end: datetime) -> list[Inspection]:
     """Read each source as the next run would, and store nothing."""
-    inspections = [_inspect_readiness(project, end)] if project.settings.warehouse.ready_sql else []
+    inspections, readiness = [], _Readiness(project)
     for reader in _readers(project, None):
         sent: list[str] = []
-        snapshot = _read(project, reader, end, True, sent, refresh=False, keep=False, live=False)
+        snapshot = _read(project, reader, end, readiness, sent, refresh=False, keep=False, live=False)
         notes = reader.notes(snapshot) if snapshot.metrics else []
+        notes += ["ready_sql says that loading has not finished."] * (not snapshot.load_of(reader.metrics[0]).ready)
         inspections.append(Inspection(reader.name, tuple(sent), snapshot, tuple(notes)))
     return inspections
 
 
-def _inspect_readiness(project: Project, end: datetime) -> Inspection:
-    sent: list[str] = []
-    failures, notes = {}, []
-    try:
-        if not is_ready(project.settings, end.date(), sent):
-            notes.append("It says that loading has not finished.")
-    except DaybreakError as error:
-        failures[_READY] = f"{_READY}: {error}"
-    return Inspection(_READY, tuple(sent), Snapshot(end, now(), {}, failures), tuple(notes))
+class _Readiness:
+    """Runs each readiness query once, however many sources share it."""
+
+    def __init__(self, project: Project) -> None:
+        self._settings = project.settings
+        self._answers: dict[tuple[str, date], bool | DaybreakError] = {}
+
+    def of(self, metric: str, end: datetime, sent: list[str]) -> bool:
+        """Whether the day of the metric's last date before `end` has loaded."""
+        if not (sql := self._settings.ready_sql_of(metric)):
+            return True
+        day = Period.last_complete(end, self._settings.grain_of(metric)).last_day
+        if (sql, day) not in self._answers:
+            try:
+                self._answers[sql, day] = is_ready(sql, self._settings, day, sent)
+            except DaybreakError as error:
+                self._answers[sql, day] = QueryError(f"Its ready_sql failed. {error}")
+        if isinstance(answer := self._answers[sql, day], DaybreakError):
+            raise answer
+        return answer
 
 
 def _readers(project: Project, metrics: Sequence[str] | None) -> list[Reader]:
@@ -106,7 +113,7 @@ def _read(
     project: Project,
     reader: Reader,
     end: datetime,
-    ready: bool,
+    readiness: _Readiness,
     sent: list[str],
     *,
     refresh: bool,
@@ -123,11 +130,13 @@ def _read(
     # A run for an earlier period, such as last week, must not take the newest days away from Slack.
     keep = keep and (last is None or last.header.end <= end)
     reconciled_at = previous.header.reconciled_at if previous else moment
-    header = CacheHeader(key=reader.key, end=end, read_at=moment, reconciled_at=reconciled_at, ready=ready)
+    header = CacheHeader(key=reader.key, end=end, read_at=moment, reconciled_at=reconciled_at, ready=True)
     try:
+        ready = readiness.of(reader.metrics[0], end, sent)
+        keep = keep and (live or ready)
         facts, tables = reader.read(ReadOrder(end, project.local(moment), previous, keep, sent))
-        stored = Stored(header.model_copy(update={"facts": facts}), tables)
-        snapshot = reader.snapshot(stored)
+        stored = Stored(header.model_copy(update={"facts": facts, "ready": ready}), tables)
+        snapshot = _loaded(reader, stored)
     except Exception as error:
         # What a refresh or a reconciliation set out to replace is not kept, so the next run tries that again.
         before = previous or Stored(header, {})
@@ -142,11 +151,16 @@ def _read(
     return snapshot
 
 
+def _loaded(reader: Reader, stored: Stored) -> Snapshot:
+    load = Load(stored.header.end, stored.header.read_at, stored.header.ready)
+    return replace(reader.snapshot(stored), loads=dict.fromkeys(reader.metrics, load))
+
+
 def _snapshot(reader: Reader, stored: Stored) -> Snapshot:
     header, cause = stored.header, stored.header.failure
     if not cause:
         try:
-            return replace(reader.snapshot(stored), ready=header.ready)
+            return _loaded(reader, stored)
         except DaybreakError as error:  # a limit was lowered since
             cause = str(error)
     failures = {
@@ -169,6 +183,6 @@ def _joined(parts: Sequence[Snapshot], end: datetime, read_at: datetime) -> Snap
         {name: observed for part in parts for name, observed in part.metrics.items()},
         {name: failure for part in parts for name, failure in part.failures.items()},
         next((part.activity for part in parts if part.activity), None),
-        all(part.ready for part in parts),
         frozenset(name for part in parts for name in part.too_young),
+        {name: load for part in parts for name, load in part.loads.items()},
     )

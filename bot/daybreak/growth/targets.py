@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from daybreak.core.arrays import Floats
+from daybreak.core.kinds import Arithmetic
 from daybreak.core.metric import Metric
 from daybreak.core.panel import Panel
 from daybreak.core.target import Target
@@ -23,14 +24,16 @@ _LARGEST_INTAKE = 1e12
 
 def first_day_of(target: Target, metric: Metric) -> date:
     """The first day that counts. A level metric's period is worth its last value."""
-    return target.last_day if target.first_day is None or metric.kind == "level" else target.first_day
+    return target.last_day if target.first_day is None or metric.arithmetic.is_stock else target.first_day
+
+
+def arithmetic_of(metric: Metric) -> Arithmetic:
+    """Over a target's period, a sum is added and any other metric is averaged."""
+    return metric.arithmetic if metric.arithmetic.accumulates else metric.arithmetic.averaged
 
 
 def target_status(target: Target, metric: Metric, panel: Panel, estimate: Estimate | None) -> TargetStatus:
-    """`panel` is the target's one daily series, and `estimate` its outcome, or None once the deadline has passed.
-
-    Over a period a sum is added, a ratio weighted and a distinct count averaged over the days.
-    """
+    """`panel` is the target's one daily series, and `estimate` its outcome, or None once the deadline has passed."""
     is_period, is_ceiling = first_day_of(target, metric) < target.last_day, metric.good == "down"
     known = panel.before(target.last_day + pd.Timedelta(days=1))
     days_left = (target.last_day - panel.dates[-1].date()).days
@@ -42,7 +45,7 @@ def target_status(target: Target, metric: Metric, panel: Panel, estimate: Estima
         target,
         "open",
         is_ceiling,
-        is_average=is_period and metric.kind != "sum",
+        is_average=is_period and not metric.arithmetic.accumulates,
         current=_number(current),
         progress=_number(current / target.value) if target.value else None,
     )
@@ -81,12 +84,10 @@ def _period_pace(target: Target, metric: Metric, so_far: Panel) -> tuple[float, 
     """The figure so far, and the amount a day so far and needed on the days left."""
     values, days = pd.Series(so_far.values[0]), (target.last_day - first_day_of(target, metric)).days + 1
     days_left = max((target.last_day - so_far.dates[-1].date()).days if len(values) else days, 1)
-    if metric.kind == "sum":
+    if metric.arithmetic.accumulates:
         total = values.sum() if values.count() or not len(values) else np.nan
         return total, total / len(values) if len(values) else np.nan, (target.value - np.nan_to_num(total)) / days_left
-    mean = values.mean()
-    if so_far.numerators is not None and so_far.denominators is not None and np.nansum(so_far.denominators):
-        mean = np.nansum(so_far.numerators) / np.nansum(so_far.denominators)
+    mean = arithmetic_of(metric).over_dates(so_far)[0]
     return mean, mean, (target.value * days - np.nan_to_num(mean) * (days - days_left)) / days_left
 
 

@@ -62,7 +62,7 @@ def _source_findings(project: Project, inspection: Inspection) -> Iterator[Findi
         name, reason = next(iter(snapshot.failures.items()))
         yield Finding("failed", inspection.name, reason.removeprefix(f"{name}: "))
         return
-    late = late_metrics(project, snapshot)
+    late = late_metrics(snapshot)
     for name, observed in snapshot.metrics.items():
         lateness = f" It is late: a run now would need {late[name].due:%Y-%m-%d}." if name in late else ""
         yield Finding("note" if lateness else "ok", name, _extent(observed) + lateness)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from daybreak.alerting.watch import watch
+from daybreak.alerting.ledger import evaluate_and_commit, preview
 from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
 from daybreak.core.errors import DaybreakError, describe
@@ -16,6 +16,7 @@ from daybreak.core.period import Period
 from daybreak.core.secrets import redact
 from daybreak.core.segment import Segment
 from daybreak.dataset.completeness import late_metrics
+from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import read_snapshot
 from daybreak.delivery.routing import Routing, route
 from daybreak.project import Project, now
@@ -23,7 +24,6 @@ from daybreak.render.digest import digest_text
 from daybreak.render.pages import report_html, report_pdf
 from daybreak.reporting.compose import compose
 from daybreak.reporting.news import new_changes, openings_in
-from daybreak.reporting.record import issue_forecasts
 from daybreak.reporting.request import ReportOutput, ReportRequest
 from daybreak.state.outbox import messages_of
 from daybreak.state.runs import find_run
@@ -33,19 +33,19 @@ def build(project: Project, request: ReportRequest) -> ReportOutput:
     report = project.config.report(request.report)
     metrics = project.settings.metrics_of(report)
     snapshot = _read(project, request, metrics)
-    if request.may_wait and (late := [name for name in late_metrics(project, snapshot) if name in metrics]):
+    if request.may_wait and (late := [name for name in late_metrics(snapshot) if name in metrics]):
         return ReportOutput(late_metrics=tuple(late))
 
     release_memory()
-    watched = watch(project, snapshot, live=request.live)
-    changes, cursor = None, None
     if request.live:
-        issue_forecasts(project, watched)
+        evaluation = evaluate_and_commit(project, snapshot, metrics)
         changes, cursor = new_changes(project, request, metrics, Segment.of(report.segment))
-    brief = compose(project, request.report, request.period, snapshot, watched, changes=changes, sent_late=request.late)
+    else:
+        evaluation, changes, cursor = preview(project, project_dataset(project, snapshot), metrics), None, None
+    brief = compose(project, request.report, request.period, evaluation, changes=changes, sent_late=request.late)
 
     faults = {name: reason for name, reason in snapshot.faults.items() if name in metrics}
-    del snapshot, watched
+    del snapshot, evaluation
     release_memory()
     documents = _Documents(brief, project.settings.style)
     routing = _route(project, request, documents, faults) if request.send else Routing()
@@ -65,7 +65,7 @@ def build(project: Project, request: ReportRequest) -> ReportOutput:
 def _read(project: Project, request: ReportRequest, metrics: tuple[str, ...]) -> Snapshot:
     hourly = any(metric.grain == "hour" for metric in project.settings.metrics.values())
     end = request.end or Period.containing(project.local(now()), "hour" if hourly else "day").start
-    snapshot = read_snapshot(project, end, refresh=request.refresh, live=request.live)
+    snapshot = read_snapshot(project, end, refresh=request.refresh, live=request.live, metrics=metrics)
     if metrics and all(name in snapshot.faults for name in metrics):
         raise DaybreakError(f"No metric could be read. {snapshot.failures[metrics[0]]}")
     return snapshot

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
-from daybreak.alerting.watch import Watch
+from daybreak.alerting.evaluate import Evaluation
 from daybreak.anomalies.incident import Change
-from daybreak.brief.campaign import event_effect
 from daybreak.brief.model import Brief, Campaign, Failure
 from daybreak.core.calendar import Event
 from daybreak.core.errors import InputError, suggest
-from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period
-from daybreak.dataset.whole import whole_dates
+from daybreak.dataset.series import MODEL_FAILURE
 from daybreak.growth.attribution import compare_cohorts
 from daybreak.project import Project, now
+from daybreak.reporting.campaign import event_effect
 from daybreak.reporting.readings import readings
 from daybreak.reporting.sections import SECTIONS, Fields
 from daybreak.reporting.stories import stories
@@ -27,17 +26,16 @@ def compose(
     project: Project,
     name: str,
     period: Period,
-    snapshot: Snapshot,
-    watch: Watch,
+    evaluation: Evaluation,
     *,
     changes: Sequence[Change] | None = None,
     sent_late: bool = False,
 ) -> Brief:
     """The Brief of report `name`. Without `changes`, as in a preview, it tells of those within the period."""
-    view = View(project, project.config.report(name), period, whole_dates(project, snapshot), watch)
+    view = View(project, project.config.report(name), period, evaluation)
     settings, metrics = project.settings, metrics_of(project.settings)
     if changes is None:
-        changes = [c for c in watch.changes if period.start <= c.date < period.end]
+        changes = [c for c in evaluation.changes if period.start <= c.date < period.end]
     changes = tuple(
         replace(change, incident=change.incident and view.limited(change.incident))
         for change in changes
@@ -57,8 +55,8 @@ def compose(
         metrics={metric: metrics[metric] for metric in view.names},
         readings=readings(view),
         failures=_failures(view),
-        late=tuple(late for metric, late in watch.late.items() if metric in view.names),
-        mutes=tuple(m for m in watch.mutes if m.metric in view.names and m.covers(m.metric, view.segment)),
+        late=tuple(late for metric, late in view.dataset.late.items() if metric in view.names),
+        mutes=tuple(m for m in evaluation.ledger.mutes if m.metric in view.names and m.covers(m.metric, view.segment)),
         events=_events(view),
         definitions=tuple(definitions(settings, view.names).values()),
         **(_review(view, view.report.event) if view.report.event else _contents(view, changes)),
@@ -76,44 +74,47 @@ def _contents(view: View, changes: tuple[Change, ...]) -> Fields:
 
 def _review(view: View, name: str) -> Fields:
     """The review of the latest event with this name that has begun."""
-    begun = [event for event in view.calendar.events if event.first_day <= view.period.last_day]
+    begun = [event for event in view.dataset.calendar.events if event.first_day <= view.period.last_day]
     event = max((event for event in begun if event.name == name), key=lambda event: event.first_day, default=None)
     if event is None:
         known = {event.name for event in begun}
         raise InputError(f"No event named '{name}' has begun by {view.period.last_day}. {suggest(name, known)}")
-    daily = [metric for metric, watched in view.watched.items() if watched.metric.grain == "day"]
-    effects = (event_effect(metric, view.spans(metric), event, view.period.end) for metric in daily)
+    daily = [metric for metric, scored in view.scored.items() if scored.metric.grain == "day"]
+    effects = (event_effect(view.series[metric], event, view.period.end) for metric in daily)
     stay = compare_cohorts(view.cohorts, event.first_day, event.last_day) if view.cohorts else None
     return {"sections": (), "campaign": Campaign(event=event, effects=tuple(filter(None, effects)), stay=stay)}
 
 
 def _known_through(view: View) -> date | None:
-    days = [watched.panel.dates[-1].date() for watched in view.watched.values() if watched.metric.grain == "day"]
+    days = [scored.series.panel.dates[-1].date() for scored in view.scored.values() if scored.metric.grain == "day"]
     return max((day for day in days if day > view.period.last_day), default=None)
 
 
 def _failures(view: View) -> tuple[Failure, ...]:
-    failures = []
-    for name in view.names:
-        if name in view.snapshot.too_young:
-            continue
-        reason = view.snapshot.failures.get(name)
-        if reason and view.segment:  # a source's error may quote the rows of any segment
-            reason = "Its source failed. The analyst can see why with daybreak status."
-        if name in view.watch.metrics and name not in view.watched:
-            reason = f"{name} has no values for {view.segment}."
-        elif name not in view.watched and name not in view.watch.late:
-            reason = reason or view.watch.problems.get(name) or f"{name} has no complete date yet."
-        if reason:
-            failures.append(Failure(metric=name, reason=reason.removeprefix(f"{name}: ")))
-    return tuple(failures)
+    reasons = {name: _failure(view, name) for name in view.names if name not in view.dataset.too_young}
+    return tuple(Failure(metric=name, reason=why.removeprefix(f"{name}: ")) for name, why in reasons.items() if why)
+
+
+def _failure(view: View, name: str) -> str | None:
+    if name in view.dataset.failures:
+        # A source's error may quote the rows of any segment.
+        return (
+            "Its source failed. The analyst can see why with daybreak status."
+            if view.segment
+            else view.dataset.failures[name]
+        )
+    if name in view.scored:
+        return MODEL_FAILURE if view.segment in view.scored[name].scores.replay.past.failed else None
+    if name in view.evaluation.metrics:
+        return f"{name} has no values for {view.segment}."
+    return None if name in view.dataset.late else f"{name} has no complete value yet."
 
 
 def _events(view: View) -> tuple[Event, ...]:
     reach = timedelta(days=2 * LONG_HORIZON)
     return tuple(
         event
-        for event in view.calendar.events
+        for event in view.dataset.calendar.events
         if event.last_day >= view.period.first_day - reach
         and event.first_day <= view.period.last_day + reach
         and (not event.metrics or set(event.metrics) & set(view.names))

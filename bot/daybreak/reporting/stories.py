@@ -1,6 +1,7 @@
 """The period's incidents, grouped by cause."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from daybreak.anomalies.incident import Change, Incident
 from daybreak.brief.figures import Point
@@ -13,24 +14,33 @@ from daybreak.reporting.view import View
 
 def stories(view: View, changes: Sequence[Change]) -> tuple[Story, ...]:
     """Those of the period, and those that came and went since the last report, such as over a weekend."""
-    wanted = {i.id for i in view.watch.incidents_in(view.period.start, view.period.end, view.names, view.segment)}
+    wanted = {incident.id for incident in view.evaluation.incidents if _was_open_in_period(view, incident)}
     wanted |= {change.incident.id for change in changes if change.incident}
     groups: dict[str, list[Incident]] = {}
-    for incident in sorted(view.watch.incidents, key=lambda incident: incident.id != incident.group):
-        if incident.id in wanted and incident.metric in view.watched:
+    for incident in sorted(view.evaluation.incidents, key=lambda incident: incident.id != incident.group):
+        if incident.id in wanted and incident.metric in view.scored:
             groups.setdefault(incident.group, []).append(view.limited(incident))
     return tuple(sorted((_story(view, tuple(group)) for group in groups.values()), key=_urgency))
 
 
+def _was_open_in_period(view: View, incident: Incident) -> bool:
+    if incident.scope != view.segment or incident.metric not in view.scored or incident.state == "corrected":
+        return False
+    lag = timedelta(days=view.scored[incident.metric].metric.lag_days)
+    return incident.start + lag < view.period.end and (
+        not incident.closed or incident.closed + lag >= view.period.start
+    )
+
+
 def _story(view: View, incidents: tuple[Incident, ...]) -> Story:
     lead = incidents[0]
-    watched = view.watched[lead.metric]
-    before = judged_points(watched, lead.segment, lead.start) if lead.segment in watched.panel.row_of else ()
+    scored = view.scored[lead.metric]
+    before = judged_points(scored, lead.segment, lead.start) if lead.segment in scored.series.panel.row_of else ()
     during = tuple(
         Point(at=r.date, value=r.value, band=band_of(r), mark="alert" if r.date <= lead.last_abnormal else None)
         for r in lead.readings
     )
-    muted = all(map(view.watch.is_muted, incidents))
+    muted = all(map(view.evaluation.is_muted, incidents))
     return Story(incidents=incidents, points=before + during, muted=muted, split=_split(view, lead))
 
 

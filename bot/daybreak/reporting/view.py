@@ -1,18 +1,17 @@
 """What one report may see."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from daybreak.alerting.feedback import project_calendar
-from daybreak.alerting.watch import Watch, Watched
+from daybreak.alerting.evaluate import Evaluation, ScoredMetric
 from daybreak.anomalies.incident import Incident
-from daybreak.brief.spans import Spans, basis_of
 from daybreak.config.report import ReportSettings
-from daybreak.core.calendar import Calendar
-from daybreak.core.observed import Snapshot
+from daybreak.core.errors import TooLittleHistory
 from daybreak.core.period import Period
 from daybreak.core.segment import Segment
-from daybreak.dataset.outlook import dau_outlook
+from daybreak.dataset.model import Dataset
+from daybreak.dataset.series import MetricSeries
 from daybreak.growth.outlook import Outlook
 from daybreak.project import Project
 
@@ -26,8 +25,11 @@ class View:
     project: Project
     report: ReportSettings
     period: Period
-    snapshot: Snapshot
-    watch: Watch
+    evaluation: Evaluation
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.evaluation.dataset
 
     @cached_property
     def segment(self) -> Segment:
@@ -38,21 +40,23 @@ class View:
         return self.project.settings.metrics_of(self.report)
 
     @cached_property
-    def watched(self) -> dict[str, Watched]:
+    def scored(self) -> dict[str, ScoredMetric]:
         """The metrics that have values, in the report's order."""
-        found = {name: self.watch.metrics[name] for name in self.names if name in self.watch.metrics}
-        return {name: watched for name, watched in found.items() if self.segment in watched.panel.row_of}
+        found = self.evaluation.metrics
+        return {name: found[name] for name in self.names if name in found and self.segment in found[name].scopes}
 
     @cached_property
-    def calendar(self) -> Calendar:
-        return project_calendar(self.project)
+    def series(self) -> dict[str, MetricSeries]:
+        """Their rows for the report's segment."""
+        return {name: scored.series.select([self.segment]) for name, scored in self.scored.items()}
 
     @cached_property
     def cohorts(self) -> Outlook | None:
         """The cohort model, for a report that shows DAU."""
-        if "dau" not in self.watched:
-            return None
-        return dau_outlook(self.snapshot, self.calendar, self.segment, LONG_HORIZON)
+        if "dau" in self.series and self.series["dau"].histories:
+            with suppress(TooLittleHistory):
+                return self.dataset.outlook(self.segment, LONG_HORIZON)
+        return None
 
     @property
     def is_long(self) -> bool:
@@ -61,9 +65,3 @@ class View:
     def limited(self, incident: Incident) -> Incident:
         """The incident, with no word of the metrics that this report does not show."""
         return replace(incident, explanation=incident.explanation and incident.explanation.limited_to(self.names))
-
-    def spans(self, name: str) -> Spans:
-        watched = self.watched[name]
-        mask = watched.replay.mask[watched.panel.row_of[self.segment]]
-        panel = watched.panel.select([self.segment])
-        return Spans(panel, basis_of(watched.metric), self.calendar.for_metric(name), mask)

@@ -66,11 +66,9 @@ def snapshot_of(
     segments = {TOTAL, *leaves, *(observed["dau"].segments.segments if "dau" in observed else ())}
     parts = {segment: [leaves[leaf] for leaf in leaves if leaf.is_within(segment)] for segment in segments}
     cohorts = {segment: total_of(members) for segment, members in parts.items() if members}
-    no_hours = pd.Series([], pd.DatetimeIndex([]), float)
-    activity = Activity(cohorts, {}, no_hours, cohorts[TOTAL].days[-1].to_pydatetime())
     # Tables that stop at an early age are not at fault: they only cannot give the later retention metrics.
     unreached = frozenset(name for name in failures if name.startswith("retention"))
-    return Snapshot(end, read_at, observed, failures, activity, too_young=unreached)
+    return Snapshot(end, read_at, observed, failures, Activity(cohorts, {}), too_young=unreached)
 
 
 def _observed(metric: Metric, leaves: Mapping[Segment, Cohorts], settings: Settings) -> Observed:
@@ -78,7 +76,7 @@ def _observed(metric: Metric, leaves: Mapping[Segment, Cohorts], settings: Setti
     if age >= first.active.shape[1]:
         raise InputError(f"{metric.name} needs retention at age {age}, which no cohort in the table has.")
     sizes = np.array([leaf.sizes for leaf in leaves.values()])
-    if metric.kind == "ratio":
+    if age:  # day-N retention
         columns = {"value": np.array([leaf.active[:, age] for leaf in leaves.values()]), "per": sizes}
     else:
         columns = {"value": np.array([dau(leaf) for leaf in leaves.values()]) if metric.name == "dau" else sizes}

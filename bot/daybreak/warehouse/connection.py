@@ -48,11 +48,9 @@ def run_query(
         return database.query_as_named(with_dates(sql, database.dialect, start, end))
 
 
-def is_ready(settings: Settings, end: date, sent: list[str] | None = None) -> bool:
-    """What the readiness query says of the day before `end`. No row, or null, is no."""
-    if settings.warehouse.ready_sql is None:
-        return True
-    answer = run_query(settings.warehouse.ready_sql, settings, end - timedelta(days=1), end, sent)
+def is_ready(sql: str, settings: Settings, day: date, sent: list[str] | None = None) -> bool:
+    """What a readiness query says of a day. No row, or null, is no."""
+    answer = run_query(sql, settings, day, day + timedelta(days=1), sent)
     if answer.empty or pd.isna(first := answer.iloc[0, 0]):
         return False
     return bool(first) and str(first).lower() not in ("0", "f", "false", "n", "no")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from daybreak.config.settings import Settings
-from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings
+from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings, Source
 from daybreak.core.kinds import KINDS
 from daybreak.warehouse.metrics import metrics_of
 
@@ -63,7 +63,7 @@ def _joined(*sentences: tuple[str, bool]) -> str:
 
 
 def _days(settings: Settings) -> str:
-    sources = [*settings.metrics.values(), *filter(None, [settings.activity])]
+    sources: list[Source] = [*settings.metrics.values(), *filter(None, [settings.activity])]
     zones = sorted({source.source_timezone or settings.source_timezone for source in sources} or {"UTC"})
     cut = f"Days are cut in {settings.timezone}."
     if zones == [settings.timezone]:

@@ -23,7 +23,7 @@ _ACTIVITY: dict[str, tuple[str, Kind, Unit, int]] = {
     "stickiness": ("Stickiness", "ratio", "percent", 0),
 }
 _FOLLOW_DAU = {"wau", "mau", "stickiness"}  # their alerts would only repeat DAU's, days later
-_DECIDES_NO_VALUE = {*Watching.model_fields, "by", "unit", "factors", "metrics", "lag_days", "partition"}
+_DECIDES_NO_VALUE = {*Watching.model_fields, "by", "unit", "factors", "metrics", "lag_days", "partition", "ready_sql"}
 
 
 def metrics_of(settings: Settings) -> dict[str, Metric]:

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import pandas as pd
 from pydantic import ValidationError
 
+from daybreak.analyses.inputs import settings_for
 from daybreak.analyses.repeat.log import open_buyer_log
 from daybreak.analyses.repeat.scoring import Scoring, score
-from daybreak.analyses.source import settings_for
 from daybreak.config.load import reason_of
 from daybreak.config.repeat import RepeatSettings
 from daybreak.config.settings import Settings

@@ -1,12 +1,13 @@
 """The commands that analyse the stored data."""
 
 import re
+from contextlib import suppress
 from datetime import timedelta
 from typing import cast, get_args
 
 import pandas as pd
 
-from daybreak.alerting.watch import Watch
+from daybreak.alerting.ledger import preview
 from daybreak.analyses.explain import why as explain
 from daybreak.core.closed import blank_when_closed
 from daybreak.core.errors import InputError, TooLittleHistory
@@ -16,8 +17,8 @@ from daybreak.core.observed import Observed
 from daybreak.core.period import Period
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
-from daybreak.dataset.cohorts import cohort_outlook
-from daybreak.dataset.outlook import dau_outlook, metric_outlook
+from daybreak.dataset.project import project_dataset
+from daybreak.dataset.series import MODEL_FAILURE
 from daybreak.dataset.targets import judge_targets
 from daybreak.growth.scenario import Scenario, what_if
 from daybreak.growth.views import retention_heat_map
@@ -55,20 +56,24 @@ def report(q: Question) -> SlackMessage:
 
 
 def digest_of(q: Question, name: str) -> SlackMessage:
-    judged = q.last_run.judged()
-    if name not in judged.digests:
-        judged.digests[name] = _draw_digest(q, name, judged.watch)
-    return judged.digests[name]
+    digests = q.last_run.digests()
+    if name not in digests:
+        digests[name] = _draw_digest(q, name)
+    return digests[name]
 
 
-def _draw_digest(q: Question, name: str, watch: Watch) -> SlackMessage:
-    snapshot, style = q.last_run.as_read, q.project.settings.style
-    period = Period.last_complete(snapshot.end, q.project.config.reports[name].period, q.calendar.week_start)
-    brief = compose(q.project, name, period, snapshot, watch, changes=())
+def _draw_digest(q: Question, name: str) -> SlackMessage:
+    project, report = q.project, q.project.config.reports[name]
+    metrics, style = project.settings.metrics_of(report), project.settings.style
+    dataset = project_dataset(project, q.last_run.stored(metrics))
+    period = Period.last_complete(dataset.end, report.period, dataset.calendar.week_start)
+    brief = compose(project, name, period, preview(project, dataset, metrics), changes=())
     message, *rest = slack_digest(brief, style)
     # An answer has no thread, so a long one points to the full report as a webhook's digest does.
     *body, small_print = (slack_digest(brief, style, webhook=True)[0] if rest else message).blocks
-    footer = small_print | {"elements": [*small_print["elements"], *context(escape(q.freshness()))["elements"]]}
+    footer = small_print | {
+        "elements": [*small_print["elements"], *context(escape(q.freshness(snapshot=dataset)))["elements"]]
+    }
     return message.model_copy(update={"blocks": (*body, footer)})
 
 
@@ -76,11 +81,13 @@ def forecast(q: Question) -> SlackMessage:
     observed = q.observed(q.arguments.choice("metric", q.access.scopes))
     name, segment, horizon = observed.metric.name, q.segment(observed), _horizon(q, observed, 30)
     q.arguments.finish()
-    ahead = metric_outlook(q.last_run.whole, q.calendar, name, segment, horizon)
+    series = q.dataset.series(name, segment)
+    ahead = series.forecast(horizon)
+    if ahead.failed:
+        raise InputError(f"{name}: {MODEL_FAILURE}")
     if _table(ahead)["forecast"].isna().all():
         raise TooLittleHistory(f"{name} has too little history for a forecast.")
-    panel = narrow(observed, segment).total
-    table, actuals = _table(blank_when_closed(ahead, panel)), panel.series().dropna()
+    table, actuals = _table(blank_when_closed(ahead, series.panel)), series.panel.series(segment).dropna()
     if (last := table.last_valid_index()) is None:
         raise InputError(f"{name} never has a value on those weekdays. Ask for more days.")
     latest = (actuals.index[-1], actuals.iloc[-1])
@@ -96,7 +103,7 @@ def why(q: Question) -> SlackMessage:
     q.arguments.finish()
     found = explain(
         q.project,
-        q.last_run.whole,
+        q.dataset,
         observed.metric.name,
         first,
         last,
@@ -114,21 +121,23 @@ def why(q: Question) -> SlackMessage:
 
 
 def retention(q: Question) -> SlackMessage:
-    names = [name for name in _RETENTION if name in q.access.scopes and name in q.last_run.whole.metrics]
+    names = [name for name in _RETENTION if name in q.access.scopes and name in q.dataset.metrics]
     if not names:
         raise InputError("No report to this channel shows retention.")
-    segment = q.segment(q.last_run.whole.metrics[names[0]])
+    segment = q.segment(q.dataset.metrics[names[0]])
     q.arguments.finish()
     lines = []
     for name in filter(lambda name: q.access.sees(name, segment), names):
-        rates = narrow(q.last_run.whole.metrics[name], segment).total.series().dropna()
+        rates = narrow(q.dataset.metrics[name], segment).total.series().dropna()
         week_before = rates.get(rates.index[-1] - timedelta(weeks=1)) if len(rates) else None
         latest = (rates.index[-1], rates.iloc[-1]) if len(rates) else None
         lines.append(q.say.retention_answer(name, segment, latest, week_before))
     # The map shows every age and the cohorts' sizes.
     shows_map = all(q.access.sees(name, segment) for name in (*_RETENTION, "new_users"))
-    outlook = dau_outlook(q.last_run.whole, q.calendar, segment, 90) if shows_map else None
-    grid = retention_heat_map(outlook, "week", q.calendar.week_start) if outlook else None
+    grid = None
+    if shows_map:
+        with suppress(InputError):  # no cohorts are kept for the segment, or they are too few
+            grid = retention_heat_map(q.dataset.outlook(segment, 90), "week", q.dataset.calendar.week_start)
     return q.reply("\n".join(lines), chart=HeatMap(grid) if grid else None)
 
 
@@ -136,7 +145,7 @@ def whatif(q: Question) -> SlackMessage:
     observed = q.observed("dau")
     segment, horizon = q.segment(observed), _horizon(q, observed, 90)
     scenario = _scenario(q)
-    outlook = cohort_outlook(q.last_run.whole, q.calendar, segment, horizon)
+    outlook = q.dataset.outlook(segment, horizon)
     outcome = what_if(outlook, scenario)
     table = _table(outcome.dau).assign(baseline=outlook.dau.expected[0])
     text = q.say.whatif_answer(scenario, segment, table.index[-1], table.iloc[-1].to_dict())
@@ -166,7 +175,7 @@ def targets(q: Question) -> SlackMessage:
     visible = [goal for goal in goals if q.access.sees(goal.metric, goal.segment)]
     if not visible:
         return slack_text("No target is set for the metrics that this channel sees.")
-    statuses = judge_targets(q.last_run.whole, q.calendar, visible)
+    statuses = judge_targets(q.dataset, visible)
     return q.reply("\n".join(f"🎯 {q.say.target(status)}" for status in statuses))
 
 
@@ -185,4 +194,4 @@ def _table(ahead: Forecast) -> pd.DataFrame:
 def _chart(q: Question, observed: Observed, segment: Segment, ahead: pd.DataFrame) -> Plot:
     past = narrow(observed, segment).total.series().rename("value").tail(max(60, 2 * len(ahead)))
     title = q.say.series(observed.metric.name, segment)
-    return series_chart(observed.metric, ahead.join(past, how="outer"), events=q.calendar.events, title=title)
+    return series_chart(observed.metric, ahead.join(past, how="outer"), events=q.dataset.calendar.events, title=title)

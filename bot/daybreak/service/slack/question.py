@@ -1,17 +1,17 @@
 """One request, with all that its answer may draw on. Nothing here reaches the warehouse."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 
-from daybreak.alerting.feedback import active_mutes, list_incidents, project_calendar
-from daybreak.alerting.watch import Watch, watch
-from daybreak.core.calendar import Calendar
+from daybreak.alerting.feedback import active_mutes, list_incidents
 from daybreak.core.errors import InputError
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.segment import Segment
+from daybreak.dataset.model import Dataset
+from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import stored_snapshot
-from daybreak.dataset.whole import whole_dates
 from daybreak.project import Project, now
 from daybreak.render.charts.canvas import Chart
 from daybreak.render.charts.files import picture
@@ -21,15 +21,9 @@ from daybreak.render.templating import Words
 from daybreak.service.slack.access import Access
 from daybreak.service.slack.arguments import Arguments
 from daybreak.service.slack.request import Request
+from daybreak.state.marks import read_notes
 from daybreak.state.runs import last_activity
 from daybreak.warehouse.metrics import metrics_of
-
-
-@dataclass(frozen=True)
-class Judged:
-    watch: Watch
-    digests: dict[str, SlackMessage] = field(default_factory=dict)
-    """Those drawn so far, by report."""
 
 
 @dataclass
@@ -38,28 +32,33 @@ class LastRun:
 
     project: Project
     activity: datetime | None
-    _judged: tuple[object, Judged] | None = None
+    _feedback: object = None
+    _digests: dict[str, SlackMessage] = field(default_factory=dict)
 
     @cached_property
-    def as_read(self) -> Snapshot:
-        if snapshot := stored_snapshot(self.project):
+    def snapshot(self) -> Snapshot:
+        return self.stored(self.project.settings.metric_names)
+
+    def stored(self, metrics: Sequence[str]) -> Snapshot:
+        if snapshot := stored_snapshot(self.project, metrics):
             return snapshot
         raise InputError("There is no data yet. Answers come from the last report's run, and none has run.")
-
-    @cached_property
-    def whole(self) -> Snapshot:
-        return whole_dates(self.project, self.as_read)
 
     @cached_property
     def say(self) -> Words:
         return Words(self.project.settings.style, metrics_of(self.project.settings))
 
-    def judged(self) -> Judged:
-        """Slow, so it is kept until somebody marks, mutes or notes something."""
-        edits = (list_incidents(self.project), active_mutes(self.project), project_calendar(self.project))
-        if not self._judged or self._judged[0] != edits:
-            self._judged = edits, Judged(watch(self.project, self.as_read, live=False))
-        return self._judged[1]
+    def digests(self) -> dict[str, SlackMessage]:
+        """Those drawn so far, by report. They are slow, so they are kept until somebody marks, mutes or notes."""
+        with self.project.state.connect() as connection:
+            feedback = (
+                list_incidents(self.project, since=datetime.min),
+                active_mutes(self.project),
+                read_notes(connection),
+            )
+        if feedback != self._feedback:
+            self._feedback, self._digests = feedback, {}
+        return self._digests
 
 
 _latest: list[LastRun] = []
@@ -87,8 +86,8 @@ class Question:
         return self.last_run.say
 
     @cached_property
-    def calendar(self) -> Calendar:
-        return project_calendar(self.project)
+    def dataset(self) -> Dataset:
+        return project_dataset(self.project, self.last_run.snapshot)
 
     @property
     def today(self) -> date:
@@ -97,7 +96,7 @@ class Question:
     def observed(self, metric: str) -> Observed:
         if metric not in self.access.scopes:
             raise InputError("That needs a metric which no report to this channel shows.")
-        found = self.last_run.whole.metrics.get(metric)
+        found = self.dataset.metrics.get(metric)
         if not found or found.total.dates.empty:
             raise InputError(f"The last run has no values for {metric}. The report says why.")
         return found
@@ -105,10 +104,11 @@ class Question:
     def segment(self, observed: Observed) -> Segment:
         return self.access.segment(observed, self.arguments.pairs())
 
-    def freshness(self, observed: Observed | None = None) -> str:
+    def freshness(self, observed: Observed | None = None, snapshot: Snapshot | None = None) -> str:
         """When the warehouse was read and, for one metric, how far its values go."""
         through = (observed.total.dates[-1].to_pydatetime(), observed.total.grain) if observed else None
-        read_at = self.project.local(self.last_run.as_read.read_at)
+        snapshot = snapshot or self.last_run.snapshot
+        read_at = self.project.local(snapshot.load_of(observed.metric.name).read_at if observed else snapshot.read_at)
         return self.say.freshness(read_at, self.project.settings.timezone, through, self.project.settings.simulated)
 
     def reply(self, *paragraphs: str, chart: Chart | None = None, about: Observed | None = None) -> SlackMessage:

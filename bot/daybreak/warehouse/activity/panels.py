@@ -12,7 +12,7 @@ from daybreak.core.closed import loaded_until
 from daybreak.core.cohorts import AGES, Cohorts
 from daybreak.core.errors import TooLittleHistory
 from daybreak.core.metric import Metric
-from daybreak.core.observed import Activity, Observed
+from daybreak.core.observed import Activity, Arrivals, Observed
 from daybreak.core.panel import Panel
 from daybreak.core.period import Grain, Period
 from daybreak.core.rollup import complete_periods
@@ -70,8 +70,6 @@ class Panels:
         wanted = self.segments if self._request.every_segment else (TOTAL, *self._request.segments)
         rows = {segment: row for row, segment in enumerate(self.segments) if segment in set(wanted)}
         hours = self._tables["hours"]
-        slots = np.arange(max(self.days.start, self._counts.end - 7 * _HOURLY_WEEKS) * 24, self._counts.end * 24)
-        hourly = hours.set_index("slot")["named"].reindex(slots, fill_value=0)
         books = {grain: self._accounting(grain) for grain in GRAINS}
         return Activity(
             cohorts={segment: self._cohorts(segment, books["day"]["active"][row]) for segment, row in rows.items()},
@@ -82,10 +80,18 @@ class Panels:
                 }
                 for segment, row in rows.items()
             },
-            hourly_events=hourly.set_axis(EPOCH + pd.to_timedelta(slots, unit="h").as_unit("us")).rename(None),
-            last_event=EPOCH + timedelta(seconds=int(hours["latest"].max())),
             null_users=int(hours["anonymous"].sum()),
             future_events=self._counts.future_events,
+        )
+
+    @cached_property
+    def _arrivals(self) -> Arrivals:
+        hours = self._tables["hours"]
+        slots = np.arange(max(self.days.start, self._counts.end - 7 * _HOURLY_WEEKS) * 24, self._counts.end * 24)
+        hourly = hours.set_index("slot")["named"].reindex(slots, fill_value=0)
+        return Arrivals(
+            hourly.set_axis(EPOCH + pd.to_timedelta(slots, unit="h").as_unit("us")).rename(None),
+            EPOCH + timedelta(seconds=int(hours["latest"].max())),
         )
 
     def _retention(self, age: int) -> Panel:
@@ -154,4 +160,5 @@ class Panels:
     def _observed(self, metric: Metric, panel: Panel, periods: dict[Grain, Panel] | None = None) -> Observed:
         watched = sorted((s for s in self.segments if 1 <= len(s) <= 2), key=lambda s: (len(s), s.dimensions))
         leaves = [segment for segment in self.segments if len(segment) == len(metric.dimensions)]
-        return Observed(metric, panel.select([TOTAL]), panel.select(watched), panel.select(leaves), periods or {})
+        total, arrivals = panel.select([TOTAL]), self._arrivals if self._request.has_cohorts else None
+        return Observed(metric, total, panel.select(watched), panel.select(leaves), periods or {}, arrivals)

@@ -1,11 +1,9 @@
-"""What all sources share: the user's options, the settings and the calendar."""
+"""The options with which a user names and describes data."""
 
 import datetime as dt
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict
 
@@ -16,13 +14,9 @@ from daybreak.config.load import reason_of
 from daybreak.config.project import load_config
 from daybreak.config.settings import Settings
 from daybreak.core.calendar import Calendar, Event
-from daybreak.core.errors import InputError, TooLittleHistory
-from daybreak.core.metric import Kind, Metric
-from daybreak.core.observed import Observed, Snapshot
-from daybreak.core.panel import Panel
+from daybreak.core.errors import InputError
+from daybreak.core.metric import Kind
 from daybreak.core.period import Grain, midnight, read_day
-from daybreak.core.rollup import roll_up
-from daybreak.project import Project
 from daybreak.warehouse.files import Spelling, Table, read_table
 
 Data: TypeAlias = str | Path | pd.DataFrame | pd.Series
@@ -109,48 +103,15 @@ def end_of(as_of: dt.date | str | None) -> dt.datetime | None:
     return midnight(day) + dt.timedelta(days=1)
 
 
-class Source(ABC):
-    project: Project | None = None
-    snapshot: Snapshot | None = None
-    """Set, as `project` is, when the data was a metric's name."""
-    metric: Metric
-    count: int
-    """How many series `independent` yields."""
-
-    def __init__(self, reading: ReadOptions, settings: Settings) -> None:
-        self.reading, self.settings = reading, settings
-        self.by, self.end = names_in(reading.get("by")), end_of(reading.get("as_of"))
-        self.spelling = spelling_of(reading)
-
-    @abstractmethod
-    def observed(self) -> Observed:
-        """One metric, whose dimensions are `by`."""
-
-    @abstractmethod
-    def independent(self) -> Iterator[Panel]:
-        """Each combination of `by` as a series of its own, in panels whose series all end on the last date."""
-
-    @cached_property
-    def calendar(self) -> Calendar:
-        calendar = self.settings.calendar.for_metric(self.metric.name)
-        if (events := self.reading.get("events")) is None:
-            return calendar
-        return replace(calendar, events=calendar.events + read_events(events, replace(self.spelling, sheet=None)))
-
-    def rolled_up(self, observed: Observed) -> Observed:
-        grain = self.reading.get("grain") or observed.total.grain
-        rolled = roll_up(observed, grain, self.settings.calendar.week_start)
-        if rolled.total.dates.empty:
-            raise TooLittleHistory(f"{observed.metric.name} has no complete {grain}. Change --grain.")
-        return rolled
-
-
-def read_events(data: Path | str | pd.DataFrame, spelling: Spelling) -> tuple[Event, ...]:
-    """The user's events, from rows of `name`, `start` and an optional `end`."""
+def with_events(calendar: Calendar, data: Path | str | pd.DataFrame | None, spelling: Spelling) -> Calendar:
+    """Adds the user's events, from rows of `name`, `start` and an optional `end`."""
+    if data is None:
+        return calendar
+    spelling = replace(spelling, sheet=None)
     rows = read_table(as_table(data), dates=["start", "end"], texts=["name"], optional=["end"], spelling=spelling)
     ends = rows.get("end", rows["start"]).fillna(rows["start"])
     if len(wrong := rows.index[rows["name"].isna() | (ends < rows["start"])]):
         raise InputError(f"The events, row {wrong[0]}: an event needs a name, and must not end before it starts.")
     names = rows["name"].astype(str)
     names = names.groupby(folded(names)).transform("first")  # Sale and sale share one effect
-    return tuple(map(Event, names, rows["start"].dt.date, ends.dt.date))
+    return replace(calendar, events=(*calendar.events, *map(Event, names, rows["start"].dt.date, ends.dt.date)))

@@ -2,25 +2,40 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from daybreak.analyses.source.base import Data, ReadOptions, Source, as_table, file_settings
-from daybreak.analyses.source.rows import Rows
+from daybreak.analyses.inputs.base import Input, rolled_up
+from daybreak.analyses.inputs.options import (
+    Data,
+    ReadOptions,
+    as_table,
+    end_of,
+    file_settings,
+    spelling_of,
+    with_events,
+)
+from daybreak.analyses.inputs.rows import Rows
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.metric import Metric
-from daybreak.core.observed import Observed
+from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.panel import Panel
 from daybreak.core.period import Period
+from daybreak.dataset.model import Dataset
+from daybreak.dataset.series import MetricSeries
+from daybreak.project import now
 from daybreak.warehouse import tidy
 
 _SERIES_PER_PANEL = 1000
 
 
-class TableSource(Source):
+class TableInput(Input):
     def __init__(self, data: Data, reading: ReadOptions) -> None:
-        super().__init__(reading, file_settings(reading))
+        self.settings, self._as_of = file_settings(reading), reading.get("as_of")
+        self._end = end_of(self._as_of)
+        self._calendar = with_events(self.settings.calendar, reading.get("events"), spelling_of(reading))
         kind = reading.get("kind") or ("ratio" if reading.get("per") else "sum")
         if (kind == "ratio") != bool(reading.get("per")):
             raise InputError("--kind ratio and --per go together: a ratio needs the column of its denominators.")
@@ -30,15 +45,17 @@ class TableSource(Source):
         name = reading.get("value") or ("value" if isinstance(table, pd.DataFrame) else table.stem)
         self._as_given = Metric(name, kind=kind, grain=self._rows.grain, dimensions=self.by)
         self.metric = replace(self._as_given, grain=reading.get("grain") or self._rows.grain)
-        if kind == "distinct" and self.metric != self._as_given:
+        if self.metric.arithmetic.is_recounted and self.metric != self._as_given:
             raise InputError("A distinct count does not add up across dates, so --grain cannot roll it up.")
 
-    def observed(self) -> Observed:
+    @cached_property
+    def dataset(self) -> Dataset:
         (rows,) = self._until_end(iter([self._rows.whole()]))
-        adds = self.metric.kind in ("sum", "ratio") and bool(self._rows.telling_columns())
-        return self.rolled_up(tidy.observe(rows, self._as_given, limits=self.settings.limits, add_duplicates=adds))
+        arithmetic = self.metric.arithmetic
+        adds = not (arithmetic.is_stock or arithmetic.is_recounted) and bool(self._rows.telling_columns())
+        return self._dataset_of(tidy.observe(rows, self._as_given, limits=self.settings.limits, add_duplicates=adds))
 
-    def independent(self) -> Iterator[Panel]:
+    def independent(self) -> Iterator[MetricSeries]:
         for rows in self._until_end(self._rows.parts()):
             try:
                 panel = tidy.independent(rows, self._as_given, limits=self.settings.limits)
@@ -49,26 +66,35 @@ class TableSource(Source):
                         "Name the columns that tell series apart with --by, or add the rows up with --total."
                     ) from error
                 raise
-            yield from map(self._rolled_series, _by_last_date(panel))
+            for part in map(self._rolled_series, _by_last_date(panel)):
+                none = part.select([])
+                yield self._dataset_of(Observed(self.metric, part, none, none)).series_on(self.metric.name, part)
+
+    def _dataset_of(self, observed: Observed) -> Dataset:
+        """A file is never late: it ends where its rows do."""
+        observed = rolled_up(observed, self.metric.grain, self.settings)
+        snapshot = Snapshot(observed.total.end, now(), {self.metric.name: observed})
+        return Dataset.of(snapshot, self._calendar, self.settings.timezone, is_whole=True)
 
     def _until_end(self, parts: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         found = False
         for part in parts:
-            rows = part[part["date"].dt.tz_localize(None) < self.end] if self.end else part
+            rows = part[part["date"].dt.tz_localize(None) < self._end] if self._end else part
             if not rows.empty:
                 found = True
                 yield rows
         if not found:
-            raise InputError(f"{self._rows.where} has no rows up to {self.reading.get('as_of')}. Change --as-of.")
+            raise InputError(f"{self._rows.where} has no rows up to {self._as_of}. Change --as-of.")
 
     def _rolled_series(self, panel: Panel) -> Panel:
         if self.metric == self._as_given:
             return panel
         try:
-            rolled = self.rolled_up(Observed(self._as_given, panel, panel.select([]), panel.select([]))).total
+            given = Observed(self._as_given, panel, panel.select([]), panel.select([]))
+            rolled = rolled_up(given, self.metric.grain, self.settings).total
         except TooLittleHistory:
             # These series stay in the result, blank, and hold back no others.
-            period = Period.containing(panel.dates[-1], self.metric.grain, self.calendar.week_start)
+            period = Period.containing(panel.dates[-1], self.metric.grain, self._calendar.week_start)
             blank = np.full((len(panel.segments), 1), np.nan)
             return Panel(pd.DatetimeIndex([period.start]), blank, panel.segments, period.grain)
         # A series that starts within a period has only a part of that period's sum.

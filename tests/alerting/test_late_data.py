@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 from daybreak.alerting.feedback import list_incidents
-from daybreak.alerting.watch import watch
 from daybreak.dataset.snapshot import read_snapshot
 from tests.support.projects import write_project
-from tests.support.watching import Mornings, day, quiet, rows
+from tests.support.watching import Mornings, day, quiet, rows, watch
 
 STRICT = "[alerts]\nsensitivity = 0.2"
 
@@ -26,20 +25,20 @@ def watch_log(tmp_path, is_kept, open_hours=24):
 
 def test_events_that_stop_at_two_are_late_and_open_no_incident(tmp_path):
     watched = watch_log(tmp_path, lambda ts: ts < day(49) + timedelta(hours=14))
-    late = watched.late["dau"]
+    late = watched.dataset.late["dau"]
     assert (late.reason, late.due, late.through, late.last_event.hour) == ("stopped", day(49), day(48), 13)
-    assert watched.metrics["dau"].panel.dates[-1] == day(48)
-    assert watched.metrics["retention_d7"].panel.dates[-1] == day(41)
+    assert watched.metrics["dau"].series.panel.dates[-1] == day(48)
+    assert watched.metrics["retention_d7"].series.panel.dates[-1] == day(41)
     assert not [incident for incident in watched.incidents if incident.opened >= day(49)]
 
 
 def test_a_gap_with_events_after_it_is_an_outage(tmp_path):
     watched = watch_log(tmp_path, lambda ts: ~ts.between(day(49) + timedelta(hours=10), day(50)))
-    assert (watched.late, watched.metrics["dau"].verdict().status) == ({}, "alert")
+    assert (watched.dataset.late, watched.metrics["dau"].assessment().status) == ({}, "alert")
 
 
 def test_a_shop_that_always_closes_at_two_is_not_late(tmp_path):
-    assert watch_log(tmp_path, lambda ts: ts < day(50), open_hours=14).late == {}
+    assert watch_log(tmp_path, lambda ts: ts < day(50), open_hours=14).dataset.late == {}
 
 
 def test_a_stale_metric_holds_back_no_other_and_is_judged_when_it_arrives(tmp_path):
@@ -48,7 +47,9 @@ def test_a_stale_metric_holds_back_no_other_and_is_judged_when_it_arrives(tmp_pa
     mornings = Mornings(tmp_path, {"sales": rows(values), "tips": rows(values)[:120]}, extra=STRICT)
     mornings.watch(119)
     watched = mornings.watch(120)
-    assert {name: (late.reason, late.through) for name, late in watched.late.items()} == {"tips": ("stale", day(119))}
+    assert {name: (late.reason, late.through) for name, late in watched.dataset.late.items()} == {
+        "tips": ("stale", day(119))
+    }
     assert [change.metric for change in watched.changes] == ["sales"]
     mornings.tables["tips"] = rows(values)
     assert [change.metric for change in mornings.watch(120).changes] == ["tips"]
@@ -58,12 +59,12 @@ def test_a_day_is_not_judged_until_the_warehouse_is_ready(tmp_path):
     values = quiet()
     values[120] /= 2
     watched = Mornings(tmp_path, {"sales": rows(values)}, extra=STRICT).watch(120, ready=False)
-    assert (watched.late["sales"].reason, watched.incidents) == ("not_ready", ())
+    assert (watched.dataset.late["sales"].reason, watched.incidents) == ("not_ready", ())
 
 
 def test_a_lagging_metric_is_judged_at_its_own_newest_date(tmp_path):
     watched = Mornings(tmp_path, {"sales": rows(quiet())[:118]}, settings="lag_days = 3").watch(120)
-    assert (watched.late, watched.metrics["sales"].verdict().reading.date) == ({}, day(117))
+    assert (watched.dataset.late, watched.metrics["sales"].assessment().reading.date) == ({}, day(117))
 
 
 def test_the_usual_shortfall_is_learnt_and_allowed_for_but_hides_no_outage(tmp_path):
@@ -73,11 +74,11 @@ def test_the_usual_shortfall_is_learnt_and_allowed_for_but_hides_no_outage(tmp_p
         mornings.tables["sales"] = rows(np.append(values[:number], values[number] * share))
         return mornings.watch(number)
 
-    assert not first_read(110, 0.85).metrics["sales"].verdict().provisional
+    assert not first_read(110, 0.85).metrics["sales"].assessment().provisional
     for number in range(111, 118):
         first_read(number, 0.85)
     watched = first_read(118, 0.85)
-    verdict = watched.metrics["sales"].verdict()
+    verdict = watched.metrics["sales"].assessment()
     assert (verdict.status, watched.changes) == ("normal", ())
     assert (verdict.shortfall, verdict.reading.value) == pytest.approx((0.15, values[118] * 0.85))
     assert [change.kind for change in first_read(119, 0.5).changes] == ["opened"]

@@ -6,7 +6,6 @@ import pytest
 from sqlalchemy import func, select
 
 from daybreak.alerting.feedback import list_incidents
-from daybreak.alerting.watch import watch
 from daybreak.analyses.detect import detect
 from daybreak.anomalies.incident import by_message
 from daybreak.core.observed import Snapshot
@@ -16,7 +15,7 @@ from daybreak.state.database import metadata
 from daybreak.state.incidents import editing, prune_incidents
 from daybreak.warehouse.metrics import metrics_of
 from daybreak.warehouse.tidy import observe
-from tests.support.watching import Mornings, by_country, day, quiet, rows
+from tests.support.watching import Mornings, by_country, day, quiet, rows, watch
 
 FRANCE = Segment.of({"country": "FR"})
 STRICT = "[alerts]\nsensitivity = 0.2"
@@ -42,7 +41,7 @@ def test_an_outage_opens_once_and_its_end_is_a_recovery_and_no_spike(tmp_path):
     assert mornings.told(range(119, 140)) == [("opened", 120), ("recovered", 128)]
     (incident,) = list_incidents(mornings.project, since=day(0))
     assert [reading.change for reading in incident.readings] == pytest.approx([-0.4] * 8 + [0], abs=0.06)
-    assert mornings.watch(139).metrics["sales"].verdict(date=day(128)).status == "normal"
+    assert mornings.watch(139).metrics["sales"].assessment(date=day(128)).status == "normal"
 
 
 def test_a_lasting_outage_never_recovers_and_closes_saying_how_low_it_still_is(tmp_path):
@@ -72,7 +71,7 @@ def test_a_first_run_announces_only_what_is_still_open(tmp_path):
     mornings = sales(tmp_path, (100, 0.5), (np.s_[119:125], 0.5))
     watched = mornings.watch(121)
     assert [(change.kind, change.incident.opened) for change in watched.changes] == [("opened", day(119))]
-    assert [i.opened for i in watched.incidents_in(day(98), day(105), ["sales"])] == [day(100)]
+    assert [i.opened for i in watched.incidents] == [day(100), day(119)]
     assert opening_changes(mornings.project, ["sales"]) == list(watched.changes)
 
 
@@ -101,7 +100,7 @@ def test_a_preview_shows_the_incident_and_writes_nothing(tmp_path):
     mornings = sales(tmp_path, (120, 0.5))
     watched = mornings.watch(120, live=False)
     assert [incident.state for incident in watched.incidents] == ["open"]
-    assert watched.metrics["sales"].verdict().status == "alert"
+    assert watched.metrics["sales"].assessment().status == "alert"
     with mornings.project.state.connect() as connection:
         for name in ("incidents", "changes", "verdicts"):
             assert connection.scalar(select(func.count()).select_from(metadata.tables[name])) == 0
@@ -125,18 +124,16 @@ def test_a_changed_definition_starts_a_new_series(tmp_path):
     assert (watched.changes, watched.incidents, list_incidents(after.project)) == ((), (), ())
 
 
-def test_too_little_history_is_one_metrics_message(tmp_path):
+def test_too_little_history_in_one_metric_holds_back_no_other(tmp_path):
     values = quiet()
     values[120] /= 2
     watched = Mornings(tmp_path, {"sales": rows(values), "tips": rows(quiet())[118:]}, extra=STRICT).watch(120)
-    assert list(watched.problems) == ["tips"]
-    assert "too little history" in watched.problems["tips"]
-    assert [watched.metrics[name].verdict().status for name in ("sales", "tips")] == ["alert", "unjudged"]
+    assert [watched.metrics[name].assessment().status for name in ("sales", "tips")] == ["alert", "unjudged"]
 
 
 def test_a_value_outside_its_band_is_unusual_but_no_alert(tmp_path):
     watched = sales(tmp_path, (120, 0.85), settings="min_change = 0.3").watch(120)
-    assert (watched.metrics["sales"].verdict().status, watched.incidents) == ("unusual", ())
+    assert (watched.metrics["sales"].assessment().status, watched.incidents) == ("unusual", ())
 
 
 def test_a_metric_with_alerts_off_opens_nothing(tmp_path):
@@ -146,7 +143,7 @@ def test_a_metric_with_alerts_off_opens_nothing(tmp_path):
 def test_a_small_segment_alerts_while_the_total_hides_it(tmp_path):
     watched = Mornings(tmp_path, {"sales": countries(FR=(120, 0.3))}, extra=STRICT).watch(120)
     assert [incident.segment for incident in watched.incidents] == [FRANCE]
-    assert watched.metrics["sales"].verdict(TOTAL).status != "alert"
+    assert watched.metrics["sales"].assessment(TOTAL).status != "alert"
 
 
 def test_a_total_does_not_get_used_to_its_segments_incident(tmp_path):
@@ -156,8 +153,8 @@ def test_a_total_does_not_get_used_to_its_segments_incident(tmp_path):
     watched = Mornings(tmp_path, {"sales": table}, extra=STRICT).watch(132)
     assert [incident.segment for incident in watched.incidents] == [FRANCE]
     total = watched.metrics["sales"]
-    assert total.verdict().reading.expected == pytest.approx(total.replay.paths[0, 120, 12])
-    assert total.verdict().reading.expected > 1.05 * total.replay.past.expected[0, -1]
+    assert total.assessment().reading.expected == pytest.approx(total.scores.replay.paths[0, 120, 12])
+    assert total.assessment().reading.expected > 1.05 * total.scores.replay.past.expected[0, -1]
 
 
 def test_a_large_segments_outage_is_one_incident_on_the_total_that_names_it(tmp_path):

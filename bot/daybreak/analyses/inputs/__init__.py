@@ -1,18 +1,18 @@
-"""What an analysis command works on: a configured metric's name, a file with no config, or a DataFrame."""
+"""Turns what a user names into a Dataset: a configured metric, a file with no config, or a DataFrame."""
 
 from typing import Literal, Unpack, get_args, get_origin, get_type_hints
 
-from daybreak.analyses.source.base import Data, ReadOptions, Source, is_file, settings_for
-from daybreak.analyses.source.configured import ConfiguredSource
-from daybreak.analyses.source.tabular import TableSource
+from daybreak.analyses.inputs.base import Input, configured_input
+from daybreak.analyses.inputs.options import Data, ReadOptions, is_file, settings_for
+from daybreak.analyses.inputs.table import TableInput
 from daybreak.core.errors import InputError, suggest
 
-__all__ = ["ConfiguredSource", "Data", "ReadOptions", "Source", "is_file", "open_source", "settings_for"]
+__all__ = ["Data", "Input", "ReadOptions", "open_input", "settings_for"]
 
 
-def open_source(data: Data, **reading: Unpack[ReadOptions]) -> Source:
+def open_input(data: Data, **reading: Unpack[ReadOptions]) -> Input:
     _check(reading)
-    return TableSource(data, reading) if is_file(data) else ConfiguredSource(str(data), reading)
+    return TableInput(data, reading) if is_file(data) else configured_input(str(data), reading)
 
 
 def _check(reading: ReadOptions) -> None:

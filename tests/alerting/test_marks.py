@@ -3,7 +3,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from daybreak.alerting.feedback import active_mutes, mark, mute, note, project_calendar, unmute
+from daybreak.alerting.feedback import active_mutes, mark, mute, note, unmute
 from daybreak.core.errors import InputError
 from daybreak.reporting.news import changes_after
 from tests.support.watching import Mornings, day, quiet, rows
@@ -49,7 +49,7 @@ def test_an_outage_marked_real_stays_out_of_the_outlook(tmp_path):
     unmarked = mornings.watch(131)
     mark(mornings.project, unmarked.incidents[0].id, "real", by="U1")
     marked = mornings.watch(131)
-    before, after = (watched.metrics["sales"].replay.ahead.expected[0, 1] for watched in (unmarked, marked))
+    before, after = (watched.metrics["sales"].series.forecast(2).expected[0, 1] for watched in (unmarked, marked))
     assert before < 8_000
     assert after == pytest.approx(10_000, rel=0.05)
     assert marked.incidents[0].state == "open"
@@ -60,8 +60,8 @@ def test_an_incident_within_a_mute_is_shown_but_never_announced(tmp_path):
     with mornings.after(119):
         mute(mornings.project, "sales", timedelta(days=1.5), by="U1")
     watched = mornings.watch(120)
-    assert (watched.changes, watched.is_muted(watched.incidents[0]), watched.mutes[0].by) == ((), True, "U1")
-    assert mornings.watch(121).mutes == ()
+    assert (watched.changes, watched.is_muted(watched.incidents[0]), watched.ledger.mutes[0].by) == ((), True, "U1")
+    assert mornings.watch(121).ledger.mutes == ()
     assert logged(mornings) == []
 
 
@@ -84,7 +84,7 @@ def test_a_mute_holds_back_an_announced_incidents_changes_until_it_is_lifted(tmp
 def test_a_noted_event_opens_no_incident(tmp_path):
     mornings = outage(tmp_path, np.s_[121:126], 0.3)
     event = note(mornings.project, "Refit", day(121).date(), day(125).date(), by="U1")
-    assert project_calendar(mornings.project).events == (event,)
+    assert mornings.watch(119).dataset.calendar.events == (event,)
     assert mornings.told([121, 123, 126, 140]) == []
 
 

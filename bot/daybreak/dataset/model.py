@@ -1,0 +1,123 @@
+"""The Dataset: metrics with late dates cut, and with their calendar and masks. Everything else asks it."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+
+from daybreak.anomalies.shortfall import NO_SHORTFALL, usual_shortfall
+from daybreak.core.arrays import Flags
+from daybreak.core.calendar import Calendar
+from daybreak.core.errors import InputError
+from daybreak.core.observed import Lateness, Snapshot
+from daybreak.core.panel import Panel
+from daybreak.core.period import Grain, is_shorter
+from daybreak.core.rollup import narrow, roll_up
+from daybreak.core.segment import TOTAL, Segment
+from daybreak.dataset.completeness import late_metrics, whole_dates
+from daybreak.dataset.series import MetricSeries
+from daybreak.growth.model import outlook_by
+from daybreak.growth.outlook import History, Outlook
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """Dates not to learn from, in every series of a metric that overlaps a segment."""
+
+    metric: str
+    segment: Segment
+    first: datetime
+    last: datetime | None
+    """None runs to the newest date."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dataset(Snapshot):
+    calendar: Calendar
+    timezone: str
+    late: Mapping[str, Lateness] = field(default_factory=dict)
+    exclusions: tuple[Exclusion, ...] = ()
+    first_readings: Mapping[str, Mapping[datetime, float]] = field(default_factory=dict)
+    """For each metric whose newest date has only just ended, how its earlier dates first read."""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot, calendar: Calendar, timezone: str, *, is_whole: bool = False) -> Self:
+        """`is_whole` takes the user's word that the data is complete up to the snapshot's end."""
+        late = {} if is_whole else late_metrics(snapshot)
+        whole = whole_dates(snapshot, late, calendar.week_start)
+        return cls(**vars(whole), calendar=calendar, timezone=timezone, late=late)
+
+    def series(self, name: str, segment: Segment = TOTAL) -> MetricSeries:
+        """A metric's total, or one of its segments."""
+        return self.series_on(name, self._row(name, segment))
+
+    def monitored(self, name: str, scopes: Iterable[Segment] = ()) -> MetricSeries:
+        """The series that can alert: the total, the watched segments, and any of `scopes` that is deeper than those."""
+        observed = self.metrics[name]
+        panels = [observed.total, observed.segments]
+        for scope in scopes:
+            if scope != TOTAL and scope not in observed.segments.row_of:
+                with suppress(InputError):  # The report that asks for it says so.
+                    panels.append(self._row(name, scope))
+        return self.series_on(name, Panel.stacked(panels))
+
+    def series_on(self, name: str, panel: Panel) -> MetricSeries:
+        """Any rows of a metric's panels."""
+        observed, readings = self.metrics[name], self.first_readings.get(name)
+        follows_cohorts = name == "dau" or (name == "new_users" and observed.metric.model == "default")
+        has_cohorts = self.activity.cohorts if self.activity and follows_cohorts and panel.grain == "day" else {}
+        return MetricSeries(
+            observed.metric,
+            panel,
+            self.calendar.for_metric(name),
+            self.timezone,
+            self._mask([name], panel),
+            usual_shortfall(observed.total, readings) if readings else NO_SHORTFALL,
+            {segment: self.history(segment) for segment in panel.segments if segment in has_cohorts},
+        )
+
+    def history(self, segment: Segment = TOTAL) -> History:
+        """What the cohort model learns from."""
+        if not self.activity or "dau" not in self.metrics:
+            raise InputError(
+                self.failures.get("dau", "There are no cohorts. Add [activity] or [cohorts] to the config.")
+            )
+        if segment not in self.activity.cohorts:
+            raise InputError(
+                f"No cohorts are kept for {segment}. They are for each segment that a report or target names."
+            )
+        cohorts = self.activity.cohorts[segment]
+        reported = self._row("dau", segment).series(segment).reindex(cohorts.days)
+        dau = Panel(cohorts.days, np.nan_to_num(reported.to_numpy())[None], (segment,))
+        return History(cohorts, dau.values[0], self.calendar, segment, self._mask(["dau", "new_users"], dau)[0])
+
+    def outlook(self, segment: Segment, horizon: int, model: str | None = None) -> Outlook:
+        """DAU's forecast with the cohorts that it is made of."""
+        history = self.history(segment)
+        return outlook_by(model or self.metrics["dau"].metric.model, history, horizon)
+
+    def rolled_up(self, grain: Grain) -> Self:
+        """Each metric in complete periods of that grain, unless its own dates are longer."""
+        metrics = {
+            name: roll_up(observed, grain, self.calendar.week_start)
+            for name, observed in self.metrics.items()
+            if is_shorter(observed.total.grain, grain)
+        }
+        first_readings = {name: found for name, found in self.first_readings.items() if name not in metrics}
+        return replace(self, metrics={**self.metrics, **metrics}, first_readings=first_readings)
+
+    def _row(self, name: str, segment: Segment) -> Panel:
+        return replace(narrow(self.metrics[name], segment).total, segments=(segment,))
+
+    def _mask(self, names: Iterable[str], panel: Panel) -> Flags:
+        mask = np.zeros(panel.values.shape, bool)
+        for exclusion in self.exclusions:
+            if exclusion.metric in names:
+                first = max(panel.dates.searchsorted(exclusion.first, side="right") - 1, 0)
+                end = panel.dates.searchsorted(exclusion.last, side="right") if exclusion.last else None
+                if exclusion.first < panel.end:
+                    mask[[segment.overlaps(exclusion.segment) for segment in panel.segments], first:end] = True
+        return mask
