@@ -31,11 +31,8 @@ TURNED_OFF = {
     "Weekly pattern of each segment": {"PATTERN_PRIOR": 1e12},
     "Winsorized baselines": {"WINSOR_LIMIT": 1e9},
     "Least share for a cause": {"CAUSE_SHARE": 1e-9},
-    "Least share for an answer": {"ANSWER_SHARE": 0},
     "Contrast with the rest": {"CONTRAST": 1},
     "Significance": {"SIGNIFICANCE": 0},
-    "Penalty for each dimension": {"DIMENSION_PENALTY": 0},
-    "Stray leaves": {"STRAY_LEAVES": 1e-300},
 }
 
 

@@ -45,8 +45,8 @@ def quiet_rows(seed: int, side: int) -> pd.DataFrame:
 def count_false_alarms(seed: int, side: int, sensitivity: float) -> int:
     rows = quiet_rows(seed, side)
     ratio = {"per": "visits"} if "visits" in rows else {}
-    verdicts = detect(rows, by="region,product", total=True, sensitivity=sensitivity, **ratio)
-    opened = verdicts.groupby("incident")["date"].min()
+    assessed = detect(rows, by="region,product", total=True, sensitivity=sensitivity, **ratio)
+    opened = assessed.groupby("incident")["date"].min()
     return int((opened >= rows["date"][HISTORY]).sum())
 
 

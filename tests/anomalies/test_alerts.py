@@ -6,6 +6,13 @@ from hypothesis import strategies as st
 
 from benchmarks.false_alarms import count_false_alarms, poisson_bound
 from daybreak.analyses.detect import detect
+from daybreak.anomalies.lifecycle import advance, suppression_reason
+from daybreak.anomalies.monitor import Monitor
+from daybreak.anomalies.scores import LEADS, Scores
+from daybreak.core.calendar import Calendar, Event
+from daybreak.core.metric import Metric
+from daybreak.core.panel import Panel
+from daybreak.forecast.engine import forecast, replay
 from tests.support.watching import FIRST_DAY, day, quiet, rows
 
 
@@ -59,6 +66,42 @@ def test_a_closed_day_neither_alerts_nor_ends_an_outage():
     table = detect(rows(changed((np.s_[6::7], 0), (np.s_[122:129], 0.5))), sensitivity=0.2)
     assert table["incident"].dropna().index.tolist() == list(range(122, 129))
     assert table["incident"].nunique() == 1
+
+
+def test_a_shop_that_closes_on_sundays_is_not_taken_for_a_small_one():
+    values = changed((np.s_[6::7], 0), (np.s_[30:100:23], 3), (150, 0.7))
+    assert 150 in alerts(values)
+
+
+@pytest.mark.parametrize(("grain", "dates", "start", "length"), [("day", 160, 120, 10), ("hour", 840, 700, 40)])
+def test_the_bands_during_an_incident_are_the_engines_from_before_it(grain, dates, start, length):
+    index = pd.date_range(FIRST_DAY, periods=dates, freq={"day": "D", "hour": "h"}[grain])
+    values = np.random.default_rng(3).normal(1000, 20, dates)
+    values[start : start + length] *= 0.5
+    shown = detect(pd.DataFrame({"date": index, "value": values}), sensitivity=0.2)[start : start + length]
+    before = forecast(Panel(index[:start], values[None, :start], grain=grain), length)
+    assert shown["alert"].all()
+    for column in ("expected", "lo_95", "hi_95"):
+        np.testing.assert_allclose(shown[column], getattr(before, column)[0], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("reason", "change", "t", "min_change", "events"),
+    [
+        (None, (120, 0.7), 120, 0, ()),
+        ("below_min_change", (120, 0.7), 120, 0.5, ()),
+        ("declared_event", (np.s_[122:125], 1.6), 122, 0, (Event("TV", day(120).date(), day(124).date()),)),
+        ("known_incident", (np.s_[120:125], 0.5), 121, 0, ()),
+        ("rebound", (np.s_[110:120], 0.5), 120, 0, ()),
+    ],
+)
+def test_a_signal_that_opens_no_incident_has_a_named_reason(reason, change, t, min_change, events):
+    values = changed(change)
+    panel = Panel(pd.date_range(FIRST_DAY, periods=len(values)), values[None])
+    scores = Scores(replay(panel, Calendar(events=events), leads=LEADS))
+    monitor = Monitor(Metric("m", min_change=min_change), scores, [0], 0.2)
+    incidents, _ = advance(monitor, [], range(t))
+    assert suppression_reason(monitor, incidents, monitor.signals[t][-1]) == reason
 
 
 def test_a_missing_day_neither_alerts_nor_ends_an_outage():
@@ -159,18 +202,18 @@ def test_an_hourly_outage_is_one_incident_through_a_brief_lull():
 def test_the_hour_that_the_clocks_repeat_is_no_spike():
     hours = pd.date_range("2026-10-05", "2026-11-05", freq="h", tz="UTC")
     table = pd.DataFrame({"date": hours, "value": np.random.default_rng(3).poisson(1000, len(hours))})
-    verdicts = detect(table, timezone="America/New_York", sensitivity=0.2).set_index("date")
-    assert pd.isna(verdicts.loc["2026-11-01 01:00", "value"])
-    assert not verdicts["alert"].any()
+    assessed = detect(table, timezone="America/New_York", sensitivity=0.2).set_index("date")
+    assert pd.isna(assessed.loc["2026-11-01 01:00", "value"])
+    assert not assessed["alert"].any()
 
 
 @given(st.integers(0, 10_000), st.integers(30, 159))
-def test_no_verdict_changes_when_later_rows_are_added(seed, cut):
+def test_no_assessment_changes_when_later_rows_are_added(seed, cut):
     random = np.random.default_rng(seed)
     values = quiet(seed=seed) * np.repeat(random.choice([1, 1, 1, 1, 0.5, 2, 0], 40), 4)
     pd.testing.assert_frame_equal(detect(rows(values[:cut])), detect(rows(values))[:cut], rtol=1e-4)
 
 
-def test_quiet_segments_keep_to_the_budget():
+def test_quiet_segments_keep_to_the_false_alarm_rate():
     found = [count_false_alarms(seed, side=10, sensitivity=2) for seed in range(6)]
     assert sum(found) <= poisson_bound(2 * len(found))

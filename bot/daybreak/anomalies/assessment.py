@@ -10,7 +10,7 @@ Status = Literal["normal", "unusual", "alert", "unjudged"]
 
 @dataclass(frozen=True)
 class Observation:
-    """A value beside its forecast. None is missing, still to come, or too little history."""
+    """A value beside its forecast. None means missing, still to come, or too little history to forecast."""
 
     date: datetime
     value: float | None
@@ -45,7 +45,7 @@ class Assessment:
 
 @dataclass(frozen=True)
 class Correction:
-    """A date already reported, restated enough to change its verdict."""
+    """A date already reported, restated enough to change its assessment."""
 
     before: Assessment
     after: Assessment

@@ -1,10 +1,11 @@
-"""Incidents, and what can happen to them."""
+"""Incidents, and what can happen to them. They are stored as JSON, so renaming a field needs a migration."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Literal, Self
 
+from daybreak.anomalies import tuning
 from daybreak.anomalies.assessment import Correction, Observation
 from daybreak.core.explanation import Explanation
 from daybreak.core.period import Grain
@@ -16,11 +17,11 @@ State = Literal["open", "recovered", "accepted", "expired", "corrected"]
 ChangeKind = Literal["opened", "escalated", "recovered", "accepted", "expired", "corrected"]
 MarkKind = Literal["expected", "real"]
 
-BENT = timedelta(days=7)
-
 
 @dataclass(frozen=True)
 class Mark:
+    """What somebody said of an incident in Slack."""
+
     kind: MarkKind
     by: str
     at: datetime
@@ -43,15 +44,15 @@ class Incident:
     """The first abnormal date. For a drift it is earlier than `opened`."""
     opened: datetime
     origin: datetime
-    """The baseline is the forecast made before this date: `start`, or for a quick repeat the first incident's."""
+    """The baseline is the forecast made before this date. It is `start`, or for a relapse the earlier incident's."""
     focus: Segment
-    """The series that stood out most."""
+    """The series with the highest score when it opened: `segment`, or one within it."""
     readings: tuple[Observation, ...]
     """From `start` to the last date judged, each against the baseline."""
     abnormal: tuple[datetime, ...]
     """`opened`, and each later date on which it was still abnormal."""
     announced: float
-    """How far it was from the baseline, on a log scale, when it opened or last escalated."""
+    """The size of its residual when it opened or last escalated."""
     scope: Segment = TOTAL
     """A report that is limited to a segment has incidents of its own, which name nothing outside it."""
     threshold: float | None = None
@@ -86,10 +87,10 @@ class Incident:
 
     @property
     def baseline_ends(self) -> datetime:
-        """The last date to judge against the baseline. Several bad dates bend the forecast for a while after them."""
+        """The last date to judge against the baseline. After several bad dates, new forecasts are off for a while."""
         if self.state == "corrected":
             return datetime.min
-        return self.latest.date + BENT * (self.state == "recovered" and len(self.abnormal) > 1)
+        return self.latest.date + tuning.KEEP_BASELINE * (self.state == "recovered" and len(self.abnormal) > 1)
 
     def closed_as(self, state: State) -> Self:
         return replace(self, state=state, closed=self.latest.date)

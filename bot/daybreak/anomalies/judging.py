@@ -14,12 +14,12 @@ from daybreak.core.segment import Segment
 
 
 def assess(scores: Scores, incidents: Iterable[Incident], row: int, t: int) -> Assessment:
-    """`incidents` are the metric's, oldest first."""
+    """Series `row` on date t. `incidents` are the metric's, oldest first."""
     date, segment = scores.dates[t], scores.panel.segments[row]
-    current = [i for i in incidents if i.opened <= date <= i.baseline_ends and bends(scores, i, row)]
+    current = [i for i in incidents if i.opened <= date <= i.baseline_ends and _is_affected(scores, i, row)]
     own = [incident for incident in current if segment in (incident.segment, incident.focus)]
     origin = scores.column_of.get(current[-1].origin, t) if current else t
-    reading, value = scores.reading(row, origin, t), scores.panel.values[row, t]
+    reading, value = scores.observation(row, origin, t), scores.panel.values[row, t]
     status: Status
     if reading.value is not None and any(i.state != "recovered" or date < i.latest.date for i in own):
         status = "alert"
@@ -30,8 +30,11 @@ def assess(scores: Scores, incidents: Iterable[Incident], row: int, t: int) -> A
     return Assessment(reading, status, scores.shortfall.share if t == len(scores.dates) - 1 else 0.0)
 
 
-def bends(scores: Scores, incident: Incident, row: int) -> bool:
-    """Whether it is the incident's own series, or a wider one that it moved by more than its usual noise."""
+def _is_affected(scores: Scores, incident: Incident, row: int) -> bool:
+    """Whether the series is the incident's own, or a wider one that the incident moved by a standard deviation.
+
+    Such a series is shown against the incident's baseline, so that a total does not get used to its segment's outage.
+    """
     segment, own_row = scores.panel.segments[row], scores.panel.row_of.get(incident.segment)
     if segment in (incident.segment, incident.focus):
         return True
@@ -39,7 +42,7 @@ def bends(scores: Scores, incident: Incident, row: int) -> bool:
     if own_row is None or origin is None or t is None or not incident.segment.is_within(segment):
         return False
     weight = 1 if scores.panel.denominators is None else scores.panel.denominators[row, t]
-    noise = scores.spread(row, origin) * scores.expected(row, origin, t) * weight
+    noise = scores.deviation(row, origin) * scores.expected(row, origin, t) * weight
     return bool(abs(scores.gap(own_row, origin, t)) >= abs(noise))
 
 
@@ -60,9 +63,9 @@ def assessment_table(scores: Scores, incidents: Iterable[Incident]) -> pd.DataFr
             for pairs in combinations(incident.segment, size)
         )
         rows = {panel.row_of[segment] for segment in (incident.focus, *wider) if segment in panel.row_of}
-        for row in (row for row in rows if bends(scores, incident, row)):
+        for row in (row for row in rows if _is_affected(scores, incident, row)):
             for t in range(first, last + 1):
-                reading = scores.reading(row, origin, t)
+                reading = scores.observation(row, origin, t)
                 forecasts[:, row, t] = np.array([reading.expected, reading.lo_95, reading.hi_95], float)
     expected, lo_95, hi_95 = forecasts
     unusual = (panel.values < lo_95) | (panel.values > hi_95)

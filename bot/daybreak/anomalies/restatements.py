@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from daybreak.anomalies import tuning
 from daybreak.anomalies.assessment import Assessment, Correction
 from daybreak.anomalies.incident import Change, Incident
 from daybreak.anomalies.judging import assess
@@ -18,57 +19,61 @@ def resume(
     """Correct what was reported, and then judge every later date."""
     dates = monitor.scores.panel.dates
     first = int(dates.searchsorted(max(reported), side="right"))
-    incidents, corrections = correct(monitor, stored, reported, range(first))
+    incidents, corrections = _correct(monitor, stored, reported, range(first))
     incidents, changes = advance(monitor, incidents, range(first, len(dates)))
     return incidents, corrections + changes
 
 
 def replay_history(monitor: Monitor, stored: Sequence[Incident]) -> tuple[list[Incident], list[Change]]:
-    """Replay all history. An incident that was stored keeps what people said about it."""
+    """Replay all history. An incident that was stored keeps its mark."""
     dates = monitor.scores.dates
     incidents, changes = advance(monitor, [], range(len(dates)))
-    twins = {incident.id: incident for incident in stored}
+    by_id = {incident.id: incident for incident in stored}
 
     def with_mark(incident: Incident) -> Incident:
-        twin = twins.get(incident.id, incident)
-        return twin if twin.mark and twin.closed and twin.closed <= dates[-1] else replace(incident, mark=twin.mark)
+        old = by_id.get(incident.id, incident)
+        return old if old.mark and old.closed and old.closed <= dates[-1] else replace(incident, mark=old.mark)
 
     return [with_mark(incident) for incident in incidents], changes
 
 
-def correct(
+def _correct(
     monitor: Monitor, incidents: Sequence[Incident], reported: Mapping[datetime, Assessment], judged: range
 ) -> tuple[list[Incident], list[Change]]:
-    """Bring incidents and reported verdicts in line with the present values of the `judged` columns."""
+    """Bring incidents and reported assessments in line with the present values of the `judged` columns.
+
+    If any was restated, history is replayed. An incident that the replay no longer finds is withdrawn, and one that it
+    finds on a restated date is opened.
+    """
     scores, total = monitor.scores, monitor.rows[0]
-    restated = [date for date, verdict in reported.items() if _has_moved(scores, total, verdict)]
-    doubted = [incident for incident in incidents if _is_in_doubt(scores, incident)]
-    if not restated and not doubted:
+    restated = [date for date, assessment in reported.items() if _has_moved(scores, total, assessment)]
+    suspect = [incident for incident in incidents if _opened_on_restated(scores, incident)]
+    if not restated and not suspect:
         return [_reread(scores, incident) for incident in incidents], []
 
     replayed, history = advance(monitor, [], judged)
-    withdrawn = [i for i in doubted if not any(_are_twins(i, other) for other in replayed)]
+    withdrawn = [i for i in suspect if not any(_is_same_episode(i, other) for other in replayed)]
     kept = [incident for incident in incidents if incident not in withdrawn]
-    found = [i for i in replayed if i.opened in restated and not any(_are_twins(i, other) for other in kept)]
+    found = [i for i in replayed if i.opened in restated and not any(_is_same_episode(i, other) for other in kept)]
     after = [_reread(scores, incident) for incident in kept] + found
 
     changes = [_withdrawal(scores, incident, after) for incident in withdrawn]
     told = {date for incident in withdrawn if incident.segment == monitor.scope for date in incident.abnormal}
     for date in restated:
         correction = Correction(reported[date], assess(scores, after, total, scores.column_of[date]))
-        if date not in told and _says(correction.before) != _says(correction.after):
+        if date not in told and _conclusion(correction.before) != _conclusion(correction.after):
             changes.append(Change("corrected", monitor.metric.name, date, None, correction, monitor.scope))
     changes += [change for change in history if change.incident and change.incident.id in {i.id for i in found}]
     gone = [incident.closed_as("corrected") for incident in withdrawn]
     return sorted(after + gone, key=lambda incident: incident.opened), changes
 
 
-def _has_moved(scores: Scores, row: int, verdict: Assessment) -> bool:
-    t = scores.column_of.get(verdict.reading.date)
-    return t is not None and is_restated(verdict, float(scores.panel.values[row, t]))
+def _has_moved(scores: Scores, row: int, assessment: Assessment) -> bool:
+    t = scores.column_of.get(assessment.reading.date)
+    return t is not None and _is_restated(assessment, float(scores.panel.values[row, t]))
 
 
-def _is_in_doubt(scores: Scores, incident: Incident) -> bool:
+def _opened_on_restated(scores: Scores, incident: Incident) -> bool:
     """Whether a value that it opened on has changed."""
     row = scores.panel.row_of.get(incident.segment)
     if row is None or incident.state == "corrected" or incident.origin not in scores.column_of:
@@ -77,13 +82,15 @@ def _is_in_doubt(scores: Scores, incident: Incident) -> bool:
     return any(_has_moved(scores, row, Assessment(reading, "alert")) for reading in opening)
 
 
-def _are_twins(one: Incident, other: Incident) -> bool:
+def _is_same_episode(one: Incident, other: Incident) -> bool:
+    """Whether two incidents overlap in time and in segment, and go the same way."""
     at_once = one.start <= other.last_abnormal and other.start <= one.last_abnormal
     return at_once and one.sign == other.sign and one.segment.overlaps(other.segment) and other.state != "corrected"
 
 
-def _says(verdict: Assessment) -> tuple[str, bool]:
-    return verdict.status, verdict.status in ("unusual", "alert") and (verdict.reading.gap or 0) > 0
+def _conclusion(assessment: Assessment) -> tuple[str, bool]:
+    """What a reader took from it: the status, and for an abnormal value whether it was high."""
+    return assessment.status, assessment.status in ("unusual", "alert") and (assessment.reading.gap or 0) > 0
 
 
 def _withdrawal(scores: Scores, incident: Incident, others: Sequence[Incident]) -> Change:
@@ -98,13 +105,13 @@ def _reread(scores: Scores, incident: Incident) -> Incident:
     row, origin = scores.panel.row_of.get(incident.segment), scores.column_of.get(incident.origin)
     if row is None or origin is None or incident.state == "corrected":
         return incident
-    readings = (scores.reading(row, origin, scores.column_of[reading.date]) for reading in incident.readings)
+    readings = (scores.observation(row, origin, scores.column_of[reading.date]) for reading in incident.readings)
     return replace(incident, readings=tuple(readings))
 
 
-def is_restated(before: Assessment, value: float) -> bool:
-    """Whether a value moved, beyond its usual shortfall, by a quarter of its band. Less could only tip a close call."""
+def _is_restated(before: Assessment, value: float) -> bool:
+    """Whether a value has changed, beyond its usual shortfall, by enough of its band to be assessed again."""
     old = before.reading
     if old.value is None or old.lo_95 is None or old.hi_95 is None:
         return False
-    return abs(value - old.value / (1 - before.shortfall)) > (old.hi_95 - old.lo_95) / 4
+    return abs(value - old.value / (1 - before.shortfall)) > tuning.RESTATED_SHARE * (old.hi_95 - old.lo_95)

@@ -7,21 +7,18 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from daybreak.anomalies import tuning
 from daybreak.core.arrays import Floats
 from daybreak.core.panel import Panel
-
-FEWEST_READINGS = 3
-READINGS_KEPT = 28
-SMALLEST_SHORTFALL = 0.005
-LARGEST_SHORTFALL = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Shortfall:
-    """How far the newest date is likely to be from its final value."""
+    """How far the newest date is likely to be below its final value: a share of 0.03 is 3%."""
 
     share: float = 0.0
-    spread: float = 0.0
+    deviation: float = 0.0
+    """The standard deviation that the allowance adds to the newest residual."""
     first_readings: Floats | None = None
     """The newest date's values as they were read, before `lift`."""
 
@@ -41,12 +38,13 @@ NO_SHORTFALL = Shortfall()
 
 
 def usual_shortfall(panel: Panel, first_readings: Mapping[datetime, float]) -> Shortfall:
-    """The median share by which the total's recent first readings fell short. None, unless three in four did."""
+    """The median share by which the total's recent first readings fell short, if at least three in four did."""
     settled = panel.series().iloc[:-1]
-    shares = (1 - pd.Series(first_readings, dtype=float) / settled[settled > 0]).dropna().tail(READINGS_KEPT)
-    if len(shares) < FEWEST_READINGS:
+    shares = (1 - pd.Series(first_readings, dtype=float) / settled[settled > 0]).dropna().tail(tuning.MOST_READINGS)
+    if len(shares) < tuning.FEWEST_READINGS:
         return NO_SHORTFALL
     low, usual, high = np.quantile(shares, [0.25, 0.5, 0.75]).tolist()
-    if low <= 0 or not SMALLEST_SHORTFALL <= usual <= LARGEST_SHORTFALL:
+    if low <= 0 or not tuning.LEAST_SHORTFALL <= usual <= tuning.MOST_SHORTFALL:
         return NO_SHORTFALL
+    # A normal variable's quartiles are 1.35 standard deviations apart.
     return Shortfall(usual, (high - low) / 1.35 / (1 - usual), panel.values[:, -1])

@@ -1,10 +1,80 @@
-"""The tuned numbers of detection and explanation."""
+"""The tuned numbers of detection and explanation. Each comment gives the unit, and then what the number does.
+
+A score is a residual in standard deviations. The limit is the score at which a series signals.
+`benchmarks/ablation_alerts.py` and `benchmarks/explain_accuracy.py` measure what the rules behind them are worth.
+"""
 
 from datetime import timedelta
 
-SERIES_SENSITIVITY = 2.0
-"""False incidents a year for a series that is monitored by itself."""
+from daybreak.core.period import Grain
+
+# Tests (scores.py). In each pair, the newest so many dates are added up and set against the forecast made so many
+# dates ago. (1, 1) finds jumps. The others find drifts: (7, 14) checks the last week against a two-week-old forecast.
+TESTS = ((1, 1), (2, 2), (2, 4), (3, 7), (7, 14))
+LASTING_SHARE = 0.75  # share of a drift's mean residual that its last date must still show
+WARM_UP: dict[Grain, int] = {"hour": 168, "day": 14, "week": 8, "month": 8}  # forecasts checked before any alert
+
+# The usual size of residuals (noise.py)
+MEMORY: dict[Grain, int] = {"hour": 1344, "day": 365, "week": 104, "month": 60}  # dates in the long-run average
+OUTLIER = 4.0  # usual sizes: a larger residual is an outlier
+OUTLIER_COUNTS_AS = 1.5  # usual sizes: what an outlier adds to the long run, so that one incident does not hide another
+FIRST_VALUES = 10  # dates: how many it takes before an outlier can be told
+LEAST_DEVIATION = 0.002  # log units: the floor, which makes a constant series alert on a move of about 1%
+SMALL_SAMPLE = 6  # dates: a deviation learnt from n dates is widened by this over n, much as by Student's t
+SKEW_POWER = 0.5  # power: how far the deviation on one side follows that side's own larger residuals
+REGIME_MEMORY = 1 / 8  # share of MEMORY: the recent stretch in which a lasting change in noise is looked for
+REGIME_RATIO = 1.5  # ratio of recent to long-run noise: ignored up to this, and taken in full from its square
+SHOCK_MEMORY, SHOCK_POWER = 7, 0.25  # dates, power: how long and how much a few rough dates widen the deviation
+SEASON_MEMORY, SEASON_POWER = 52, 0.6  # cycles, power: the same for a weekday or an hour that is noisier than others
+SEASON_PRIOR = 8  # cycles: a weekday's or an hour's own noise gets half its weight after this many
+SEASON_FLOOR = 0.5  # share of the usual noise: no weekday or hour is taken to be quieter
+DENOMINATOR_MEMORY = 28  # dates: a ratio is noisier when its denominator is below its average over these
+
+# The log scale (noise.py)
+SCALE_MEMORY = 1 / 4  # share of MEMORY: the dates from which a series' level and offset are learnt
+OFFSET_EVENTS, OFFSET_LEVEL = 3.0, 0.001  # events, share of the level: added before the log, so that zero is finite
+SIGNED_SHARE = 0.01  # share of a series' size: with more than this below zero, no log is taken
+
+# Counting noise (noise.py)
+COUNT_MEMORY = 180  # dates from which dispersion and the share of zeros are learnt
+LEAST_COUNT = 0.1  # events: the least that is ever expected, so that the first one is no great surprise
+DISPERSION_MARGIN = 4  # ratio: a count that is steadier than Poisson is allowed this many times its own variance...
+LEAST_DISPERSION = 0.05  # share of Poisson's variance: ...and at least this much
+INTERMITTENT_ZEROS = 0.02  # share of open, ordinary dates: with this many zeros, a sum is taken to be a few sales
+
+# Limits (monitor.py)
+SERIES_SENSITIVITY = 2.0  # false incidents a year, for a series that is monitored by itself
+TAIL_START = 2.7  # score: on quiet data, some test passes it on a given side on one date in a hundred
+TAIL_SCALE = 0.45  # score: each further step of this size is passed e times less often
+LOWEST_LIMIT = 2.0  # score: the limit at any sensitivity
+HARMFUL_SHARE = 0.9  # share of the false-alarm rate that goes to bad news, which costs more to overlook
+TOTAL_SHARE = 0.5  # share of the false-alarm rate that goes to a total. Its segments divide the rest
+WELCOME_DRIFT = 1.25  # limits: the score that a drift in the good direction needs, since slow growth is seldom news
+GUMBEL_MEMORY, GUMBEL_WARM_UP = 1 / 2, 1 / 10  # shares of MEMORY: the most and fewest dates that set segments' limit
+
+# Incidents (lifecycle.py, incident.py, causes.py)
+STILL_ABNORMAL = 0.7  # limits: the score from which a date of an open incident is still abnormal
+NORMAL_SCORE = 2.0  # score: below it, a value is back to normal
+RECOVERED_SHARE = 0.5  # share of the opening residual: the most that a recovery may leave
+ESCALATION = 2.0  # ratio of a residual to the one last announced, from which the incident escalates
+QUIET_DATE = 0.2  # share of the incident's expected value: a date that expects less, like a closed day, is no recovery
+RECOVERY_WAIT = timedelta(hours=6)  # how long an hourly series must stay normal, so that its incident does not flap
+ACCEPT_AFTER = timedelta(days=3)  # how long a harmless shift stays open
+EXPIRE_AFTER = timedelta(days=14)  # how long a harmful shift stays open
+KEEP_BASELINE = timedelta(days=7)  # how long after a recovery from several bad dates the old forecast is still used
+AFTERMATH = timedelta(days=14)  # how long after an incident or an event a signal may be due to it
 SAME_CAUSE_WITHIN = timedelta(days=1)  # incidents that open this close together may share a message
+
+# Suppression rules (lifecycle.py)
+OWN_MOVE = 0.4  # share of a residual that must also show against the series' own earlier values
+WEEKS_COMPARED = 3  # weeks: how many of those earlier values are looked at
+EVENT_SCORE = 2.0  # score from which a declared event is taken to have moved a series
+PEAK_SCORE = 8.0  # standard deviations above the week before that make a peak. Lower ones recur by chance
+
+# First readings and restatements (shortfall.py, restatements.py)
+FEWEST_READINGS, MOST_READINGS = 3, 28  # settled dates from which the usual shortfall is learnt
+LEAST_SHORTFALL, MOST_SHORTFALL = 0.005, 0.5  # shares of the final value: outside them, no allowance is made
+RESTATED_SHARE = 0.25  # share of the 95% band's width: a value that changes by less is not assessed again
 
 # Explanations: baselines (explain/baseline.py, explain/query.py)
 ENGINE_HISTORY = 14  # dates: with fewer, the total's expected value is the sum of the leaves' baselines
@@ -18,9 +88,6 @@ WINSOR_EVENTS = 4  # events: added to that median first, so that a leaf which is
 MAX_CAUSES = 4  # segments in one answer
 MAX_DEPTH = 3  # dimensions in one cause
 CAUSE_SHARE = 0.15  # share of the gap: the least that one cause holds
-ANSWER_SHARE = 0.5  # share of the gap: the least that the causes hold together
 CONTRAST = 3.0  # ratio: the causes moved at least this many times as far as the rest, or the gap is everywhere
 SIGNIFICANCE = 2.0  # standard deviations: how far a cause's move must differ from that of the rest
-DIMENSION_PENALTY = 0.3  # log-likelihood: what each dimension of a cause must add
-STRAY_LEAVES = 0.001  # share of leaves that move for reasons of their own, which bounds what one leaf can prove
 LEAST_GROWTH = 0.1  # share of expected: counting noise is reckoned on at least this much, even in a total outage

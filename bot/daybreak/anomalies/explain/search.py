@@ -1,8 +1,8 @@
 """Finds the smallest set of segments that accounts for a gap.
 
 A candidate says "the leaves inside me moved by one multiplier, and those outside by another". Candidates that hold a
-fair part of the gap and stand out from the rest are ranked by the likelihood of that claim, less a penalty for each
-dimension. The best is named, its leaves are set aside, and the search repeats while much of the gap remains.
+fair part of the gap and stand out from the rest are ranked by the likelihood of that claim, and a tie goes to the one
+with fewer dimensions. The best is named, its leaves are set aside, and the search repeats on the rest.
 
 The ranking is a likelihood-ratio scan, as in Kulldorff (1997), "A spatial scan statistic", with segments for regions.
 """
@@ -66,8 +66,7 @@ class Evidence:
         shape = 1 / (self.overdispersion[:, None] + unevenness**2)
         logs = gammaln(events + shape) - gammaln(shape) - shape * np.log1p(means / shape)
         logs -= events * np.log1p(shape / means)
-        relative = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return np.asarray(np.log(relative + tuning.STRAY_LEAVES * relative.mean(axis=1, keepdims=True)))
+        return np.asarray(logs - logs.max(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +92,7 @@ def find_causes(leaves: Leaves, evidence: Sequence[Evidence], can_name: Callable
         if not any(cause is not other and cause.segment.is_within(other.segment) for other in causes):
             tidied.append(replace(cause, own=cause.members & ~claimed))
             claimed |= cause.members
-    return tidied if tidied and contributions[claimed].sum() / gap >= tuning.ANSWER_SHARE else []
+    return tidied
 
 
 def _search(
@@ -109,7 +108,7 @@ def _search(
     shares = contributions / gap
     remaining = unclaimed = np.all([np.ones(len(shares), dtype=bool), *(~each.members for each in earlier)], axis=0)
     causes: list[Found] = []
-    while len(earlier + causes) < tuning.MAX_CAUSES and (held := shares[~remaining].sum()) < 1 - tuning.CAUSE_SHARE:
+    while len(earlier + causes) < tuning.MAX_CAUSES and shares[~remaining].sum() < 1 - tuning.CAUSE_SHARE:
         step = _Step(evidence, remaining, evidence.contributions * remaining / gap)
         candidates = (
             Found(leaves.segment(grouping.dimensions, members), members, members & remaining)
@@ -120,11 +119,9 @@ def _search(
         best = next((found for found in ranked if can_name(found.segment) and step.is_unusual(found.own)), None)
         if best is None:
             break
-        # Once the causes are an answer, a segment that moved far less than the first is spill-over or noise.
-        if causes and held >= tuning.ANSWER_SHARE:
-            first, this = (abs(evidence.move(found.own)) for found in (causes[0], best))
-            if tuning.CONTRAST * this < first:
-                break
+        # A segment that moved far less than the first cause is its spill-over, or noise.
+        if causes and tuning.CONTRAST * abs(evidence.move(best.own)) < abs(evidence.move(causes[0].own)):
+            break
         causes.append(best)
         remaining = remaining & ~best.members
     inside, outside = evidence.move(unclaimed & ~remaining), evidence.move(remaining)
@@ -157,10 +154,10 @@ class _Step:
             yield grouping.group_of == group
 
     def score(self, found: Found) -> float:
-        """The log-likelihood that the segment moved by one multiplier and the rest by another, less its penalty."""
+        """The log-likelihood that the segment moved by one multiplier and the rest by another."""
         inside = self.evidence.log_likelihoods[found.own].sum(axis=0)
         fit = np.interp(1 + self.evidence.move(found.own), MULTIPLIERS, inside) + (self._everywhere - inside).max()
-        return float(fit) - tuning.DIMENSION_PENALTY * len(found.segment)
+        return float(fit)
 
     def is_unusual(self, own: Flags) -> bool:
         """Whether the segment parted from the rest by more than it does on an ordinary date."""

@@ -57,6 +57,12 @@ class Replay:
         earlier = self.panel.select([segment]).before(dates[start])
         return forecast(earlier, steps, self.calendar, self.mask[self.panel.row_of[segment], :start])
 
+    def path_bands(self, row: int) -> Floats:
+        """(columns, dates, leads): one row's `paths` with their bands, which are too large to keep for every row."""
+        timeline = lay_out(self.panel, len(self.ahead.dates), self.calendar, self.paths.shape[2])
+        run = run_series(series_input(self.panel, row, self.mask[row]), timeline, timeline.paths.ravel())
+        return run.bands.reshape(len(COLUMNS), *timeline.paths.shape)
+
     def total(self, first: date, last: date, segment: Segment = TOTAL) -> Estimate:
         """The sum over the days `first` to `last`, inclusive: actual values so far, and the forecast for the rest."""
         start, end, row = pd.Timestamp(first), pd.Timestamp(last + timedelta(days=1)), self.panel.row_of[segment]

@@ -1,0 +1,146 @@
+"""What each of the detector's rules is worth: incidents caught and alerts a year, with one rule turned off at a time.
+
+FILE is CSV or Parquet with the columns series, date and value, daily or hourly, and optionally each series' holiday
+`country`. Alerts are counted on the series as they are, real shocks included. Catches are counted on copies with
+planted incidents. Any rule can trade catches for alerts, so other sensitivities are shown too: a rule earns its place
+if turning it off does worse than changing the sensitivity would.
+"""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+from daybreak.anomalies import lifecycle, tuning
+from daybreak.anomalies.monitor import Monitor
+from daybreak.anomalies.scores import LEADS, Scores
+from daybreak.core.calendar import Calendar
+from daybreak.core.metric import Metric
+from daybreak.core.panel import Panel
+from daybreak.core.segment import TOTAL
+from daybreak.forecast.engine import Replay, replay
+
+# Each shape is the effect on each date, and the number of dates within which it must be caught.
+# For days, the effect is a share of the incident's size: a drop, a spike, a step and a leak.
+DAILY_SHAPES = [([-1], 1), ([1], 1), ([-1] * 7, 2), (np.linspace(-1 / 8, -1, 8), 8)]
+# For hours, it is the share of the value that is left: an outage, a halving and a sag.
+HOURLY_SHAPES = [([0.1] * 3, 1), ([0.5] * 8, 3), ([0.75] * 36, 12)]
+WARM_UP = {"day": 150, "hour": 1008}
+SPACING = {"day": 35, "hour": 120}
+# The settings in `tuning` that turn each rule off.
+TURNED_OFF = {
+    "Drift tests": {"TESTS": ((1, 1),)},
+    "A drift must last": {"LASTING_SHARE": -np.inf},
+    "Discounting outliers": {"OUTLIER_COUNTS_AS": tuning.OUTLIER},
+    "Widening for short history": {"SMALL_SAMPLE": 0},
+    "Widening a skewed side": {"SKEW_POWER": 0},
+    "Following a change in noise": {"REGIME_RATIO": 1e9},
+    "Widening after a shock": {"SHOCK_POWER": 0},
+    "Noise by weekday or hour": {"SEASON_POWER": 0},
+    "Cap for a few sales": {"INTERMITTENT_ZEROS": 2},
+    "Higher limit for welcome drifts": {"WELCOME_DRIFT": 1},
+    "Recovery needs half the gap gone": {"RECOVERED_SHARE": np.inf},
+}
+
+
+@dataclass
+class Case:
+    replay: Replay
+    windows: list[slice]
+    """The dates on which an alert catches each planted incident. An untouched series has none."""
+
+
+def plant(values: pd.Series, grain: str, random: np.random.Generator) -> tuple[pd.Series, list[slice]]:
+    """A daily incident is 3 to 6 times the local noise, from 15% to fourfold. An hourly one begins in a busy hour."""
+    logs = np.log1p(values.clip(lower=0))
+    detrended = logs - logs.rolling(15, center=True, min_periods=1).median()
+    same_weekday = pd.concat([detrended.shift(7 * weeks) for weeks in range(-6, 7)], axis=1).median(axis=1)
+    noise = (detrended - same_weekday).abs().rolling(181, center=True, min_periods=1).quantile(0.9)
+    can_begin = values > (values.rolling(336, center=True, min_periods=1).median() if grain == "hour" else 0)
+    factors, windows = np.ones(len(values)), []
+    for slot in range(WARM_UP[grain], len(values) - SPACING[grain], SPACING[grain]):
+        if len(choices := np.flatnonzero(can_begin.iloc[slot : slot + SPACING[grain] // 5])):
+            start, shapes = slot + random.choice(choices), HOURLY_SHAPES if grain == "hour" else DAILY_SHAPES
+            effect, allowed = shapes[random.integers(len(shapes))]
+            if grain == "day":
+                effect = np.exp(np.multiply(effect, np.clip(random.uniform(3, 6) * noise.iloc[start], 0.15, np.log(4))))
+            factors[start : start + len(effect)] = effect
+            windows.append(slice(start, start + allowed))
+    planted = values * factors
+    return planted.round() if (values.dropna() % 1 == 0).all() else planted, windows
+
+
+def cases_of(rows: pd.DataFrame, copies: int) -> list[Case]:
+    """Each series untouched, and then its planted copies."""
+    random, cases = np.random.default_rng(0), []
+    for _, table in rows.groupby("series"):
+        values = table.set_index(pd.DatetimeIndex(table["date"]))["value"].astype(float).sort_index()
+        grain = "hour" if values.index.hour.any() else "day"
+        values = values.asfreq("h" if grain == "hour" else "D")
+        calendar = Calendar(country=table["country"].fillna("").iloc[0] or None) if "country" in table else Calendar()
+        for copy, windows in [(values, []), *(plant(values, grain, random) for _ in range(copies))]:
+            panel = Panel(copy.index, copy.to_numpy()[None], (TOTAL,), grain)
+            cases.append(Case(replay(panel, calendar, leads=LEADS), windows))
+    return cases
+
+
+def alerts_of(case: Case, sensitivity: float) -> np.ndarray:
+    panel = case.replay.panel
+    monitor = Monitor(Metric("value", grain=panel.grain), Scores(case.replay), [0], sensitivity)
+    incidents, _ = lifecycle.advance(monitor, [], range(len(panel.dates)))
+    return panel.dates.isin([date for incident in incidents for date in incident.abnormal])
+
+
+def measure(cases: list[Case], sensitivity: float = tuning.SERIES_SENSITIVITY) -> dict[str, float]:
+    """A run of daily alerts counts once for each week that it lasts. Hourly alerts count once for each day."""
+    caught, alerts, days = [], 0, 0
+    for case in cases:
+        panel, is_alert = case.replay.panel, alerts_of(case, sensitivity)
+        caught += [is_alert[window].any() for window in case.windows]
+        if not case.windows:
+            daily = pd.Series(is_alert, panel.dates).iloc[WARM_UP[panel.grain] :].resample("D").max().astype(bool)
+            runs = daily.groupby((~daily).cumsum()).sum()
+            alerts += daily.sum() if panel.grain == "hour" else np.ceil(runs / 7).sum()
+            days += len(daily)
+    return {"caught": 100 * np.mean(caught), "alerts a year": 365.25 * alerts / days}
+
+
+def without_each_rule() -> Iterator[tuple[str, AbstractContextManager]]:
+    """The suppression rules that are left out need segments, events or a setting, which these series lack."""
+    for name, settings in TURNED_OFF.items():
+        yield name, patch.multiple(tuning, **settings)
+    for reason in ("inside_band", "forecast_moved", "recurring_peak"):
+        yield reason, patch.dict(lifecycle.SUPPRESSION_RULES, {reason: lambda *_: False})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--copies", type=int, default=1, help="planted copies of each series")
+    options = parser.parse_args()
+    rows = pd.read_parquet(options.file) if options.file.suffix == ".parquet" else pd.read_csv(options.file)
+    cases = cases_of(rows, options.copies)
+    print(f"{rows['series'].nunique()} series, {sum(len(case.windows) for case in cases)} planted incidents")
+
+    def show(name: str, sensitivity: float = tuning.SERIES_SENSITIVITY) -> None:
+        result = measure(cases, sensitivity)
+        print(f"{name:44}{result['caught']:5.1f}% caught {result['alerts a year']:5.1f} alerts a year", flush=True)
+
+    # No rule changes the engine's forecasts, so each is made once.
+    with patch.multiple(Replay, path_bands=cache(Replay.path_bands), forecast_from=cache(Replay.forecast_from)):
+        show("Every rule")
+        for factor in (0.5, 2):
+            show(f"Sensitivity x {factor}", factor * tuning.SERIES_SENSITIVITY)
+        for name, turned_off in without_each_rule():
+            with turned_off:
+                show(f"Without: {name}")
+
+
+if __name__ == "__main__":
+    main()
