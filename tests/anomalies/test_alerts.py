@@ -62,6 +62,14 @@ def test_a_lasting_outage_does_not_recover_by_growing_back_to_its_old_level():
     assert detect(rows(values), sensitivity=0.2)["incident"].dropna().index.tolist() == list(range(120, 135))
 
 
+def test_young_series_stay_well_within_the_false_alarm_rate():
+    dates, names = pd.date_range(FIRST_DAY, periods=45), np.arange(200)
+    values = np.random.default_rng(0).lognormal(8, 0.05, len(names) * len(dates))
+    table = pd.DataFrame({"name": names.repeat(len(dates)), "date": np.tile(dates, len(names)), "value": values})
+    allowed = 2 * len(names) * (len(dates) - 21) / 365
+    assert detect(table, by="name", sensitivity=2)["incident"].nunique() <= allowed / 2
+
+
 def test_a_closed_day_neither_alerts_nor_ends_an_outage():
     table = detect(rows(changed((np.s_[6::7], 0), (np.s_[122:129], 0.5))), sensitivity=0.2)
     assert table["incident"].dropna().index.tolist() == list(range(122, 129))

@@ -90,7 +90,7 @@ def date_factors(replay: Replay, residuals: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class CountingNoise:
+class DevianceCap:
     """Caps a score at what chance does to small numbers: three orders where nine were expected is no outage.
 
     A cap is the size of a deviance residual (McCullagh and Nelder, 1989, "Generalized Linear Models"): Poisson for a

@@ -48,7 +48,7 @@ class Scores:
         # Noise is not learnt from holidays, events, masked dates or closed dates.
         self._is_ordinary = ~replay.special & ~replay.mask & ((values != 0) | (expected != 0))
         self._scale = noise.LogScale.learn(values, expected, grain)
-        self._counting = noise.CountingNoise.learn(self.panel, expected, self._is_ordinary)
+        self._counting = noise.DevianceCap.learn(self.panel, expected, self._is_ordinary)
         self._checked = noise.count_before(np.isfinite(values - expected))
         self._trajectories: dict[tuple[int, int], _Trajectory] = {}
         self._forecasts: dict[tuple[int, int], Floats] = {}

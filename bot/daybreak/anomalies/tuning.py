@@ -87,6 +87,7 @@ WINSOR_EVENTS = 4  # events: added to that median first, so that a leaf which is
 # Explanations: the search (explain/search.py)
 MAX_CAUSES = 4  # segments in one answer
 MAX_DEPTH = 3  # dimensions in one cause
+SHORTLIST = 20  # segments: the most that are ranked for one set of dimensions
 CAUSE_SHARE = 0.15  # share of the gap: the least that one cause holds
 CONTRAST = 3.0  # ratio: the causes moved at least this many times as far as the rest, or the gap is everywhere
 SIGNIFICANCE = 2.0  # standard deviations: how far a cause's move must differ from that of the rest

@@ -19,8 +19,8 @@ from daybreak.anomalies.explain.splits import share_of
 from daybreak.core.arrays import Flags, Floats, divide
 from daybreak.core.segment import Segment
 
-_SHORTLIST = 20  # the most candidates to score in one grouping
-_MAD_TO_DEVIATION = 1.5
+_MAD_TO_DEVIATION = 1.5  # a normal variable's standard deviation over its median absolute value
+# The grid on which likelihoods are worked out. It is finest near 1, which is no move.
 _STEPS = 2.0 ** np.arange(-8, 10)
 MULTIPLIERS = np.sort(np.concatenate([[0.002, 0.03, 0.1, 0.25, 1, 1e4], 1 - _STEPS[_STEPS < 1], 1 + _STEPS]))
 
@@ -146,11 +146,10 @@ class _Step:
         inside, outside = divide(gap, size), divide(gap.sum() - gap, rest)
         error = np.sqrt(divide(variance, size**2) + divide(np.abs(variance.sum() - variance), rest**2))
         # By chance alone, the largest of n normal scores is about sqrt(2 log n), so more groups need more evidence.
-        is_clear = (inside - outside) * np.sign(inside) >= error * np.sqrt(
-            tuning.SIGNIFICANCE**2 + 2 * np.log(len(size))
-        )
+        least = error * np.sqrt(tuning.SIGNIFICANCE**2 + 2 * np.log(len(size)))
+        is_clear = (inside - outside) * np.sign(inside) >= least
         groups = np.flatnonzero(is_clear & (shares >= tuning.CAUSE_SHARE))
-        for group in groups[np.argsort(-shares[groups])[:_SHORTLIST]]:
+        for group in groups[np.argsort(-shares[groups])[: tuning.SHORTLIST]]:
             yield grouping.group_of == group
 
     def score(self, found: Found) -> float:
