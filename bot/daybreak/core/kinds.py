@@ -36,11 +36,6 @@ class Arithmetic(ABC):
     def weights(self, panel: Panel) -> Floats:
         """(segments, dates): how much each date counts in the value for all the dates. A missing one counts 0."""
 
-    @property
-    def averaged(self) -> "Arithmetic":
-        """How to take a mean over dates."""
-        return Distinct()
-
     def over_dates(self, panel: Panel) -> Floats:
         """(segments,): each series' value for all of the panel's dates, or NaN if it has none."""
         return self.combine(panel.values, panel)
@@ -70,10 +65,6 @@ class Ratio(Arithmetic):
 
     def weights(self, panel: Panel) -> Floats:
         return _shares(np.where(np.isfinite(panel.values), panel.parts[1], 0.0))
-
-    @property
-    def averaged(self) -> Arithmetic:
-        return self
 
     def over_dates(self, panel: Panel) -> Floats:
         """A numerator counts even on a date whose denominator is zero, such as a refund on a day with no orders."""

@@ -91,7 +91,7 @@ class Dataset(Snapshot):
             )
         cohorts = self.activity.cohorts[segment]
         reported = self._row("dau", segment).series(segment).reindex(cohorts.days)
-        dau = Panel(cohorts.days, np.nan_to_num(reported.to_numpy())[None], (segment,))
+        dau = Panel(cohorts.days, reported.to_numpy()[None], (segment,))
         return History(cohorts, dau.values[0], self.calendar, segment, self._mask(["dau", "new_users"], dau)[0])
 
     def outlook(self, segment: Segment, horizon: int, model: str | None = None) -> Outlook:

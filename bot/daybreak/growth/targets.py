@@ -29,7 +29,7 @@ def first_day_of(target: Target, metric: Metric) -> date:
 
 def arithmetic_of(metric: Metric) -> Arithmetic:
     """Over a target's period, a sum is added and any other metric is averaged."""
-    return metric.arithmetic if metric.arithmetic.accumulates else metric.arithmetic.averaged
+    return metric.arithmetic if metric.arithmetic.accumulates else metric.arithmetic.per_date
 
 
 def target_status(target: Target, metric: Metric, panel: Panel, estimate: Estimate | None) -> TargetStatus:

@@ -37,11 +37,11 @@ def event_effect(series: MetricSeries, event: Event, until: datetime) -> EventEf
 def _phase(series: MetricSeries, start: datetime, end: datetime, origin: datetime | None) -> Phase | None:
     """The daily mean, against the forecast from before `origin` if there is one."""
     arithmetic = series.metric.arithmetic
-    actual = series.actual(start, end, arithmetic.averaged)
+    actual = series.actual(start, end, arithmetic.per_date)
     if actual is None:
         return None
     phase = Phase(first_day=start.date(), last_day=(end - _DAY).date(), actual=actual)
-    expected = band(astuple(series.expected(start, end, origin, arithmetic.averaged))) if origin else None
+    expected = band(astuple(series.expected(start, end, origin, arithmetic.per_date))) if origin else None
     if expected is None:
         return phase
     dates = series.panel.since(start).before(end).series(series.segments[0]).count()

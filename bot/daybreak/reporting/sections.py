@@ -53,7 +53,7 @@ def _outlook(view: View, name: str) -> MetricOutlook | None:
     forecast = series.forecast(horizon)
     ahead, actuals = forecast.table(view.segment), series.panel.series(view.segment)
     latest = actuals.tail(_WEEK)
-    current = series.actual(latest.index[0], series.panel.end, series.metric.arithmetic.averaged)
+    current = series.actual(latest.index[0], series.panel.end, series.metric.arithmetic.per_date)
     level = _daily_mean(ahead["forecast"].tail(_WEEK), like=latest)
     if level is None:
         return None
