@@ -56,8 +56,6 @@ VARIATION_MADS, VARIATION_SEASONS = 2.0, 0.5  # MADs, seasonal standard deviatio
 PRIORS = {
     "any holiday": {"rest": (0.4, 0.3), "plain": (0.3, 0.0)},
     "holiday": {"rest": (0.5, 0.0), "plain": (0.5, 0.0)},
-    "next to any holiday": {"rest": (0.1, 0.0), "plain": (0.1, 0.0)},
-    "bridge day": {"rest": (0.15, 0.0)},
     "next to holiday": {"rest": (0.35, 0.0), "plain": (0.2, 0.0)},
     "between holidays": {"rest": (0.2, 0.15), "plain": (0.2, 0.0)},
     "event": {"plain": (4.0, 0.0)},
@@ -67,15 +65,11 @@ EVENT_ONSET = 7  # days: the start of an event, which the season does not learn 
 SPECIAL_NOISE = 2.0  # MADs: the standard deviation of a special date's noise
 SURPRISE = 2.0  # standard deviations: a larger residual is put down to that one holiday, not to all holidays
 FIRST_SURPRISE, LATER_SURPRISE = (1.0, 0.1), (0.1, 0.25)  # shares of its square added to (effect, noise) variance
-EFFECT_DRIFT = 0.02  # share by which a coefficient's variance grows each day that it applies
 PRIOR_SCALE_RATE = 0.3  # per holiday: how fast the priors of unseen holidays adapt to how much the series reacts
 PRIOR_SCALE_AIM = 0.55  # standard deviations: the mean absolute residual on holidays that they adapt towards
 PRIOR_SCALE_RANGE = (0.15, 1.5)  # factors: the limits of that adaptation
-BASELINE_GAIN, BASELINE_LEAST_GAIN = 0.4, 0.2  # share of a residual that the baseline takes, at first and at least
-BASELINE_GAIN_STEP = 0.015  # share: the gain rises by this when two residuals in a row share a sign, else falls
-BASELINE_SLOPE_GAIN, BASELINE_SLOPE_POWER = 0.08, 6  # the slope takes this share, times the gain to this power
-BASELINE_SLOPE_MEMORY, BASELINE_START = 50, 7  # dates: the slope's decay, and the wait before any slope or clipping
-BASELINE_CLIP = 2.5  # MADs: the largest residual that the baseline follows
+BASELINE_GAIN = 0.4  # share of a residual that the baseline takes
+BASELINE_CLIP, BASELINE_START = 2.5, 7  # MADs, dates: the largest residual that it follows, after its first dates
 SPECIAL_DOUBT = 1.5  # standard deviations of a special date's effect that the filters add to its MAD
 
 # Monthly, yearly and other cycles (cycles.py)
@@ -112,8 +106,7 @@ OUTLIER, WILD_OUTLIER = 2.0, 8.0  # MADs: where outliers begin, and where a lone
 REDESCENT = 0.3  # power: a lone outlier at k times the limit is clipped to the limit over k to this power
 NEW_RUN_RATIO = 2.5  # ratio: an outlier this many times the smallest of a run starts a new run
 RETURN_WITHIN = 28  # dates: a return to the level before so recent a shift is adopted at once
-LONG_LOSS_MEMORY, SHORT_LOSS_MEMORY = 500, 15  # dates: the memories of a filter's two mean losses
-LONG_LOSS_WEIGHT, SHORT_LOSS_WEIGHT = 10.0, 1.0  # log weight that a filter loses per MAD of each
+LOSS_MEMORY, LOSS_WEIGHT = 500, 10.0  # dates, log weight per MAD: the memory of a filter's mean loss, and its cost
 LOSS_CLIP, LOSS_MAD_MEMORY = 4.0, 100  # MADs, dates: the most that a date's loss counts for, and its MAD's memory
 LOSS_PRIOR = 10  # dates, times the root of the lead: all filters start as if they had tied on this many
 TREND_PENALTY = 0.5  # log weight that a filter with a trend starts behind by

@@ -1,4 +1,4 @@
-"""A bank of robust exponential-smoothing filters, combined by their recent losses at each lead.
+"""A bank of robust exponential-smoothing filters, combined by their past losses at each lead.
 
 Each filter has a level l, a damped trend b (Gardner and McKenzie 1985), and an AR(1) transient s. With e its one-step
 residual:
@@ -22,7 +22,6 @@ from daybreak.forecast.engine.robust import RESOLUTION, clip, dot, residual, upd
 from daybreak.forecast.engine.timeline import ForecastGrid
 
 LEVEL, TREND, TRANSIENT = range(3)
-LONG, SHORT = range(2)
 _Rows = tuple[tuple[float, ...], ...]
 
 
@@ -49,9 +48,8 @@ class _Combination(NamedTuple):
     pending: Floats
     """(anchors, longest lead, filters): forecasts that wait for their date, in a ring."""
     losses: Floats
-    """(anchors, 2, filters): mean absolute residuals in MADs, over a long and a short memory."""
+    """(anchors, filters), as is the next: mean absolute residuals, in MADs."""
     weights: Floats
-    """(anchors, filters)"""
     mads: Floats
     counts: Floats
 
@@ -94,7 +92,7 @@ def run_filters(
     """
     n, anchors, size = len(values), len(grid.anchors), len(bank.alpha)
     out = Filtered(np.full(len(grid.targets), np.nan), np.zeros(n + 1), np.zeros(n + 1))
-    pending, losses = np.empty((anchors, grid.anchors[-1], size)), np.zeros((anchors, 2, size))
+    pending, losses = np.empty((anchors, grid.anchors[-1], size)), np.zeros((anchors, size))
     mix = _Combination(pending, losses, np.empty((anchors, size)), np.zeros(anchors), np.zeros(anchors))
     for j in range(anchors):
         _weigh(mix, j, grid.anchors[j], bank)
@@ -191,11 +189,10 @@ def _score(mix: _Combination, bank: FilterBank, grid: ForecastGrid, t: int, valu
             mix.mads[j] = update_mad(mix.mads[j], error, mix.counts[j], tuning.LOSS_MAD_MEMORY)
             # While the combination has been exact, there is no unit to measure losses in, and the filters tie.
             ring, unit = (t + 1) % lead, 1 / max(mix.mads[j], abs(error) / tuning.LOSS_CLIP) if mix.mads[j] else 0.0
-            slow = 1 / min(mix.counts[j] + tuning.LOSS_PRIOR * np.sqrt(lead), tuning.LONG_LOSS_MEMORY)
+            gain = 1 / min(mix.counts[j] + tuning.LOSS_PRIOR * np.sqrt(lead), tuning.LOSS_MEMORY)
             for k in range(len(bank.alpha)):
                 loss = abs(value - mix.pending[j, ring, k]) * unit
-                mix.losses[j, LONG, k] += slow * (loss - mix.losses[j, LONG, k])
-                mix.losses[j, SHORT, k] += 1 / tuning.SHORT_LOSS_MEMORY * (loss - mix.losses[j, SHORT, k])
+                mix.losses[j, k] += gain * (loss - mix.losses[j, k])
         _weigh(mix, j, lead, bank)
 
 
@@ -205,8 +202,8 @@ def _weigh(mix: _Combination, j: int, lead: int, bank: FilterBank) -> None:
     weights, losses, best = mix.weights[j], mix.losses, np.inf
     borrowed = tuning.SHORTER_LEAD_WEIGHT / (1 + mix.counts[j] / (tuning.LEAD_PRIOR * lead)) if j else 0.0
     for k in range(len(weights)):
-        weights[k] = tuning.LONG_LOSS_WEIGHT * losses[j, LONG, k] + tuning.SHORT_LOSS_WEIGHT * losses[j, SHORT, k]
-        weights[k] += borrowed * losses[max(j - 1, 0), LONG, k] + tuning.TREND_PENALTY * (bank.beta[k] > 0)
+        weights[k] = tuning.LOSS_WEIGHT * losses[j, k]
+        weights[k] += borrowed * losses[max(j - 1, 0), k] + tuning.TREND_PENALTY * (bank.beta[k] > 0)
     for k in range(len(weights)):
         best = weights[k] if weights[k] < best else best
     for k in range(len(weights)):

@@ -1,6 +1,6 @@
 """What each holiday and event does to one series: a Bayesian regression, updated by the Kalman filter.
 
-The response is the deseasonalised value less a baseline, which is Holt's (1957) smoothing with an adaptive gain.
+The response is the deseasonalised value less a baseline, which is simple exponential smoothing.
 """
 
 from typing import NamedTuple
@@ -35,7 +35,7 @@ def holiday_effects(
     terms, start = len(days.prior_means), tuning.BASELINE_START
     out, scratch = np.zeros((2, len(grid.targets))), np.empty(terms)
     fit = _Posterior(days.prior_means.copy(), np.zeros((terms, terms)), np.zeros(terms, np.bool_), np.zeros(terms))
-    level, slope, gain, mad, last_error, seen, prior_scale = 0.0, 0.0, tuning.BASELINE_GAIN, 0.0, 0.0, 0, 1.0
+    level, mad, seen, prior_scale = 0.0, 0.0, 0, 1.0
     for t in range(len(values) + 1 if terms else 0):
         variation = max(np.hypot(tuning.VARIATION_MADS * mad, tuning.VARIATION_SEASONS * amplitude[t]), RESOLUTION)
         for p in range(grid.starts[t], grid.starts[t + 1]):
@@ -43,7 +43,7 @@ def holiday_effects(
                 out[0, p], out[1, p] = _predict(fit, days, grid.targets[p], to_rest[p], variation, prior_scale)
         if t == len(values) or np.isnan(values[t]):
             continue
-        level, seen = level + slope, seen + 1
+        seen += 1
         error = residual(values[t], level + out[0, grid.starts[t]])
         if days.special[t] and seen > tuning.MAD_START:
             fit.x[:] = 0.0
@@ -56,14 +56,9 @@ def holiday_effects(
             error *= _learn(fit, days, t, error, variance, noise * days.per_day, scratch) / 2
         elif seen > 1:
             mad = update_mad(mad, error, max(seen - start, min(seen - 1, tuning.MAD_START - 1)), tuning.MAD_MEMORY)
-            # Residuals that keep their sign show a baseline that is too slow, as on a smooth count of monthly users.
-            gain += tuning.BASELINE_GAIN_STEP * np.sign(error * last_error)
-            gain, last_error = min(max(gain, tuning.BASELINE_LEAST_GAIN), 1.0), error
         if seen > start:
             error = clip(error, tuning.BASELINE_CLIP * mad)
-            slope -= slope / tuning.BASELINE_SLOPE_MEMORY
-            slope += tuning.BASELINE_SLOPE_GAIN * gain**tuning.BASELINE_SLOPE_POWER * error
-        level += max(gain, 1 / seen) * error
+        level += max(tuning.BASELINE_GAIN, 1 / seen) * error
     return out
 
 
@@ -102,5 +97,4 @@ def _learn(
     kalman_update(fit.mean, fit.covariance, fit.x, error, noise, scratch)
     for term in terms:
         fit.seen[term] = True
-        fit.covariance[term, term] *= 1 + tuning.EFFECT_DRIFT / days.per_day
     return float(noise / (variance + noise))

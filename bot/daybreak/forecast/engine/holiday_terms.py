@@ -108,10 +108,7 @@ def _holiday_days(holidays: PublicHolidays, grain: Grain) -> Iterator[_DayTerms]
         yield day, _terms("any holiday") + _terms("holiday", name), name
         for offset in (-1, 1) if grain != "week" else ():
             if (near := day + offset * DAY) not in holidays.names:
-                resting = near.weekday() in holidays.weekend
-                bridges = not resting and (near + offset * DAY).weekday() in holidays.weekend
-                shared = _terms("next to any holiday", offset)[:1] + _terms("next to any holiday", offset, resting)[1:]
-                yield near, shared + _terms("bridge day") * bridges + _terms("next to holiday", offset, name), None
+                yield near, _terms("next to holiday", offset, name), None
     for before, after in pairwise(holidays.names):
         if (apart := (after - before).days) <= tuning.CLOSE_HOLIDAYS:
             yield from ((before + offset * DAY, _terms("between holidays"), None) for offset in range(2, apart - 1))
