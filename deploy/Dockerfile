@@ -1,4 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t daybreak .
+# To choose the extras, such as a cloud warehouse's driver: --build-arg EXTRAS="postgres snowflake"
 FROM python:3.11-slim-bookworm AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source
@@ -7,7 +8,8 @@ COPY bot bot
 COPY templates templates
 COPY reports reports
 ENV UV_PROJECT_ENVIRONMENT=/opt/daybreak
-RUN uv sync --locked --no-dev --no-editable --extra postgres --extra mysql
+ARG EXTRAS="postgres mysql"
+RUN uv sync --locked --no-dev --no-editable $(for extra in $EXTRAS; do echo "--extra $extra"; done)
 
 FROM python:3.11-slim-bookworm
 RUN apt-get update \

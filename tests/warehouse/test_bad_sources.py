@@ -11,6 +11,7 @@ import pytest
 from daybreak.config.sources import ACTIVITY_METRICS
 from daybreak.core.errors import ConfigError
 from daybreak.dataset.snapshot import inspect_sources, read_snapshot
+from daybreak.warehouse.connection import address_of
 from tests.support.network import free_port
 from tests.support.projects import write_project
 
@@ -97,7 +98,9 @@ def test_text_that_sqlite_cannot_read_as_a_time_is_refused(sqlite):
     [
         ("postgresql://ann:hunter22@127.0.0.1:{port}/shop", "PostgreSQL says: connection failed"),
         ("mysql://ann:hunter22@127.0.0.1:{port}/shop", "MySQL says"),
-        ("postgresql+absent://ann:hunter22@127.0.0.1:{port}/shop", "Install daybreak[postgres]"),
+        ("postgresql+absent://ann:hunter22@127.0.0.1:{port}/shop", "pip install '.[postgres]'"),
+        ("postgres://ann:hunter22@127.0.0.1:{port}/shop", "PostgreSQL says: connection failed"),
+        ("mysql://ann:hunter22@127.0.0.1:{port}/shop?connect_timeout=soon", "MySQL says: invalid literal for int"),
         ("postgresql://ann:hunter22@127.0.0.1:port/shop", "warehouse.url cannot be read"),
         ("sqlite:///gone.db", "gone.db, which does not exist"),
         ("duckdb:///gone.db", "gone.db, which does not exist"),
@@ -114,6 +117,27 @@ def test_a_warehouse_out_of_reach_is_named_without_its_password(tmp_path, url, c
     assert cause in message
     assert "hunter22" not in message
     assert not (tmp_path / "gone.db").exists()
+
+
+def test_connect_args_reach_the_driver_and_a_change_reads_afresh(tmp_path, postgres_url):
+    def read(name):
+        sql = "select '2024-05-01' as date, length(current_setting('application_name')) as value"
+        arguments = f'connect_args = {{application_name = "{name}", connect_timeout = 5, password = "hunter22"}}'
+        project = write_project(
+            tmp_path, f'[warehouse]\nurl = "{postgres_url}"\n{arguments}\n[metrics.a]\nsql = "{sql}"'
+        )
+        assert "hunter22" not in repr(project.settings) + address_of(project.settings)
+        return read_snapshot(project, END).metrics["a"].total.values[0, 0], address_of(project.settings)
+
+    (three, one), (four, other) = read("abc"), read("abcd")
+
+    assert (three, four) == (3, 4) and one != other
+
+
+def test_a_secret_in_connect_args_is_hidden_when_an_error_quotes_it(tmp_path, postgres_url):
+    warehouse = f'[warehouse]\nurl = "{postgres_url}"\nconnect_args = {{sslpassword = "opensesame"}}'
+
+    assert '"***" does not exist' in failure(tmp_path, f'{warehouse}\n[metrics.bad]\nsql = "select * from opensesame"')
 
 
 def test_duckdb_waits_for_a_loader_and_then_leaves_the_file_free(tmp_path):
@@ -161,6 +185,7 @@ def test_a_readiness_query_that_fails_is_a_failure_and_no_delay(tmp_path):
 @pytest.mark.parametrize(
     ("keys", "fix"),
     [
+        ("[warehouse]\nconnect_args = {threads = 1}", "DuckDB takes none"),
         ('[metrics.a]\nsql = "s"\nkind = "ratio"', "per go together"),
         ('[metrics.a]\nsql = "s"\nkind = "distinct"\nby = ["plan"]', 'distinct = "user_id"'),
         ('[metrics.a]\nsql = "s"\ndistinct = "id"\ngrain = "hour"', "daily distinct count"),

@@ -4,6 +4,7 @@ This shows that the text is well formed and that the arithmetic is right as sqlg
 not show that the real service accepts it.
 """
 
+import re
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -13,7 +14,10 @@ from sqlglot import exp
 
 from daybreak.config.settings import Settings
 from daybreak.config.sources import ActivitySettings
+from daybreak.core.errors import InputError
 from daybreak.core.segment import Segment
+from daybreak.repeat.features import COLUMNS, Schema, feature_sql
+from daybreak.repeat.task import Task
 from daybreak.warehouse import activity
 from daybreak.warehouse.database import Database
 from daybreak.warehouse.dialects import DIALECTS
@@ -54,3 +58,27 @@ def test_the_translated_sql_gives_the_pandas_count(name, times, monkeypatch):
     snapshot = activity.read_activity(source, settings, now=datetime.now(UTC), segments=[Segment.of({"country": "US"})])
 
     Tally(log, ["country"], "America/New_York").check(snapshot)
+
+
+def expanded(query, clauses):
+    """The query with each WITH clause copied to where it is read, as BigQuery's planner does."""
+    read = [clauses.get(table.name) for table in query.find_all(exp.Table)]
+    return " ".join([query.sql(), *(expanded(clause, clauses) for clause in read if clause)])
+
+
+def test_bigquery_scans_the_log_once_for_repeat_buyers_and_no_statement_is_complex():
+    steps, select = feature_sql(Schema(COLUMNS, ("country",), ("age",)), Task(45, 30), [1, 2], DIALECTS["bigquery"])
+    tables = {"step_events": "SELECT * FROM the_log", "step_people": "SELECT * FROM users"}
+    with closing(Translated("bigquery", Settings(), simulated_log(users=1))) as database:
+        script = database.share(tables | steps, []) + select
+        with pytest.raises(InputError, match="single SELECT"):
+            database.share(tables | {"step_events": "SELECT 1); DROP TABLE users; SELECT (1"} | steps, [])
+
+    texts = []
+    for statement in sqlglot.parse(script, "bigquery"):
+        clauses = {clause.alias: clause.this for clause in statement.find_all(exp.CTE)}
+        for definitions in list(statement.find_all(exp.With)):
+            definitions.pop()
+        texts.append(expanded(statement, clauses))
+    assert " ".join(texts).count("the_log") == 1
+    assert max(len(re.findall(r"\bSELECT\b", text)) for text in texts) < 100

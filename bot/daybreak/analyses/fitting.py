@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TypeVar
 
 from daybreak.analyses.inputs import Input
-from daybreak.core.errors import ConfigError, DaybreakError, InputError
+from daybreak.core.errors import ConfigError, DaybreakError, InputError, install_extra
 from daybreak.core.period import Grain
 from daybreak.core.progress import Progress
 from daybreak.core.secrets import redact
@@ -104,7 +104,7 @@ def _on_cluster(function: Callable[[Task], Result], tasks: Iterator[Task], sched
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise ConfigError("dask_scheduler needs an extra. Install it with: pip install 'daybreak[dask]'") from None
+        raise ConfigError(f"dask_scheduler needs an extra. {install_extra('dask')}") from None
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

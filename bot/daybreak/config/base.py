@@ -1,5 +1,6 @@
 """The base class and field types that all sections share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -24,14 +25,21 @@ def _secret(value: SecretStr) -> SecretStr:
     return value
 
 
+def names_a_secret(option: str) -> bool:
+    """Whether a driver's option is one such as `password` or `private_key_file_pwd`."""
+    is_place = option.lower().endswith(("_file", "_path"))
+    return bool(re.search("pass|pwd|token|secret|key|credential|authorization", option.lower())) and not is_place
+
+
 def _database_url(value: SecretStr) -> SecretStr:
     url = urlsplit(value.get_secret_value())
     if "://" not in value.get_secret_value():
         raise ValueError("use a SQLAlchemy URL, such as postgresql://user:password@host/database")
-    options = [v for k, v in parse_qsl(url.query) if any(w in k.lower() for w in ("pass", "token", "secret", "key"))]
+    options = [v for k, v in parse_qsl(url.query) if names_a_secret(k)]
     for secret in (url.password or "", unquote(url.password or ""), *options):
         remember_secret(secret)
-    return value
+    # Hosting services hand out postgres://, a name that SQLAlchemy has dropped.
+    return SecretStr(re.sub(r"^postgres(?=[:+])", "postgresql", value.get_secret_value()))
 
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:

@@ -5,14 +5,26 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
 
-from daybreak.config.base import DatabaseUrl, Name, ProjectPath, Section, TimeZone
+from daybreak.config.base import DatabaseUrl, Name, ProjectPath, Section, TimeZone, names_a_secret
 from daybreak.core.metric import Direction, Kind, Unit
+from daybreak.core.secrets import remember_secret
 
 ACTIVITY_METRICS = ("dau", "new_users", "retention_d1", "retention_d7", "retention_d30", "wau", "mau", "stickiness")
 
 
+def _remember_secrets(arguments: dict[str, Any]) -> None:
+    for name, value in arguments.items():
+        if isinstance(value, dict):
+            _remember_secrets(value)
+        elif isinstance(value, str) and names_a_secret(name):
+            remember_secret(value)
+
+
 class WarehouseSettings(Section):
     url: DatabaseUrl | None = Field(None, description="Any SQLAlchemy URL. Without one, SQL runs on embedded DuckDB.")
+    connect_args: dict[str, Any] = Field(
+        {}, repr=False, description="Arguments for the driver that a URL cannot hold, such as a key file."
+    )
     timeout_seconds: float = Field(300, gt=0, description="How long one query may take.")
     history_days: int = Field(1830, ge=100, description="How many days of each metric are kept, back from its newest.")
     restatement_days: int = Field(7, ge=1, description="How many days back each run reads again.")
@@ -24,6 +36,17 @@ class WarehouseSettings(Section):
     memory_mb: int = Field(2000, ge=250, description="The memory for embedded DuckDB, which spills the rest to disk.")
 
     _folder: Path = PrivateAttr()
+
+    @field_validator("connect_args")
+    @classmethod
+    def _are_for_a_driver(cls, arguments: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        url = info.data.get("url")
+        if arguments and "url" in info.data and (not url or url.get_secret_value().startswith("duckdb:")):
+            raise ValueError("these go to the driver that warehouse.url names, and DuckDB takes none")
+        _remember_secrets(arguments)
+        folder = (info.context or {}).get("folder", Path())
+        files = {name: path for name, path in arguments.items() if name.endswith("_file") and isinstance(path, str)}
+        return arguments | {name: str(folder / Path(path).expanduser()) for name, path in files.items()}
 
     def model_post_init(self, context: Any) -> None:
         self._folder = (context or {}).get("folder", Path())

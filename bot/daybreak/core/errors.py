@@ -33,6 +33,11 @@ def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, DaybreakError) else f"{type(error).__name__}: {error}"
 
 
+def install_extra(name: str) -> str:
+    """Daybreak is installed from its source. Its name on PyPI may be somebody else's."""
+    return f"In Daybreak's source folder, run: pip install '.[{name}]'"
+
+
 def suggest(typed: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists some."""
     names = sorted(known)

@@ -20,7 +20,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from daybreak.core.errors import ConfigError, DaybreakError
+from daybreak.core.errors import ConfigError, DaybreakError, install_extra
 from daybreak.core.secrets import redact
 
 metadata = MetaData()
@@ -76,7 +76,7 @@ def _create_engine(url: str) -> Engine:
     except (ArgumentError, ValueError):
         raise ConfigError("state.url: use a URL such as postgresql://user:password@host/database.") from None
     except ImportError:
-        raise ConfigError("state.url: the driver is missing. Install it: pip install 'daybreak[postgres]'.") from None
+        raise ConfigError(f"state.url: the driver is missing. {install_extra('postgres')}") from None
 
 
 def _is_current(connection: Connection) -> bool:

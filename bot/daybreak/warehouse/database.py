@@ -17,7 +17,7 @@ PLACEHOLDER = re.compile(r":(daybreak_(\d+))")
 
 
 def placeholder(index: int) -> str:
-    """Stands for `values[index]`, which is bound and so stays text."""
+    """Stands for `values[index]`, which stays text whatever it holds. A query may have any number."""
     return f":daybreak_{index}"
 
 
@@ -30,6 +30,8 @@ class Database(ABC):
         self.settings = settings
         self.sent = sent
         """The text of each query, for `check --show-sql`."""
+        self._scripts = [""]
+        """The statements that `share` has put before queries. Each is made of steps that it checked."""
 
     def query(self, sql: str, values: Sequence[str] = ()) -> pd.DataFrame:
         """The result, with column names in lower case."""
@@ -44,10 +46,20 @@ class Database(ABC):
 
     def share(self, steps: Mapping[str, str], values: Sequence[str]) -> str:
         """What to put before each of several queries that read the named steps."""
-        return "WITH " + ",\n".join(f"{name} AS (\n{sql}\n)" for name, sql in steps.items()) + "\n"
+        script = ""
+        clauses: list[str] = []
+        for name, sql in steps.items():
+            reads = len(re.findall(rf"\b(?:FROM|JOIN) {name}\b", "\n".join(steps.values())))
+            if self.dialect.runs_scripts and reads > 1:
+                check_is_query(sql, self.dialect)
+                script += f"CREATE TEMP TABLE {name} AS\n{_with(clauses)}SELECT * FROM (\n{sql}\n);\n"
+            else:
+                clauses.append(f"{name} AS (\n{sql}\n)")
+        self._scripts.append(script)
+        return script + _with(clauses)
 
     def _prepare(self, sql: str, values: Sequence[str]) -> dict[str, str]:
-        check_is_query(sql, self.dialect)
+        check_is_query(sql.removeprefix(max(filter(sql.startswith, self._scripts), key=len)), self.dialect)
         self.sent.append(sql)
         return {name: values[int(index)] for name, index in PLACEHOLDER.findall(sql)}
 
@@ -71,3 +83,7 @@ class Database(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def _with(clauses: Sequence[str]) -> str:
+    return "WITH " + ",\n".join(clauses) + "\n" if clauses else ""

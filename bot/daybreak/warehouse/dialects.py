@@ -29,6 +29,12 @@ class Dialect:
     times_are_text: bool = False
     list_position: str = ""
     """A faster way than CASE to find a value in a list."""
+    text_literal: str = ""
+    """Where values cannot be bound, how one is written: from its UTF-8 `{hex}`, or from its `{escaped}` text."""
+    line_comment: str = "--"
+    """A pattern for the marks that begin a comment."""
+    runs_scripts: bool = False
+    """Whether a step that several others read goes into a temporary table, in place of a WITH clause."""
 
     def divide(self, number: str, by: int) -> str:
         """Whole-number division of a number that is not negative."""
@@ -39,6 +45,10 @@ class Dialect:
 
     def text(self, expression: str) -> str:
         return self.as_text.format(expression)
+
+    def literal(self, text: str) -> str:
+        escaped = text.replace("\\", "\\\\").replace("'", "''")
+        return self.text_literal.format(hex=text.encode().hex(), escaped=escaped)
 
     def date(self, day: date) -> str:
         return self.date_literal.format(day.isoformat())
@@ -71,6 +81,7 @@ _MYSQL = Dialect(
     as_text="CAST(CONVERT({} USING utf8mb4) AS BINARY)",
     quote_mark="`",
     backslash_escapes=True,
+    line_comment="--|#",
 )
 
 DIALECTS = {
@@ -112,6 +123,7 @@ DIALECTS = {
         # Its division rounds to a few decimals, so the remainder goes first.
         quotient="CAST(({0} - MOD({0}, {1})) / {1} AS BIGINT)",
         backslash_escapes=True,
+        line_comment="--|//",
     ),
     "bigquery": Dialect(
         "BigQuery",
@@ -125,15 +137,21 @@ DIALECTS = {
         date_literal="'{}'",
         quote_mark="`",
         backslash_escapes=True,
+        line_comment="--|#",
+        # Its planner copies a WITH clause to each place that reads it, and refuses a query that grows too complex.
+        runs_scripts=True,
+        text_literal="CAST(FROM_HEX('{hex}') AS STRING)",
     ),
     "redshift": replace(
         _POSTGRESQL,
         name="Redshift",
         extra="redshift",
-        session=("SET TRANSACTION READ ONLY", "SET statement_timeout = {ms}", "SET timezone = '{zone}'"),
+        # Not read-only, because a complex SELECT builds temporary tables. Nothing is ever committed.
+        session=("SET statement_timeout = {ms}", "SET timezone = '{zone}'"),
         quotient="CAST(FLOOR({} / {}) AS BIGINT)",
         as_text="CAST({} AS VARCHAR(MAX))",
         backslash_escapes=True,
+        text_literal="'{escaped}'",  # its driver cannot both bind values and keep a query's percent signs
     ),
     "clickhousedb": Dialect(
         "ClickHouse",
@@ -149,6 +167,7 @@ DIALECTS = {
         quote_mark="`",
         backslash_escapes=True,
         list_position="nullIf(indexOf([{}], {}), 0)",
+        line_comment="--|#",
     ),
     "databricks": Dialect(
         "Databricks",
@@ -160,6 +179,7 @@ DIALECTS = {
         as_text="CAST({} AS STRING)",
         quote_mark="`",
         backslash_escapes=True,
+        text_literal="CAST(X'{hex}' AS STRING)",  # a query takes only 256 parameters, and a log has more segment values
     ),
 }
 

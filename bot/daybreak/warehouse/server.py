@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
+from importlib.util import find_spec
 from itertools import islice
 from threading import Thread
 from typing import Any
@@ -14,13 +15,14 @@ import pandas as pd
 import sqlalchemy
 
 from daybreak.config.settings import Settings
-from daybreak.core.errors import ConfigError
+from daybreak.core.errors import ConfigError, DaybreakError, install_extra
 from daybreak.warehouse.database import PLACEHOLDER, Database
 from daybreak.warehouse.dialects import DIALECTS, dialect_named
 
 _GRACE_SECONDS = 2
 _CONNECT_SECONDS = 15
 _BATCH_ROWS = 100_000
+_COLONS = re.compile(":")
 _OTHER_COLONS = re.compile(f"(?!{PLACEHOLDER.pattern}):")
 
 
@@ -29,12 +31,18 @@ class Server(Database):
         backend = re.split(r"[+:]", address)[0]
         super().__init__(dialect_named(backend), settings, sent)
         try:
-            self._engine = self._engine_for(sqlalchemy.make_url(address))
-        except (ImportError, sqlalchemy.exc.NoSuchModuleError):
-            fix = f"Install daybreak[{self.dialect.extra}]" if self.dialect.extra else "Check its name, or install one"
-            raise ConfigError(f"warehouse.url: there is no driver for {address.partition(':')[0]}. {fix}.") from None
+            url = sqlalchemy.make_url(address)
         except (ValueError, sqlalchemy.exc.ArgumentError):
             raise ConfigError("warehouse.url cannot be read. Percent-encode any @, : or / in its password.") from None
+        try:
+            self._engine = self._engine_for(url)
+        except (ImportError, sqlalchemy.exc.NoSuchModuleError):
+            fix = install_extra(self.dialect.extra) if self.dialect.extra else "Check its name, or install one."
+            raise ConfigError(f"warehouse.url: there is no driver for {url.drivername}. {fix}") from None
+        except DaybreakError:
+            raise
+        except Exception as error:  # a driver checks its options here, and BigQuery's looks for credentials
+            raise self._failure(error, 0) from None
 
     def close(self) -> None:
         self._engine.dispose()
@@ -46,9 +54,11 @@ class Server(Database):
             url = url.set(database=f"file:{quote(str(file))}", query={"mode": "ro", "uri": "true"})
         elif url.drivername in ("mysql", "mariadb"):
             url = url.set(drivername=f"{url.drivername}+pymysql")
+        elif url.drivername == "redshift" and not find_spec("psycopg2"):
+            url = url.set(drivername="redshift+redshift_connector")
         elif url.get_backend_name() == "postgresql" and "connect_timeout" not in url.query:
             options["connect_timeout"] = _CONNECT_SECONDS
-        return sqlalchemy.create_engine(url, connect_args=options)
+        return sqlalchemy.create_engine(url, connect_args=options | self.settings.warehouse.connect_args)
 
     def _fetch(self, sql: str, parameters: Mapping[str, str], most: int) -> pd.DataFrame:
         """The warehouse is told when to stop. A thread of its own covers one that cannot be told, or that hangs."""
@@ -70,13 +80,29 @@ class Server(Database):
     def _run(self, sql: str, parameters: Mapping[str, str], most: int) -> pd.DataFrame:
         with self._engine.connect() as connection:
             self._restrict(connection)
-            statement = sqlalchemy.text(_OTHER_COLONS.sub(r"\\:", sql))
-            options = {"driver_column_names": True, "stream_results": True}
-            with connection.execute(statement, parameters, execution_options=options) as result:
+            with self._execute(connection, sql, parameters) as result:
                 names, rows = list(result.keys()), islice(result.yield_per(_BATCH_ROWS), most)
                 batches = iter(lambda: list(islice(rows, _BATCH_ROWS)), [])
                 tables = [pd.DataFrame.from_records(batch, columns=names, coerce_float=True) for batch in batches]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=names)
+
+    def _execute(
+        self, connection: sqlalchemy.Connection, sql: str, parameters: Mapping[str, str]
+    ) -> sqlalchemy.CursorResult[Any]:
+        options: dict[str, Any] = {"driver_column_names": True, "stream_results": True}
+        if self.dialect.text_literal:
+            sql, parameters = PLACEHOLDER.sub(lambda found: self.dialect.literal(parameters[found[1]]), sql), {}
+        if connection.dialect.name == "bigquery":
+            from google.cloud.bigquery import QueryJobConfig
+
+            # It has no session to set this in, and a job that nobody waits for would run on and be billed.
+            milliseconds = math.ceil(self.settings.warehouse.timeout_seconds * 1000)
+            options["job_config"] = QueryJobConfig(job_timeout_ms=milliseconds)
+        if connection.dialect.driver == "redshift_connector":
+            # `text` doubles each percent sign for this driver, which then leaves it doubled.
+            return connection.exec_driver_sql(sql, execution_options=options | {"no_parameters": True})
+        statement = sqlalchemy.text((_OTHER_COLONS if parameters else _COLONS).sub(r"\\:", sql))
+        return connection.execute(statement, parameters, execution_options=options)
 
     def _restrict(self, connection: sqlalchemy.Connection) -> None:
         seconds = self.settings.warehouse.timeout_seconds

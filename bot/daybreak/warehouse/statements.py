@@ -7,7 +7,6 @@ from daybreak.config.sources import Source
 from daybreak.core.errors import InputError
 from daybreak.warehouse.dialects import DIALECTS, Dialect
 
-_COMMENT = r"--[^\n]*|/\*.*?\*/"
 _QUOTED = r'"[^"]*"|`[^`]*`|\$\$.*?\$\$'
 _ESCAPED_STRING = r"'(?:[^'\\]|\\.)*'"
 _BOUND = r"(?<![:\w]):(start|end)\b"
@@ -44,7 +43,7 @@ def check_is_query(sql: str, dialect: Dialect) -> None:
 
 def _not_code(dialect: Dialect) -> str:
     string = _ESCAPED_STRING if dialect.backslash_escapes else rf"\b[eE]{_ESCAPED_STRING}|'[^']*'"
-    return f"({_COMMENT})|{string}|{_QUOTED}"
+    return rf"((?:{dialect.line_comment})[^\n]*|/\*.*?\*/)|{string}|{_QUOTED}"
 
 
 def _code(sql: str, dialect: Dialect) -> str:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from daybreak.core.arrays import Flags, Floats
 from daybreak.core.calendar import Calendar
-from daybreak.core.errors import InputError, TooLittleHistory, suggest
+from daybreak.core.errors import InputError, TooLittleHistory, install_extra, suggest
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import Panel, dates_after
 from daybreak.core.segment import Segment
@@ -48,7 +48,7 @@ def check_model(name: str) -> None:
         if not Path(_chronos_folder(name)).is_dir():
             raise InputError(f"The model {name} names no folder. Give the folder that holds Chronos-2's config.json.")
         if not find_spec("chronos"):
-            raise InputError("The model chronos needs an extra. Install it with: pip install 'daybreak[chronos]'")
+            raise InputError(f"The model chronos needs an extra. {install_extra('chronos')}")
     elif name.startswith("sarima("):
         if not _ORDERS.fullmatch(name):
             raise InputError(f"Write '{name}' like sarima(2,1,3)(1,1,1,24): no spaces, and a season below 60.")
