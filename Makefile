@@ -2,7 +2,8 @@
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo test test-generic-cpu test-install test-trino test-clickhouse lint references
+.PHONY: demo test test-generic-cpu test-install test-trino test-clickhouse test-mysql test-spark test-zetasql
+.PHONY: test-drivers lint references
 
 demo: $(UV)
 	@scripts/system-packages.sh run
@@ -23,6 +24,18 @@ test-trino: $(UV)
 
 test-clickhouse: $(UV)
 	$(RUN) --group chdb pytest -q -m clickhouse tests/warehouse
+
+test-mysql: $(UV)
+	$(RUN) scripts/test-mysql.sh
+
+test-spark: $(UV)
+	$(RUN) --group spark pytest -q -m spark
+
+test-zetasql: $(UV)
+	$(RUN) --group zetasql pytest -q -m zetasql
+
+test-drivers: $(UV)
+	$(RUN) --group drivers pytest -q -m drivers
 
 lint: $(UV)
 	$(RUN) ruff check

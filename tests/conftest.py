@@ -3,7 +3,12 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.databases", "tests.support.trino", "tests.support.warehouses"]
+pytest_plugins = [
+    "tests.support.databases",
+    "tests.support.stand_ins",
+    "tests.support.trino",
+    "tests.support.warehouses",
+]
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -1,4 +1,4 @@
-"""Throwaway real PostgreSQL and MariaDB servers, started from the installed binaries on free loopback ports."""
+"""Throwaway real PostgreSQL, MariaDB and MySQL servers, started from the installed binaries on free loopback ports."""
 
 import os
 import shutil
@@ -103,6 +103,32 @@ def mariadb_server():
         ]
         with running(start, folder, f"mysql+pymysql://daybreak@127.0.0.1:{port}/") as url:
             yield url
+
+
+@pytest.fixture(scope="session")
+def mysql_server():
+    """Its account has a password and it offers no TLS, so signing in takes the driver's RSA support."""
+    assert "MYSQLD" in os.environ, "MYSQLD does not name MySQL's server. Run scripts/test-mysql.sh."
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="daybreak-") as folder:
+        server = [os.environ["MYSQLD"], "--no-defaults", f"--datadir={folder}/data", *["--user=root"] * bool(ACCOUNT)]
+        subprocess.run([*server, "--initialize-insecure"], check=True, capture_output=True)
+        Path(folder, "init.sql").write_text(
+            "create user daybreak identified by 'hunter22';\ngrant all on *.* to daybreak;\n"
+        )
+        start = [
+            *(*server, f"--socket={folder}/socket", f"--init-file={folder}/init.sql", "--mysqlx=off", "--tls-version="),
+            *("--bind-address=127.0.0.1", f"--port={port}", "--default-time-zone=+03:30", "--skip-log-bin"),
+            "--innodb-flush-log-at-trx-commit=0",
+        ]
+        with running(start, Path(folder), f"mysql+pymysql://daybreak:hunter22@127.0.0.1:{port}/", account=None) as url:
+            yield url
+
+
+@pytest.fixture
+def mysql_url(mysql_server):
+    """An empty MySQL database."""
+    return new_database(mysql_server)
 
 
 @pytest.fixture

@@ -24,8 +24,12 @@ TYPES = {
     "zoned": "timestamp with time zone",
     "uuid": "uuid",
 }
+MYSQLS = ("mariadb", "mysql")
 OWN_TYPES = {
     "mariadb": {"timestamp": "datetime", "zoned": "timestamp null"},
+    "mysql": {"timestamp": "datetime", "zoned": "timestamp null", "uuid": "char(36)"},
+    "spark": {"text": "string", "timestamp": "timestamp_ntz", "zoned": "timestamp", "uuid": "string"},
+    "zetasql": {"uuid": "text"},
     "sqlite": {"uuid": "text", "text": "text collate nocase"},
     "clickhouse": {"timestamp": "DateTime64(3)", "zoned": "DateTime('Asia/Tokyo')", "uuid": "UUID"},
 }
@@ -38,19 +42,19 @@ class Warehouse:
     folder: Path
 
     def execute(self, *statements):
-        if self.kind in ("duckdb", "sqlite"):
-            connect = duckdb.connect if self.kind == "duckdb" else sqlite3.connect
+        if self.kind in ("duckdb", "sqlite", "zetasql"):
+            connect = sqlite3.connect if self.kind == "sqlite" else duckdb.connect
             with closing(connect(self.folder / "warehouse.db")) as connection:
                 rows = [connection.execute(statement).fetchall() for statement in statements][-1]
                 connection.commit()
             return rows
-        return execute(self.url, *["set time_zone = '+00:00'"] * (self.kind == "mariadb"), *statements)
+        return execute(self.url, *["set time_zone = '+00:00'"] * (self.kind in MYSQLS), *statements)
 
     def load(self, name, table, **kinds):
         """Make or replace a table. `kinds` names the columns' types where their dtype does not."""
         kinds = {column: _kind(table[column]) for column in table} | kinds
         types = {column: (TYPES | OWN_TYPES.get(self.kind, {}))[kind] for column, kind in kinds.items()}
-        mark, form, engine = "`" if self.kind == "mariadb" else '"', "{}", ""
+        mark, form, engine = "`" if self.kind in (*MYSQLS, "spark") else '"', "{}", ""
         if self.kind == "clickhouse":
             form, engine = "Nullable({})", " engine = MergeTree order by tuple()"
         columns = ", ".join(f"{mark}{column}{mark} {form.format(kind)}" for column, kind in types.items())
@@ -72,11 +76,14 @@ class Warehouse:
             return str(value)
         if kind == "zoned" and self.kind == "clickhouse":
             value = value + pd.Timedelta(hours=9)
-        elif kind == "zoned" and self.kind != "mariadb":
+        elif kind == "zoned" and self.kind not in MYSQLS:
             value = value.tz_localize("UTC").tz_convert("Asia/Tokyo")
-        text = (f"{value:%Y-%m-%d}" if kind == "date" else str(value)).replace("'", "''")
-        if self.kind in ("mariadb", "clickhouse"):
+        text = f"{value:%Y-%m-%d}" if kind == "date" else str(value)
+        if self.kind in (*MYSQLS, "clickhouse", "spark"):
             text = text.replace("\\", "\\\\")
+        text = text.replace("'", "\\'" if self.kind == "spark" else "''")
+        if self.kind == "spark":
+            return f"cast('{text}' as {(TYPES | OWN_TYPES['spark'])[kind]})"
         prefix = {"date": "date", "timestamp": "timestamp", "zoned": "timestamp", "uuid": "uuid"}.get(kind, "")
         return f"{prefix * (self.kind == 'trino')} '{text}'"
 
@@ -109,8 +116,10 @@ def _warehouse(request, kind, folder):
 @pytest.fixture(
     params=[
         *("duckdb", "sqlite", "postgres", "mariadb"),
-        pytest.param("trino", marks=pytest.mark.trino),
-        pytest.param("clickhouse", marks=pytest.mark.clickhouse),
+        *(
+            pytest.param(kind, marks=getattr(pytest.mark, kind))
+            for kind in ("trino", "clickhouse", "mysql", "spark", "zetasql")
+        ),
     ]
 )
 def warehouse(request, tmp_path):

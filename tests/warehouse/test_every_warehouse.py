@@ -132,13 +132,25 @@ def test_segment_values_stay_text_and_the_smallest_are_folded(warehouse):
     assert found == dict.fromkeys(kept, 2) | {OTHER: 2, None: 1}
 
 
+def test_a_log_may_have_hundreds_of_segment_values(warehouse):
+    """Databricks takes 256 parameters."""
+    events = pd.DataFrame({"user_id": range(300), "ts": pd.Timestamp("2024-05-01 12:00")})
+    warehouse.load("events", events.assign(country=[f"c{n}" for n in range(300)]))
+
+    snapshot = read_snapshot(warehouse.project('[activity]\ntable = "events"\nby = ["country"]'), END)
+
+    assert daily(snapshot, "dau", Segment.of({"country": "c299"})) == {"05-01": 1}
+    assert len(snapshot.metrics["dau"].segments.segments) == 300
+
+
 def test_a_query_keeps_its_decimals_percent_signs_and_colons(warehouse):
     days = pd.to_datetime(["2024-05-01", "2024-05-01", "2024-05-02", "2024-05-02"])
     orders = {"sold": days, "amount": [0.1, 0.2, 19.99, 5], "note": ["a%b", "a :x b", "ab", "no"], "country": "US"}
     warehouse.load("orders", pd.DataFrame(orders), sold="date")
     start = ":start::date" if warehouse.kind in ("duckdb", "postgres", "clickhouse") else ":start"
+    mark = "#" if warehouse.kind in ("mariadb", "mysql", "clickhouse", "zetasql") else "--"
     (warehouse.folder / "revenue.sql").write_text(
-        "-- it's 100% :unbound; really\n"
+        f"{mark} it's 100% :unbound; really\n"
         "select sold as DATE, country as COUNTRY, sum(amount) as VALUE from orders /* :also */\n"
         f"where note like 'a%b' and note <> '::start :end' and sold >= {start} and sold < :end\n"
         "group by sold, country;\n"
@@ -185,6 +197,8 @@ def test_nothing_can_be_written(warehouse):
 
 
 def test_a_slow_query_is_stopped(warehouse):
+    if warehouse.kind in ("spark", "zetasql"):
+        pytest.skip("The time-out is the cloud service's own, which a stand-in lacks.")
     warehouse.load("numbers", pd.DataFrame({"n": range(1000)}))
     slow = "select max(a.n * b.n + c.n * d.n) as value from numbers a, numbers b, numbers c, numbers d"
     project = warehouse.project(f'[metrics.slow]\nsql = "{slow}"', warehouse="timeout_seconds = 0.3")
