@@ -4,6 +4,7 @@ import json
 import re
 import socket
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy
@@ -93,6 +94,11 @@ def test_bigquery_is_told_when_to_stop_the_job():
 @pytest.fixture
 def redshift(postgres_url, monkeypatch):
     """Redshift's driver on PostgreSQL, which is made to read backslashes as Redshift does."""
+    from packaging.version import Version
+
+    # Debian adds words to PostgreSQL's version, which the driver cannot parse.
+    lenient = SimpleNamespace(Version=Version, parse=lambda text: Version(text.split()[0]))
+    monkeypatch.setattr("redshift_connector.core.version", lenient)
     write = socket.SocketIO.write
     # PostgreSQL refuses the options with which the driver introduces itself, unless their names have a dot.
     introduction = re.compile(rb"(client_protocol|driver|driver_discovery|os)_version")
