@@ -7,6 +7,7 @@ from daybreak.analyses.explain import explain
 from daybreak.analyses.forecast import coefficients, forecast
 from daybreak.analyses.growth import growth, growth_accounting, retention_by_cohort, targets
 from daybreak.analyses.repeat.command import repeat
+from daybreak.analyses.show import show
 from daybreak.core.errors import DaybreakError, InputError, TooLittleHistory
 from daybreak.jobs.run import run_report
 from daybreak.jobs.status import status
@@ -28,6 +29,7 @@ __all__ = [
     "repeat",
     "retention_by_cohort",
     "run_report",
+    "show",
     "status",
     "targets",
 ]

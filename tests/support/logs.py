@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from daybreak.core.cohorts import AGES
 from daybreak.core.rollup import roll_up
@@ -140,7 +140,8 @@ def assert_same(found, expected):
             assert one.segments == other.segments, name
             assert one.dates.equals(other.dates), name
             for part in ("values", "numerators", "denominators"):
-                assert_array_equal(getattr(one, part), getattr(other, part), name)
+                if getattr(other, part) is not None:  # a database adds up decimals in any order
+                    assert_allclose(getattr(one, part), getattr(other, part), 1e-12, 1e-11, err_msg=name)
     if expected.activity:
         arrivals, expected_arrivals = found.metrics["dau"].arrivals, expected.metrics["dau"].arrivals
         if expected_arrivals:

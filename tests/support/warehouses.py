@@ -26,8 +26,8 @@ TYPES = {
 }
 MYSQLS = ("mariadb", "mysql")
 OWN_TYPES = {
-    "mariadb": {"timestamp": "datetime", "zoned": "timestamp null"},
-    "mysql": {"timestamp": "datetime", "zoned": "timestamp null", "uuid": "char(36)"},
+    "mariadb": {"timestamp": "datetime(3)", "zoned": "timestamp null"},
+    "mysql": {"timestamp": "datetime(3)", "zoned": "timestamp null", "uuid": "char(36)"},
     "spark": {"text": "string", "timestamp": "timestamp_ntz", "zoned": "timestamp", "uuid": "string"},
     "zetasql": {"uuid": "text"},
     "sqlite": {"uuid": "text", "text": "text collate nocase"},

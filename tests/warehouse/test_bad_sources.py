@@ -8,7 +8,6 @@ import duckdb
 import pandas as pd
 import pytest
 
-from daybreak.config.sources import ACTIVITY_METRICS
 from daybreak.core.errors import ConfigError
 from daybreak.dataset.snapshot import inspect_sources, read_snapshot
 from daybreak.warehouse.connection import address_of
@@ -83,7 +82,7 @@ def test_a_huge_result_is_refused_without_being_read(tmp_path, postgres_url):
     ],
 )
 def test_a_bad_log_names_its_cause(tmp_path, rows, keys, cause):
-    for name in ACTIVITY_METRICS[:2]:
+    for name in ("dau", "new_users"):
         assert cause in failure(tmp_path, f'[activity]\nsql = "select {rows}"\n{keys}', name)
 
 

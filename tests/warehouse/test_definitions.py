@@ -207,7 +207,7 @@ def test_day_n_retention_is_exactly_day_n_and_dated_by_the_cohort():
     assert retention.metric.lag_days == 7
     assert list(retention.total.dates) == list(pd.date_range("2024-05-01", "2024-05-02"))
     assert_array_equal(retention.total.values, [[0.25, nan]])
-    assert snapshot.too_young == {"retention_d30"}
+    assert snapshot.too_young == {"retention_d30", "retention_w1", "retention_m1"}
     assert snapshot.failures["retention_d30"].startswith("retention_d30 has too little history. It needs 31 days")
 
 

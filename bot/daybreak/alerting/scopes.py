@@ -16,7 +16,8 @@ def scopes_of(config: Config, name: str) -> list[Segment]:
 
 def false_alarm_rate(config: Config, name: str, sensitivity: float | None = None) -> float:
     """False incidents a year for one scope of a metric: its even share of the project's."""
-    alerting = sum(metric.alerts for metric in metrics_of(config.settings).values())
+    spare = config.settings.spare_retention  # these take the place of others
+    alerting = sum(metric.alerts for metric in metrics_of(config.settings).values() if metric.name not in spare)
     return (sensitivity or config.settings.alerts.sensitivity) / max(alerting, 1) / len(scopes_of(config, name))
 
 

@@ -12,6 +12,7 @@ from daybreak.cli.init import init
 from daybreak.cli.repeat import repeat
 from daybreak.cli.run import run
 from daybreak.cli.serve import resend, serve, status
+from daybreak.cli.show import show
 
 app = typer.Typer(
     help="The morning brief for a product's metrics.",
@@ -28,6 +29,7 @@ app.command()(run)
 app.command()(serve)
 app.command()(status)
 app.command()(resend)
+app.command()(show)
 app.command()(forecast)
 app.command()(backtest)
 app.command()(diagnose)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from daybreak.config.channels import Recipients
 from daybreak.config.load import load_section
 from daybreak.config.report import ReportSettings
 from daybreak.config.settings import Settings
-from daybreak.config.sources import ACTIVITY_METRICS
+from daybreak.config.sources import EVERY_EVENT
 from daybreak.core.bundled import BUNDLED
 from daybreak.core.errors import ConfigError, InputError, suggest
 
@@ -49,11 +50,13 @@ def _check_settings(file: Path, settings: Settings) -> None:
     known = settings.metric_names
     if not known and not settings.repeat:
         raise ConfigError(f"{file}: there is nothing to report on. Add [activity] or a [metrics.NAME] table.")
+    _check_unique(file, settings)
+    _check_events(file, settings)
+    _check_formulas(file, settings)
     if settings.activity:
-        _check_names(f"{file}: activity.metrics", settings.activity.metrics, ACTIVITY_METRICS)
+        steps = set(settings.funnel_metrics) - set(settings.funnels)
+        _check_names(f"{file}: activity.metrics", settings.activity.metrics, {*settings.built_in_metrics, *steps})
     for name, metric in settings.metrics.items():
-        if known.count(name) > 1:
-            raise ConfigError(f"{file}: metrics.{name}: [activity] already yields this metric. Choose another name.")
         _check_names(f"{file}: metrics.{name}.factors", metric.factors, known)
     for number, event in enumerate(settings.events, 1):
         _check_names(f"{file}: events[{number}].metrics", event.metrics, known)
@@ -61,6 +64,46 @@ def _check_settings(file: Path, settings: Settings) -> None:
         _check_names(f"{file}: targets[{number}].metric", [target.metric], known)
         _check_names(f"{file}: targets[{number}].segment", target.segment, settings.dimensions_of(target.metric))
     _check_channels(f"{file}: owner.", settings.owner, settings)
+
+
+def _check_unique(file: Path, settings: Settings) -> None:
+    owners = dict.fromkeys(settings.built_in_metrics, "[activity]" if settings.activity else "[cohorts]")
+    claims = [(f"funnels.{name}", (name, *funnel.step_metrics(name))) for name, funnel in settings.funnels.items()]
+    for key, names in [*claims, *((f"metrics.{name}", (name,)) for name in settings.metrics)]:
+        for name in names:
+            if name in owners:
+                raise ConfigError(f"{file}: {key}: {owners[name]} already yields '{name}'. Choose another name.")
+            owners[name] = f"[{key}]"
+
+
+def _check_events(file: Path, settings: Settings) -> None:
+    steps = {f"metrics.{name}": [metric.event or ()] for name, metric in settings.event_metrics.items()}
+    steps |= {f"funnels.{name}": list(funnel.steps) for name, funnel in settings.funnels.items()}
+    for key, events in steps.items():
+        if not settings.activity:
+            fix = "Add [activity]" + ", or give the metric its own sql, sql_file or file" * key.startswith("metrics")
+            raise ConfigError(f"{file}: {key}: there is no log of events to count. {fix}.")
+        if not settings.activity.event and any(names and EVERY_EVENT not in names for names in events):
+            raise ConfigError(f'{file}: {key}: no column names the events. Add event = "COLUMN" under [activity].')
+
+
+def _check_formulas(file: Path, settings: Settings) -> None:
+    inputs = {name: metric.inputs for name, metric in settings.metrics.items() if metric.formula}
+    for name in inputs:
+        _check_names(f"{file}: metrics.{name}.formula", inputs[name], settings.metric_names)
+    try:
+        order = [name for name in TopologicalSorter(inputs).static_order() if name in inputs]
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        fix = "Define one of them without the others" if len(cycle) > 2 else "Name only other metrics"
+        raise ConfigError(
+            f"{file}: metrics.{cycle[0]}.formula: it is a cycle, {' needs '.join(cycle)}. {fix}."
+        ) from None
+    for name in order:
+        by_grain = {settings.grain_of(each): each for each in inputs[name]}
+        if len(by_grain) > 1:
+            mixed = " and ".join(f"{each} has one value per {grain}" for grain, each in by_grain.items())
+            raise ConfigError(f"{file}: metrics.{name}.formula: {mixed}. Give its inputs the same grain.")
 
 
 def _check_report(file: Path, report: ReportSettings, settings: Settings) -> None:

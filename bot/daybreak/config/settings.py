@@ -1,5 +1,6 @@
 """The main config file."""
 
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from typing import Literal, Self, cast, get_args
@@ -9,15 +10,17 @@ from pydantic import Field, field_validator, model_validator
 from daybreak.config.alerts import AlertSettings
 from daybreak.config.base import Name, ProjectPath, Section, TimeZone
 from daybreak.config.channels import EmailSettings, Recipients, ServiceSettings, SlackSettings, StateSettings
+from daybreak.config.funnels import FunnelSettings
 from daybreak.config.growth import COHORT_METRICS, CohortSettings, TargetSettings
 from daybreak.config.repeat import RepeatSettings
 from daybreak.config.report import ReportSettings
-from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings, Limits, MetricSettings, WarehouseSettings
+from daybreak.config.sources import DAILY_RETENTION, ActivitySettings, Limits, MetricSettings, WarehouseSettings
 from daybreak.config.style import StyleSettings
 from daybreak.core.calendar import Calendar, Event
 from daybreak.core.errors import InputError
 from daybreak.core.holidays import look_up_country
 from daybreak.core.period import Grain
+from daybreak.core.retention import Retention
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
@@ -52,6 +55,7 @@ class Settings(Section):
     activity: ActivitySettings | None = None
     cohorts: CohortSettings | None = None
     metrics: dict[Name, MetricSettings] = Field({})
+    funnels: dict[Name, FunnelSettings] = Field({})
     events: tuple[EventSettings, ...] = ()
     targets: tuple[TargetSettings, ...] = ()
     alerts: AlertSettings = AlertSettings()
@@ -80,31 +84,98 @@ class Settings(Section):
         return self
 
     @property
+    def retention(self) -> dict[str, Retention]:
+        """By name, the retention metrics that count a return of any kind."""
+        listed = self.activity.retention if self.activity else None if self.cohorts else ()
+        daily = map(Retention.parse, DAILY_RETENTION if listed is None else listed)
+        return {each.name: each for each in daily} | self.spare_retention
+
+    @property
+    def spare_retention(self) -> dict[str, Retention]:
+        """Those that stand in for the default ones in a sparse log. A metric of the user's keeps its name."""
+        spare = map(Retention.parse, ("w1", "m1") if self.activity and self.activity.retention is None else ())
+        return {each.name: each for each in spare if each.name not in self.metrics}
+
+    @property
+    def built_in_metrics(self) -> tuple[str, ...]:
+        """Those that `[activity]` or `[cohorts]` yields by itself."""
+        if self.activity:
+            return ("dau", "new_users", *self.retention, "wau", "mau", "stickiness")
+        return COHORT_METRICS if self.cohorts else ()
+
+    @property
+    def funnel_metrics(self) -> tuple[str, ...]:
+        return tuple(each for name, funnel in self.funnels.items() for each in (name, *funnel.step_metrics(name)))
+
+    @property
+    def event_metrics(self) -> dict[str, MetricSettings]:
+        return {name: metric for name, metric in self.metrics.items() if metric.is_event_metric}
+
+    @property
     def metric_names(self) -> tuple[str, ...]:
-        return (*(ACTIVITY_METRICS if self.activity else COHORT_METRICS if self.cohorts else ()), *self.metrics)
+        return (*self.built_in_metrics, *self.metrics, *self.funnel_metrics)
+
+    def inputs_of(self, metric: str) -> tuple[str, ...]:
+        return self.metrics[metric].inputs if metric in self.metrics else ()
+
+    def with_inputs(self, metrics: Iterable[str]) -> tuple[str, ...]:
+        """The metrics and all that their formulas need, each after its own inputs."""
+        found: dict[str, None] = {}
+
+        def add(name: str) -> None:
+            if name not in found:
+                for each in self.inputs_of(name):
+                    add(each)
+                found[name] = None
+
+        for name in metrics:
+            add(name)
+        return tuple(found)
 
     def ready_sql_of(self, metric: str) -> str | None:
         """The warehouse's query speaks of whole days, so it does not hold back an hourly metric."""
-        source = self.metrics.get(metric) or self.activity or self.cohorts
+        source = self._source_of(metric)
         if source and source.ready_sql is not None:
             return source.ready_sql or None
         return None if self.grain_of(metric) == "hour" else self.warehouse.ready_sql
 
     def grain_of(self, metric: str) -> Grain:
-        return self.metrics[metric].grain if metric in self.metrics else "day"
+        name = self.with_inputs([metric])[0]  # a formula's inputs share one grain
+        if own := self.metrics.get(name):
+            return Retention.parse(own.retention).grain if own.retention else own.grain
+        return self.retention[name].grain if name in self.retention else "day"
 
     def dimensions_of(self, metric: str) -> tuple[str, ...]:
-        source = self.metrics.get(metric) or self.activity or self.cohorts
-        return source.by if source else ()
+        """A formula has those that all its inputs have."""
+        sources = [self._source_of(name) for name in self.with_inputs([metric]) if not self.inputs_of(name)]
+        first, *others = (source.by if source else () for source in sources)
+        return tuple(name for name in first if all(name in other for other in others))
 
-    def metrics_of(self, report: ReportSettings) -> tuple[str, ...]:
-        """Those that the report names, or else all that have its segment's dimensions and suit its period."""
+    def _source_of(self, metric: str) -> MetricSettings | ActivitySettings | CohortSettings | None:
+        own = self.metrics.get(metric)
+        return own if own and own.has_own_rows else self.activity or self.cohorts
+
+    def metrics_of(self, report: ReportSettings, retention_grain: Grain | None = None) -> tuple[str, ...]:
+        """Those that the report names, or else all that have its segment's dimensions and suit its period.
+
+        `retention_grain` is known once the log has been read. Without it, this is all that the report may show.
+        """
+        unsuited = self._unsuited_retention(retention_grain) if retention_grain else set()
         return report.metrics or tuple(
             name
             for name in self.metric_names
+            if name not in unsuited
             if set(report.segment) <= set(self.dimensions_of(name))
             if report.period != "hour" or self.grain_of(name) == "hour"
         )
+
+    def _unsuited_retention(self, grain: Grain) -> set[str]:
+        """The default retention metrics to leave out. One with a target or settings of its own was asked for."""
+        if not self.activity or self.activity.retention is not None:
+            return set()
+        shown = {"day": ("day",), "week": ("week", "month")}.get(grain, (grain,))
+        asked = {*self.activity.metrics, *(target.metric for target in self.targets)}
+        return {name for name, each in self.retention.items() if each.grain not in shown} - asked
 
     @property
     def calendar(self) -> Calendar:

@@ -1,15 +1,49 @@
 """Where values come from: `[warehouse]`, `[activity]`, `[metrics.*]` and `[limits]`."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from daybreak.config.base import DatabaseUrl, Name, ProjectPath, Section, TimeZone, names_a_secret
+from daybreak.core.formula import names_in, parse
 from daybreak.core.metric import Direction, Kind, Unit
+from daybreak.core.retention import Retention
 from daybreak.core.secrets import remember_secret
 
-ACTIVITY_METRICS = ("dau", "new_users", "retention_d1", "retention_d7", "retention_d30", "wau", "mau", "stickiness")
+DAILY_RETENTION = ("d1", "d7", "d30")
+EVERY_EVENT = "*"
+
+
+def _event_names(given: Any) -> Any:
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not names or not all(name and isinstance(name, str) for name in names):
+        raise ValueError('give an event\'s name in quotes, or a list of names such as ["purchase", "renewal"]')
+    return names
+
+
+def _retention(code: str) -> str:
+    Retention.parse(code)
+    return code
+
+
+def _formula(text: str) -> str:
+    parse(text)
+    return text
+
+
+EventNames = Annotated[tuple[str, ...], BeforeValidator(_event_names)]
+RetentionCode = Annotated[str, AfterValidator(_retention)]
+Formula = Annotated[str, AfterValidator(_formula)]
 
 
 def _remember_secrets(arguments: dict[str, Any]) -> None:
@@ -97,10 +131,25 @@ class Source(Section):
         return names
 
 
+_EVENT_KEYS = ("event", "where", "value", "distinct", "retention")
+
+
 class MetricSettings(Loading, Source, Watching):
+    """A metric from a query or a file of its own, from the rows of `[activity]`, or from a formula."""
+
+    event: EventNames | None = Field(
+        None, description='Counts the log\'s rows with this name, any of a list, or `"*"`.'
+    )
+    where: str | None = Field(None, description="A SQL condition on the log's rows.")
+    retention: RetentionCode | None = Field(
+        None, description="Such as `w1`, which makes the metric the share of new users who do `event` then."
+    )
+    formula: Formula | None = Field(None, description="Other metrics and numbers, with `+ - * /` and brackets.")
     kind: Kind = Field("sum", description="How values combine across segments and days.")
     date: str = Field("date", description="The column of dates or timestamps.")
-    value: str = Field("value", description="The column of values; for a ratio, the numerator.")
+    value: str = Field(
+        "value", description="The column of values; for a ratio, the numerator; in the log, what to sum."
+    )
     per: str | None = Field(None, description="The column of denominators, which makes the metric a ratio.")
     distinct: str | None = Field(None, description="A column of ids, which makes the metric their distinct count.")
     grain: Literal["hour", "day"] = Field("day", description="How often the metric has a value.")
@@ -108,10 +157,49 @@ class MetricSettings(Loading, Source, Watching):
     unit: Unit = Field("number", description="How values are written.")
     factors: tuple[Name, ...] = Field((), description="The metrics whose product this one is.")
 
+    @property
+    def has_own_rows(self) -> bool:
+        return any(source is not None for source in (self.sql, self.sql_file, self.file))
+
+    @property
+    def is_event_metric(self) -> bool:
+        return not self.has_own_rows and not self.formula and bool(self.model_fields_set & set(_EVENT_KEYS))
+
+    @property
+    def summed(self) -> str | None:
+        """The column that an event metric adds up."""
+        return self.value if "value" in self.model_fields_set else None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return names_in(parse(self.formula)) if self.formula else ()
+
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        self.require_one_of("sql", "sql_file", "file")
+        if self.has_own_rows:
+            self.require_one_of("sql", "sql_file", "file", "formula", "event")
+            self._refuse({"where", "retention"}, "is for the rows of [activity]")
+            return self
+        others = set(type(self).model_fields) - {*Watching.model_fields, "unit", "factors", "drivers", "kind"}
+        if self.formula:
+            self._refuse(others - {"formula"}, "does not go with formula, which takes all that from its inputs")
+        elif self.is_event_metric:
+            self._refuse({"by"}, "belongs under [activity], whose segments every event metric has")
+            self._refuse({"per"}, "needs a query. Divide two event metrics with a formula instead")
+            self._refuse(others - {*_EVENT_KEYS, "lag_days"}, "does not go with event, which reads [activity]")
+            if len(self.model_fields_set & {"value", "distinct", "retention"}) > 1:
+                raise ValueError("set at most one of value, distinct and retention")
+            if self.retention:
+                self._refuse({"lag_days"}, "follows from retention")
+        else:
+            self.require_one_of("sql", "sql_file", "file", "formula", "event")
+        if self.kind != ("distinct" if self.distinct else "sum"):
+            self._refuse({"kind"}, "follows from the other keys")
         return self
+
+    def _refuse(self, keys: set[str], reason: str) -> None:
+        if given := sorted(keys & self.model_fields_set):
+            raise ValueError(f"{given[0]} {reason}. Remove it here")
 
     @model_validator(mode="before")
     @classmethod
@@ -153,6 +241,11 @@ class ActivitySettings(Loading, LogSource):
         None, description="A column of sign-up times, or a table of sign-ups with its own `user` and `time`."
     )
     partition: str | None = Field(None, description="A date column by which the table is partitioned.")
+    event: str | None = Field(None, description="The column that names each event, for event metrics and funnels.")
+    retention: tuple[RetentionCode, ...] | None = Field(
+        None,
+        description='Such as `["d7", "w1", "m1"]`. The default is d1, d7 and d30, or for a sparse log w1 or m1.',
+    )
     metrics: dict[Name, Watching] = Field({}, description="Settings for the log's metrics, by name.")
 
     @field_validator("first_seen", mode="wrap")

@@ -1,11 +1,14 @@
 """The kinds of metric. Each says how its values combine across dates and segments."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
 
 from daybreak.core.arrays import Floats, divide
+from daybreak.core.formula import CONSTANT, Expression, as_fraction, degree
+from daybreak.core.metric import FormulaKind, Kind
 from daybreak.core.panel import Panel
 
 Basis = Literal["total", "weighted", "daily_mean", "last"]
@@ -20,8 +23,12 @@ class Arithmetic(ABC):
     """Whether a longer period has a larger value, so that "a day" and "so far" mean something."""
     is_additive = False
     """Whether the segments' values add up to the total's."""
+    has_parts = False
+    """Whether its panels keep numerators and denominators."""
     is_recounted = False
     """Whether each segment and calendar period must be counted afresh from the rows, and never added up."""
+    is_recomputed = False
+    """Whether each segment and calendar period is a formula of other metrics' values for it."""
     is_stock = False
     """Whether a value is a reading at a moment. An absent one is then unknown, where an absent flow is zero."""
     takes_last = False
@@ -58,6 +65,7 @@ class Sum(Arithmetic):
 class Ratio(Arithmetic):
     basis = "weighted"
     rule = "A ratio over several days or segments divides the totals of its two parts."
+    has_parts = True
 
     @property
     def per_date(self) -> Arithmetic:
@@ -107,7 +115,54 @@ class Level(Arithmetic):
         return _last_known(panel)
 
 
-KINDS: dict[str, Arithmetic] = {"sum": Sum(), "ratio": Ratio(), "distinct": Distinct(), "level": Level()}
+class Formula(Arithmetic):
+    """Its calendar periods are in `Observed.periods`. Any other run of dates combines as its second base says."""
+
+    rule = "A formula is applied to its inputs' values for each segment and period."
+    is_recomputed = True
+    is_additive = False
+
+
+class FormulaTotal(Formula, Sum):
+    """Such as `orders * margin`."""
+
+
+class FormulaRate(Formula, Ratio):
+    """Such as `revenue / buyers`."""
+
+
+class FormulaMean(Formula, Distinct):
+    """Such as `dau - new_users`."""
+
+
+KINDS: dict[str, Arithmetic] = {
+    "sum": Sum(),
+    "ratio": Ratio(),
+    "distinct": Distinct(),
+    "level": Level(),
+    "formula_total": FormulaTotal(),
+    "formula_rate": FormulaRate(),
+    "formula_mean": FormulaMean(),
+}
+
+
+def kind_of_formula(expression: Expression, kinds: Mapping[str, str]) -> Kind | FormulaKind:
+    """What a formula amounts to, given its inputs' kinds. `a - b` of two sums is a sum in every way."""
+
+    def named(*wanted: str) -> set[str]:
+        return {name for name, kind in kinds.items() if kind in wanted}
+
+    used = set(kinds.values())
+    if fraction := as_fraction(expression, named("ratio")):
+        top, bottom = fraction
+        if CONSTANT not in top and set(bottom) == {CONSTANT} and used in ({"sum"}, {"level"}):
+            return "sum" if used == {"sum"} else "level"
+        if CONSTANT not in top | bottom and used <= {"sum", "ratio"}:
+            return "ratio"
+    size = degree(expression, set(kinds) - named("ratio", "formula_rate"))
+    if size <= 0:
+        return "formula_rate"
+    return "formula_total" if size == 1 and used <= {"sum", "ratio", "formula_total"} else "formula_mean"
 
 
 def _shares(sizes: Floats) -> Floats:

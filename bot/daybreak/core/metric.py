@@ -2,16 +2,21 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Literal
 
 from daybreak.core.errors import InputError, suggest
+from daybreak.core.formula import Expression, names_in, parse
 from daybreak.core.period import Grain
+from daybreak.core.retention import Retention
 
 if TYPE_CHECKING:
     from daybreak.core.kinds import Arithmetic
 
 Kind = Literal["sum", "ratio", "distinct", "level"]
-"""The names in `kinds.KINDS`."""
+"""The names in `kinds.KINDS` that a user can give."""
+FormulaKind = Literal["formula_total", "formula_rate", "formula_mean"]
+"""The other names there. They are for formulas that do not amount to a plain sum, level or ratio."""
 Unit = Literal["number", "percent", "currency"]
 Direction = Literal["up", "down", "neither"]
 
@@ -20,7 +25,7 @@ Direction = Literal["up", "down", "neither"]
 class Metric:
     name: str
     label: str = ""
-    kind: Kind = "sum"
+    kind: Kind | FormulaKind = "sum"
     unit: Unit = "number"
     currency: str = "USD"
     grain: Grain = "day"
@@ -39,6 +44,32 @@ class Metric:
     """The model that forecasts the outlook. Verdicts always use the default engine."""
     definition: str = ""
     """A digest of all that decides the values, so that a changed query starts a new stored series."""
+    formula: str = ""
+    retention: Retention | None = None
+    steps: tuple[str, ...] = ()
+    """A funnel's steps, as readers see them."""
+    step_metrics: tuple[str, ...] = ()
+    """A funnel's metrics for the rate from each step to the next. Their product is the funnel."""
+    funnel: str = ""
+    """The funnel of which this metric is one step's rate."""
+
+    @property
+    def lag(self) -> Any:
+        """`lag_days` as something to add to a time. Month-N retention waits N calendar months, which may be less."""
+        if not self.retention or self.retention.grain != "month":
+            return timedelta(days=self.lag_days)
+        from pandas import DateOffset
+
+        return DateOffset(months=self.retention.age)
+
+    @property
+    def expression(self) -> Expression:
+        return parse(self.formula)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The metrics that its formula names."""
+        return names_in(self.expression) if self.formula else ()
 
     @property
     def arithmetic(self) -> "Arithmetic":

@@ -7,7 +7,7 @@ from typing import Literal
 
 import pandas as pd
 
-from daybreak.core.cohorts import Cohorts
+from daybreak.core.cohorts import Cohorts, PeriodCohorts
 from daybreak.core.metric import Metric
 from daybreak.core.panel import Panel
 from daybreak.core.period import Grain
@@ -35,7 +35,7 @@ class Observed:
     leaves: Panel
     """Each combination of all the dimensions. For a distinct count these overlap and do not add up."""
     periods: Mapping[Grain, Panel] = field(default_factory=dict)
-    """For a distinct count, the total and the watched segments as queried for each complete week and month."""
+    """For a distinct count, and a formula that does not add up, every segment in each complete week and month."""
     arrivals: Arrivals | None = None
 
 
@@ -50,6 +50,12 @@ class Activity:
     """Events left out because they have no user id."""
     future_events: int = 0
     """Events left out because their time had not come when the log was read."""
+    period_cohorts: Mapping[str, Mapping[Segment, PeriodCohorts]] = field(default_factory=dict)
+    """By retention metric, for those that `cohorts` does not cover."""
+    retention_grain: Grain = "day"
+    """The shortest cohorts that have enough users back to mean something."""
+    unseen_events: tuple[str, ...] = ()
+    """Event names in the config that no row has."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,12 @@ class Snapshot:
     """Those among the failures that only need more days, such as day-30 retention in a log's first month."""
     loads: Mapping[str, Load] = field(default_factory=dict)
     """By metric. Stored sources may have been read at different times, for different reports."""
+    formulas: tuple[Metric, ...] = ()
+    """Those whose inputs were read, each after any that it needs. The Dataset works them out."""
+
+    @property
+    def retention_grain(self) -> Grain:
+        return self.activity.retention_grain if self.activity else "day"
 
     def load_of(self, name: str) -> Load:
         return self.loads.get(name, Load(self.end, self.read_at))

@@ -85,6 +85,13 @@ class Period:
     def following(self) -> Self:
         return self.containing(self.end, self.grain, self.start.weekday())
 
+    def shifted(self, periods: int) -> Self:
+        """That many periods later, or if it is negative earlier."""
+        if self.grain != "month":
+            return self.containing(self.start + periods * (self.end - self.start), self.grain, self.start.weekday())
+        year, month = divmod(self.start.year * 12 + self.start.month - 1 + periods, 12)
+        return self.containing(datetime(year, month + 1, 1), "month")
+
     def year_before(self) -> Self:
         """The same month a year earlier; for shorter periods 52 weeks earlier, so that weekdays match."""
         if self.grain == "month":

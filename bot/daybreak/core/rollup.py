@@ -47,6 +47,8 @@ def narrow(observed: Observed, segment: Segment) -> Observed:
         total = leaves
     elif metric.arithmetic.is_recounted:
         raise InputError(f"{metric.name} is a distinct count, queried for one, two or all dimensions, not {segment}.")
+    elif metric.arithmetic.is_recomputed:
+        raise InputError(f"{metric.name} is a formula, worked out for one, two or all dimensions, not {segment}.")
     else:
         total = added_up(leaves)
     periods = {grain: _within(panel, segment) for grain, panel in observed.periods.items()}
@@ -79,12 +81,15 @@ def _combine(observed: Observed, spans: Sequence[Span], grain: Grain) -> Observe
     arithmetic = observed.metric.arithmetic
 
     def combined(panel: Panel) -> Panel:
-        if arithmetic.is_recounted:
-            return Panel(starts, _queried(panel, [panel, *observed.periods.values()], spans), panel.segments, grain)
-        if panel.denominators is None:
-            return Panel(starts, _each_span(panel, arithmetic, spans), panel.segments, grain)
-        numerators, denominators = (_each_span(panel.of(part), Sum(), spans) for part in panel.parts)
-        return Panel.ratio(starts, numerators, denominators, panel.segments, grain)
+        parts = (
+            [_each_span(panel.of(part), Sum(), spans) for part in panel.parts] if panel.denominators is not None else []
+        )
+        if arithmetic.is_recounted or arithmetic.is_recomputed:
+            values = _queried(panel, [panel, *observed.periods.values()], spans)
+            return Panel(starts, values, panel.segments, grain, *([values * parts[1], parts[1]] if parts else []))
+        if parts:
+            return Panel.ratio(starts, parts[0], parts[1], panel.segments, grain)
+        return Panel(starts, _each_span(panel, arithmetic, spans), panel.segments, grain)
 
     return Observed(observed.metric, combined(observed.total), combined(observed.segments), combined(observed.leaves))
 

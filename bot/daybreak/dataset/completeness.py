@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from daybreak.core.observed import Activity, Arrivals, Lateness, Observed, Snapshot
-from daybreak.core.period import Period, local_time
+from daybreak.core.period import MONDAY, Period, local_time
 from daybreak.growth.triangle import first_days
 
 WEEKS_COMPARED = 4
@@ -28,7 +28,8 @@ def whole_dates(snapshot: Snapshot, late: Mapping[str, Lateness], week_start: in
     """Each late metric ends at its newest whole date, and the cohorts end with DAU."""
     metrics, activity = dict(snapshot.metrics), snapshot.activity
     for name, lateness in late.items():
-        end = Period.containing(lateness.through, metrics[name].metric.grain).end if lateness.through else _BEFORE_ALL
+        grain = metrics[name].metric.grain
+        end = Period.containing(lateness.through, grain, week_start).end if lateness.through else _BEFORE_ALL
         metrics[name] = _before(metrics[name], end, week_start)
         if activity and name == "dau":
             activity = _activity_before(activity, end, week_start)
@@ -38,19 +39,21 @@ def whole_dates(snapshot: Snapshot, late: Mapping[str, Lateness], week_start: in
 def is_first_reading(snapshot: Snapshot, name: str, timezone: str) -> bool:
     """Whether a metric's newest date had only just ended when it was read, so that uploads may still be coming."""
     metric, dates = snapshot.metrics[name].metric, snapshot.metrics[name].total.dates
-    read_at = local_time(snapshot.load_of(name).read_at, timezone) - timedelta(days=metric.lag_days)
+    read_at = local_time(snapshot.load_of(name).read_at, timezone) - metric.lag
     return len(dates) > 0 and dates[-1] == Period.last_complete(read_at, metric.grain).start
 
 
 def _lateness(snapshot: Snapshot, observed: Observed) -> Lateness | None:
     metric, dates = observed.metric, observed.total.dates
-    load, lag = snapshot.load_of(metric.name), timedelta(days=metric.lag_days)
-    due = Period.last_complete(load.end - lag, metric.grain)
+    load, lag = snapshot.load_of(metric.name), metric.lag
+    due = Period.last_complete(load.end - lag, metric.grain, dates[-1].weekday() if len(dates) else MONDAY)
     log = observed.arrivals
     cut_short = _day_cut_short(log, due.end + lag) if log else None
     if cut_short is None and load.ready and len(dates) and dates[-1] >= due.start:
         return None
-    whole = dates[dates < (cut_short - lag if cut_short else due.start)]
+    whole = dates[
+        dates < (Period.containing(cut_short - lag, due.grain, due.start.weekday()) if cut_short else due).start
+    ]
     return Lateness(
         metric.name,
         "not_ready" if not load.ready else "stopped" if cut_short else "stale",

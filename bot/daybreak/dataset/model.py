@@ -11,13 +11,15 @@ import numpy as np
 from daybreak.anomalies.shortfall import NO_SHORTFALL, usual_shortfall
 from daybreak.core.arrays import Flags
 from daybreak.core.calendar import Calendar
+from daybreak.core.cohorts import PeriodCohorts
 from daybreak.core.errors import InputError
 from daybreak.core.observed import Lateness, Snapshot
 from daybreak.core.panel import Panel
-from daybreak.core.period import Grain, is_shorter
+from daybreak.core.period import Grain, Period, is_shorter
 from daybreak.core.rollup import narrow, roll_up
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.dataset.completeness import late_metrics, whole_dates
+from daybreak.dataset.formulas import derive
 from daybreak.dataset.series import MetricSeries
 from daybreak.growth.model import outlook_by
 from daybreak.growth.outlook import History, Outlook
@@ -48,7 +50,20 @@ class Dataset(Snapshot):
         """`is_whole` takes the user's word that the data is complete up to the snapshot's end."""
         late = {} if is_whole else late_metrics(snapshot)
         whole = whole_dates(snapshot, late, calendar.week_start)
-        return cls(**vars(whole), calendar=calendar, timezone=timezone, late=late)
+        return cls(**vars(whole), calendar=calendar, timezone=timezone, late=late)._with_formulas()
+
+    def _with_formulas(self) -> Self:
+        """A formula is as late as its latest input."""
+        metrics, late = dict(self.metrics), dict(self.late)
+        for metric in self.formulas:
+            metrics[metric.name] = derive(metric, metrics, self.calendar.week_start)
+            due = Period.last_complete(self.end - metric.lag, metric.grain, self.calendar.week_start).start
+            dates, waited_for = metrics[metric.name].total.dates, [late[name] for name in metric.inputs if name in late]
+            if waited_for and (dates.empty or dates[-1] < due):
+                latest = min(waited_for, key=lambda each: each.through or datetime.min)
+                through = dates[-1].to_pydatetime() if len(dates) else None
+                late[metric.name] = replace(latest, metric=metric.name, due=due, through=through)
+        return replace(self, metrics=metrics, late=late, formulas=())
 
     def series(self, name: str, segment: Segment = TOTAL) -> MetricSeries:
         """A metric's total, or one of its segments."""
@@ -77,6 +92,7 @@ class Dataset(Snapshot):
             self._mask([name], panel),
             usual_shortfall(observed.total, readings) if readings else NO_SHORTFALL,
             {segment: self.history(segment) for segment in panel.segments if segment in has_cohorts},
+            tuple(observed.periods.values()) if observed.metric.arithmetic.is_recomputed else (),
         )
 
     def history(self, segment: Segment = TOTAL) -> History:
@@ -93,6 +109,14 @@ class Dataset(Snapshot):
         reported = self._row("dau", segment).series(segment).reindex(cohorts.days)
         dau = Panel(cohorts.days, reported.to_numpy()[None], (segment,))
         return History(cohorts, dau.values[0], self.calendar, segment, self._mask(["dau", "new_users"], dau)[0])
+
+    def period_cohorts(self, name: str, segment: Segment = TOTAL) -> PeriodCohorts | None:
+        """The whole periods of the cohorts behind a retention metric, unless it is the cohort model's."""
+        cohorts = self.activity.period_cohorts.get(name, {}).get(segment) if self.activity else None
+        if not cohorts or name not in self.metrics or self.metrics[name].total.dates.empty:
+            return None
+        observed = self.metrics[name]
+        return cohorts.before(observed.total.end + observed.metric.lag)
 
     def outlook(self, segment: Segment, horizon: int, model: str | None = None) -> Outlook:
         """DAU's forecast with the cohorts that it is made of."""

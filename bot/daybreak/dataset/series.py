@@ -43,6 +43,8 @@ class MetricSeries:
     shortfall: Shortfall = NO_SHORTFALL
     histories: Mapping[Segment, History] = field(default_factory=dict)
     """For DAU and new users, the cohorts of the segments that have any."""
+    periods: tuple[Panel, ...] = ()
+    """For a formula, its values in whole calendar periods, where those are not its dates' combined."""
 
     @property
     def segments(self) -> tuple[Segment, ...]:
@@ -77,7 +79,20 @@ class MetricSeries:
         """The first series' value from `start` up to `end`. None unless the panel covers all of that."""
         if start < self.panel.dates[0] or end > self.panel.end:
             return None
+        if not arithmetic and (value := self._in_period(start, end)) is not None:
+            return known(value)
         return known((arithmetic or self.metric.arithmetic).over_dates(self.panel.since(start).before(end))[0])
+
+    def _in_period(self, start: datetime, end: datetime) -> float | None:
+        for panel in self.periods:
+            period = panel.since(start).before(end)
+            if (
+                len(period.dates) == 1
+                and (period.dates[0], period.end) == (start, end)
+                and self.segments[0] in panel.row_of
+            ):
+                return float(period.series(self.segments[0]).iloc[0])
+        return None
 
     def expected(
         self, start: datetime, end: datetime, origin: datetime | None = None, arithmetic: Arithmetic | None = None
@@ -87,6 +102,11 @@ class MetricSeries:
         ahead = earlier.forecast(len(self.panel.before(end).dates) - len(earlier.panel.dates), DEFAULT)
         values = ahead.expected[:, -len(span.dates) :]
         (estimate,) = earlier._estimates(span, values, ahead, arithmetic or self.metric.arithmetic)
+        if not arithmetic and (value := self._in_period(start, end)) is not None:
+            # The band is for its dates combined, so it moves as they do when the inputs are rolled up first.
+            combined, edges = self.metric.arithmetic.over_dates(span)[0], np.array(astuple(estimate))
+            scales = value * combined > 0 and ((span.values > 0).any() != (span.values < 0).any())
+            return Estimate(*(edges * value / combined if scales else edges + value - combined).tolist())
         if span.denominators is None or not np.nansum(span.denominators):
             return estimate
         # A rate that stands for under half a user is zero, or a week in which nobody returned would be unusual.

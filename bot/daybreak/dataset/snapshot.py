@@ -7,14 +7,17 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from daybreak.core.errors import DaybreakError, QueryError
+from daybreak.core.metric import Metric
 from daybreak.core.observed import Load, Snapshot
 from daybreak.core.period import Period
 from daybreak.core.secrets import redact
 from daybreak.core.segment import Segment
+from daybreak.dataset.formulas import declare_formulas
 from daybreak.project import Project, now
 from daybreak.warehouse import cache
 from daybreak.warehouse.cache import CacheHeader, Stored
 from daybreak.warehouse.connection import is_ready
+from daybreak.warehouse.metrics import metrics_of
 from daybreak.warehouse.readers import Reader, ReadOrder, readers_of
 
 log = logging.getLogger(__name__)
@@ -49,7 +52,7 @@ def read_snapshot(
         _read(project, reader, end, readiness, [], refresh=refresh, keep=keep, live=live)
         for reader in _readers(project, metrics)
     ]
-    return _joined(parts, end, now())
+    return declare_formulas(_joined(parts, end, now()), _formulas(project, metrics))
 
 
 def stored_snapshot(project: Project, metrics: Sequence[str] | None = None) -> Snapshot | None:
@@ -61,7 +64,7 @@ def stored_snapshot(project: Project, metrics: Sequence[str] | None = None) -> S
     if not parts:
         return None
     oldest = min([part for part in parts if part.metrics] or parts, key=lambda part: part.read_at)
-    return _joined(parts, oldest.end, oldest.read_at)
+    return declare_formulas(_joined(parts, oldest.end, oldest.read_at), _formulas(project, metrics))
 
 
 def inspect_sources(project: Project, end: datetime) -> list[Inspection]:
@@ -102,7 +105,17 @@ def _readers(project: Project, metrics: Sequence[str] | None) -> list[Reader]:
     named = [report.segment for report in project.config.reports.values()]
     named += [target.segment for target in project.settings.targets]
     readers = readers_of(project.settings, [Segment.of(segment) for segment in named])
-    return [reader for reader in readers if metrics is None or set(metrics) & set(reader.metrics)]
+    needed = set(project.settings.with_inputs(metrics or ()))
+    return [reader for reader in readers if metrics is None or needed & set(reader.metrics)]
+
+
+def _formulas(project: Project, metrics: Sequence[str] | None) -> list[Metric]:
+    settings = project.settings
+    names = list(
+        filter(settings.inputs_of, settings.with_inputs(settings.metric_names if metrics is None else metrics))
+    )
+    known = metrics_of(settings) if names else {}
+    return [known[name] for name in names]
 
 
 def _file(project: Project, reader: Reader) -> Path:

@@ -28,6 +28,9 @@ class RetentionGrid:
     grain: Grain
     ages: tuple[int, ...]
     rows: tuple[CohortRow, ...]
+    age_grain: Grain = "day"
+    metric: str = ""
+    """Set where the grid follows one retention metric's periods and event. It then holds no forecast."""
 
 
 @dataclass(frozen=True)

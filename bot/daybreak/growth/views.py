@@ -1,12 +1,14 @@
 """The cohorts as a reader sees them: a heat map, curves, and DAU stacked by cohort."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
-from daybreak.core.arrays import Flags, Floats, divide
+from daybreak.core.arrays import Flags, Floats, divide, known
+from daybreak.core.cohorts import PeriodCohorts
 from daybreak.core.period import MONDAY, Grain, Period
 from daybreak.growth.findings import CohortRow, CohortStack, RetentionGrid, StackLayer
 from daybreak.growth.outlook import Outlook
@@ -27,6 +29,33 @@ def retention_curves(
     outlook: Outlook, grain: Grain = "month", week_start: int = MONDAY, rows: int = 5
 ) -> RetentionGrid:
     return _grid(outlook, grain, week_start, rows, range(1, HEAT_MAP_AGES[-1] + 1))
+
+
+def period_heat_map(cohorts: PeriodCohorts, metric: str, week_start: int = MONDAY) -> RetentionGrid:
+    ages = HEAT_MAP_AGES if cohorts.grain == "day" else range(1, cohorts.back.shape[1] + 1)
+    return _period_grid(cohorts, metric, "week" if cohorts.grain == "day" else cohorts.grain, week_start, 12, ages)
+
+
+def period_curves(cohorts: PeriodCohorts, metric: str, week_start: int = MONDAY) -> RetentionGrid:
+    return _period_grid(cohorts, metric, "month", week_start, 5, range(1, cohorts.back.shape[1] + 1))
+
+
+def _period_grid(
+    cohorts: PeriodCohorts, metric: str, grain: Grain, week_start: int, rows: int, ages: Sequence[int]
+) -> RetentionGrid:
+    """The latest `rows` weeks or months of cohorts that have reached age 1, each as far as all its members have."""
+    members: dict[Period, list[int]] = {}
+    for place, start in enumerate(cohorts.starts[:-1]):
+        members.setdefault(Period.containing(start, grain, week_start), []).append(place)
+    pooled = []
+    for places in list(members.values())[-rows:]:
+        size, back = float(cohorts.sizes[places].sum()), cohorts.back[places].sum(axis=0)[np.array(ages) - 1]
+        first, last = (Period.containing(cohorts.starts[places[end]], cohorts.grain, week_start) for end in (0, -1))
+        rates = tuple(known(users / size) if size else None for users in back)
+        pooled.append(CohortRow(first.first_day, last.last_day, size, rates, int(np.isfinite(back).sum())))
+    reached = max((row.observed for row in pooled), default=0)
+    rows_shown = tuple(replace(row, rates=row.rates[:reached]) for row in pooled)
+    return RetentionGrid(grain, tuple(ages[:reached]), rows_shown, cohorts.grain, metric)
 
 
 def _grid(outlook: Outlook, grain: Grain, week_start: int, rows: int, wanted: Sequence[int]) -> RetentionGrid:

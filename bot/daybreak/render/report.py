@@ -7,7 +7,6 @@ from typing import Any
 from daybreak.brief.figures import EventEffect, MetricOutlook, Point, Reading
 from daybreak.brief.model import Brief, Story
 from daybreak.config.style import StyleSettings
-from daybreak.core.kinds import Ratio
 from daybreak.core.observed import Lateness
 from daybreak.growth.findings import TargetStatus
 from daybreak.render.charts import cohorts
@@ -144,7 +143,7 @@ class Report:
         return Sparkline(self.brief.metrics[reading.metric], reading.history)
 
     def _is_rate(self, finding: MetricOutlook | EventEffect) -> bool:
-        return isinstance(self.brief.metrics[finding.metric].arithmetic, Ratio)
+        return self.brief.metrics[finding.metric].arithmetic.has_parts
 
     def _chart(self, metric: str, points: Sequence[Point], title: str, **options: Any) -> Plot:
         table = points_table(points)

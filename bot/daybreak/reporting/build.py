@@ -31,9 +31,11 @@ from daybreak.state.runs import find_run
 
 def build(project: Project, request: ReportRequest) -> ReportOutput:
     report = project.config.report(request.report)
-    metrics = project.settings.metrics_of(report)
-    snapshot = _read(project, request, metrics)
-    if request.may_wait and (late := [name for name in late_metrics(snapshot) if name in metrics]):
+    snapshot = _read(project, request, project.settings.metrics_of(report))
+    metrics = project.settings.metrics_of(report, snapshot.retention_grain)
+    if request.may_wait and (
+        late := [name for name in late_metrics(snapshot) if name in project.settings.with_inputs(metrics)]
+    ):
         return ReportOutput(late_metrics=tuple(late))
 
     release_memory()

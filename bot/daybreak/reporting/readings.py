@@ -33,7 +33,7 @@ def readings(view: View) -> tuple[Reading, ...]:
 def _reading(view: View, name: str) -> Reading:
     scored, series = view.scored[name], view.series[name]
     grain = max(view.period.grain, scored.metric.grain, key=get_args(Grain).index)
-    due_end = min(view.period.end, view.dataset.end - timedelta(days=scored.metric.lag_days))
+    due_end = min(view.period.end, view.dataset.end - scored.metric.lag)
     due = Period.last_complete(due_end, grain, view.dataset.calendar.week_start)
     period = Period.last_complete(min(due_end, series.panel.end), grain, view.dataset.calendar.week_start)
     if period.start < series.panel.dates[0]:
@@ -44,14 +44,15 @@ def _reading(view: View, name: str) -> Reading:
         figures["status"] = "late"
     actual, expected = figures["actual"], figures["band"]
     back = timedelta(weeks=1)
-    previous = period.previous() if view.is_long else Period(period.start - back, period.end - back, grain)
+    previous = (
+        period.previous() if grain in ("week", "month") else Period(period.start - back, period.end - back, grain)
+    )
     last_year = period.year_before()
     part = series.panel.since(period.start).before(period.end)
-    is_retention = name.startswith("retention_d") and name not in view.project.settings.metrics
     return Reading(
         metric=name,
         period=period,
-        cohort_size=np.nansum(part.denominators) if is_retention and part.denominators is not None else None,
+        cohort_size=np.nansum(part.parts[1]) if scored.metric.retention else None,
         closed=actual is None and bool(closed_on(series.panel, part.dates).all()),
         against_expected=gap(actual, expected and expected.expected),
         against_previous=gap(actual, series.actual(previous.start, previous.end)),

@@ -16,7 +16,7 @@ from daybreak.core.segment import Segment
 from daybreak.dataset.targets import judge_targets
 from daybreak.forecast.models import DEFAULT
 from daybreak.growth.attribution import outlook_change, weak_cohort
-from daybreak.growth.views import dau_by_cohort, retention_curves, retention_heat_map
+from daybreak.growth.views import dau_by_cohort, period_curves, period_heat_map, retention_curves, retention_heat_map
 from daybreak.reporting.compare import gap, points
 from daybreak.reporting.record import WINDOW, accuracy
 from daybreak.reporting.view import LONG_HORIZON, SHORT_HORIZON, View
@@ -92,9 +92,16 @@ def _accounting(view: View) -> Fields:
 
 
 def _retention(view: View) -> Fields:
+    """The pictures follow the report's first retention metric."""
+    week_start = view.dataset.calendar.week_start
+    name = next((name for name, scored in view.scored.items() if scored.metric.retention), "")
+    if cohorts := view.dataset.period_cohorts(name, view.segment):
+        return {
+            "retention_map": period_heat_map(cohorts, name, week_start),
+            "retention_curves": period_curves(cohorts, name, week_start),
+        }
     if not view.cohorts:
         return {}
-    week_start = view.dataset.calendar.week_start
     return {
         "retention_map": retention_heat_map(
             view.cohorts, "month" if view.period.grain == "month" else "week", week_start

@@ -37,7 +37,7 @@ class View:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return self.project.settings.metrics_of(self.report)
+        return self.project.settings.metrics_of(self.report, self.dataset.retention_grain)
 
     @cached_property
     def scored(self) -> dict[str, ScoredMetric]:

@@ -67,7 +67,7 @@ def snapshot_of(
     parts = {segment: [leaves[leaf] for leaf in leaves if leaf.is_within(segment)] for segment in segments}
     cohorts = {segment: total_of(members) for segment, members in parts.items() if members}
     # Tables that stop at an early age are not at fault: they only cannot give the later retention metrics.
-    unreached = frozenset(name for name in failures if name.startswith("retention"))
+    unreached = frozenset(name for name in failures if activity_metric(name, source, settings).retention)
     return Snapshot(end, read_at, observed, failures, Activity(cohorts, {}), too_young=unreached)
 
 

@@ -57,6 +57,12 @@ class Clock:
             return dialect.divide(dialect.whole.format(column), self.ticks)
         return (dialect.utc_seconds if self.kind == "zoned" else dialect.wall_seconds).format(column)
 
+    def moment(self, column: str, dialect: Dialect) -> str:
+        """A value that puts events in order, to the fraction of a second and through a change of the clocks."""
+        if not self.is_text:
+            return column
+        return f"{self.seconds(column, dialect)} * 1000000 + {dialect.text_microseconds.format(column)}"
+
     def zones(self, configured: Zones) -> Zones:
         """Plain dates never shift, and only a timestamp with no zone is in the source's."""
         if self.kind == "date":

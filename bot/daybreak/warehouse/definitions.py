@@ -3,22 +3,27 @@
 from collections.abc import Sequence
 
 from daybreak.config.settings import Settings
-from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings, Source
+from daybreak.config.sources import ActivitySettings, Source
 from daybreak.core.kinds import KINDS
-from daybreak.warehouse.metrics import metrics_of
+from daybreak.warehouse.metrics import log_metrics, metrics_of
 
 
 def definitions(settings: Settings, metrics: Sequence[str] | None = None) -> dict[str, str]:
     """By subject, the rules that `metrics` rely on, or else all that apply to the project."""
     used = {name: metric for name, metric in metrics_of(settings).items() if metrics is None or name in metrics}
-    log = settings.activity if set(used) & set(ACTIVITY_METRICS) else None
-    has_retention = any(name.startswith("retention_d") and name not in settings.metrics for name in used)
-    has_cohorts = has_retention or "new_users" in used
+    log = settings.activity if set(used) & set(log_metrics(settings)) else None
+    retention = {metric.retention.grain for metric in used.values() if metric.retention}
+    has_retention, has_cohorts = "day" in retention, bool(retention) or "new_users" in used
+    has_events = any(name in used and not metric.retention for name, metric in settings.event_metrics.items())
+    has_funnel = any(metric.steps or metric.funnel for metric in used.values())
+    formulas = [f"{metric.name} = {' '.join(metric.formula.split())}." for metric in used.values() if metric.formula]
     has_segments = any(metric.dimensions for metric in used.values())
     rules = {
         "Days": _days(settings),
         "Periods": f"Reports cover complete calendar periods, and weeks begin on {settings.week_start.title()}.",
-        "Kinds of metric": " ".join(KINDS[kind].rule for kind in KINDS if kind in {m.kind for m in used.values()}),
+        "Kinds of metric": " ".join(
+            dict.fromkeys(KINDS[k].rule for k in KINDS if k in {m.kind for m in used.values()})
+        ),
         "Zero, missing, late": _joined(
             ("In a log, an empty day before the latest event is zero.", bool(log)),
             ("In a sum, a segment absent on a loaded day is zero.", has_segments),
@@ -35,6 +40,19 @@ def definitions(settings: Settings, metrics: Sequence[str] | None = None) -> dic
             ("Day-N retention is the share of a day's new users who are active exactly N days later.", has_retention),
             ("It is dated by their first day, so it lags N days.", has_retention),
         ),
+        "Week-N and month-N retention": _joined(
+            (
+                "Week-N or month-N retention is the share of a calendar week's or month's new users who are active in "
+                "the Nth one after it. It is dated by the first day of their own.",
+                bool(retention - {"day"}),
+            )
+        ),
+        "Events": _joined(("Counts and sums of events include those with no user id.", has_events)),
+        "Funnels": _joined(
+            ("A user enters a funnel on each day that they do its first step, in that event's segment.", has_funnel),
+            ("They convert if the other steps follow in order within its window. Equal times are allowed.", has_funnel),
+        ),
+        "Formulas": " ".join([*formulas, "Division by zero is blank."]) if formulas else "",
         "Segments": _joined(
             ("Active users count in the segment of each event.", bool(log and log.by)),
             (
@@ -63,7 +81,8 @@ def _joined(*sentences: tuple[str, bool]) -> str:
 
 
 def _days(settings: Settings) -> str:
-    sources: list[Source] = [*settings.metrics.values(), *filter(None, [settings.activity])]
+    sources: list[Source] = [metric for metric in settings.metrics.values() if metric.has_own_rows]
+    sources += filter(None, [settings.activity])
     zones = sorted({source.source_timezone or settings.source_timezone for source in sources} or {"UTC"})
     cut = f"Days are cut in {settings.timezone}."
     if zones == [settings.timezone]:

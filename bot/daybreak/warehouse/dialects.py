@@ -27,6 +27,8 @@ class Dialect:
     quote_mark: str = '"'
     backslash_escapes: bool = False
     times_are_text: bool = False
+    text_microseconds: str = "0"
+    """The microseconds beyond the whole second, in a time that is text."""
     list_position: str = ""
     """A faster way than CASE to find a value in a list."""
     text_literal: str = ""
@@ -103,6 +105,7 @@ DIALECTS = {
         as_text="(CAST({} AS TEXT) COLLATE BINARY)",
         date_literal="'{}'",
         times_are_text=True,
+        text_microseconds="CASE substr({0}, 20, 1) WHEN '.' THEN round(CAST(substr({0}, 20) AS REAL) * 1e6) ELSE 0 END",
     ),
     "postgresql": _POSTGRESQL,
     "mysql": _MYSQL,

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import Any, Self
@@ -49,6 +50,28 @@ class Log:
         self._partition = source.partition if isinstance(source, ActivitySettings) else None
         signup = source.first_seen if isinstance(source, ActivitySettings) else None
         self.signup = signup if isinstance(signup, str) else None
+        self.event = source.event if isinstance(source, ActivitySettings) else None
+        self._ids = source.user
+        self._numbers: Sequence[str] = ()
+        self._texts: Sequence[str] = ()
+
+    def expect(self, *, numbers: Sequence[str], texts: Sequence[str]) -> None:
+        """Name further columns that will be read. A file's are then checked and typed as its segments are."""
+        self._numbers, self._texts = numbers, texts
+
+    def keyed_by(self, column: str) -> Self:
+        """The same rows, with the ids in another column standing for users."""
+        other = copy(self)
+        other._ids, other.signup, other.types = column, None, replace(self.types, has_text_ids=True)
+        return other
+
+    def check_numbers(self, name: str) -> None:
+        """SQLite and MySQL would add up text such as 1,200 as if it were 1."""
+        sample = self._sample(name)
+        if len(
+            wrong := sample[pd.to_numeric(sample, errors="coerce").isna() & sample.map(lambda x: isinstance(x, str))]
+        ):
+            raise InputError(f"{self.name}: column '{name}' holds '{wrong.iloc[0][:40]}', which is not a number.")
 
     @property
     def is_file(self) -> bool:
@@ -108,6 +131,14 @@ class Log:
     def stored_seconds(self, name: str) -> str:
         return self._clock(name).seconds(self.column(name), self.database.dialect)
 
+    @property
+    def moment(self) -> str:
+        return self._clock(self.source.time).moment(self.column(self.source.time), self.database.dialect)
+
+    def flag(self, condition: str) -> str:
+        """1 where a user's condition on the source's own columns holds, and else 0."""
+        return f"CASE WHEN ({with_dates(condition, self.database.dialect, EARLIEST, LATEST)}) THEN 1 ELSE 0 END"
+
     def local(self, seconds: str, name: str, start: date | None, end: date | None) -> str:
         """Shift `seconds`, from the column `name`, to the local wall clock. It is exact from `start` to `end`."""
         zones = self._clock(name).zones(zones_of(self.source, self.database.settings))
@@ -123,7 +154,7 @@ class Log:
 
     @property
     def _user(self) -> str:
-        column = self.column(self.source.user)
+        column = self.column(self._ids)
         return f"NULLIF({self.database.dialect.text(column)}, '')" if self.has_text_ids else column
 
     def _pruning(self, start: date | None, end: date | None) -> list[str]:
@@ -199,9 +230,10 @@ class Log:
     def _file(self) -> str:
         source = self.source
         dates = list(dict.fromkeys(filter(None, [source.time, self.signup])))
-        texts = list(dict.fromkeys([source.user, *source.by]))
-        spelling = spelling_of(source)
-        return f"({select_log(self._embedded.connection, self._data, dates=dates, texts=texts, spelling=spelling)})"
+        texts = list(dict.fromkeys(filter(None, [source.user, *source.by, *self._texts])))
+        numbers = [name for name in self._numbers if name not in texts]
+        connection, spelling = self._embedded.connection, spelling_of(source)
+        return f"({select_log(connection, self._data, dates=dates, texts=texts, numbers=numbers, spelling=spelling)})"
 
 
 def _widened(start: date | None, end: date | None) -> tuple[date, date]:

@@ -45,18 +45,21 @@ class HeatMap:
         canvas.text(0, top + 8, "Month" if grid.grain == "month" else "Week of")
         canvas.text(left - 8, top + 8, "Users", anchor="end")
         for place, column in enumerate(columns):
-            heading = f"{'Day ' if width > 50 else 'D'}{grid.ages[column]}"
+            unit = grid.age_grain.title()
+            heading = f"{f'{unit} ' if width > text_width(f'{unit} 90') + 12 else unit[0]}{grid.ages[column]}"
             canvas.text(left + (place + 0.5) * width, top + 8, heading, anchor="middle")
         for number, (name, row) in enumerate(zip(names, grid.rows, strict=True)):
             y = top + 19 + number * _ROW
             canvas.text(0, y + _ROW / 2, name, "ink")
             canvas.text(left - 8, y + _ROW / 2, sizes[number], anchor="end")
             for place, column in enumerate(columns):
+                if grid.metric and column >= row.observed:
+                    continue
                 shade = None if column >= row.observed else 0.05 + 0.95 * (row.rates[column] or 0) / highest
                 _draw_cell(canvas, left + place * width, y, width, row.rates[column], shade)
 
         bottom = top + 19 + len(grid.rows) * _ROW
-        if any(row.observed < len(grid.ages) for row in grid.rows):
+        if not grid.metric and any(row.observed < len(grid.ages) for row in grid.rows):
             canvas.box(left + 2, bottom + 8, 16, 10, "paper", outline="faint")
             canvas.text(left + 24, bottom + 13, "Forecast")
         return bottom + 22
@@ -64,6 +67,8 @@ class HeatMap:
     def _columns(self, room: int) -> list[int]:
         """On a phone, the ages that people quote most stay and the others give way."""
         ages = self.grid.ages
+        if self.grid.age_grain != "day":
+            return list(range(len(ages)))[:room]
         return sorted(sorted(range(len(ages)), key=lambda column: ages[column] not in _QUOTED_AGES)[:room])
 
 
@@ -80,6 +85,8 @@ def _draw_cell(canvas: Canvas, x: float, y: float, width: float, rate: float | N
 
 def retention_curves(grid: RetentionGrid, fmt: Formatter) -> Plot:
     """Age is on a log scale, because most of what tells cohorts apart happens in their first days."""
+    if grid.metric:
+        return _observed_curves(grid, fmt)
     layers: list[Layer] = []
     ages = np.log1p(grid.ages)
     for row, tone in zip(grid.rows[::-1], cycle(_NEWEST_DARKEST)):
@@ -90,6 +97,18 @@ def retention_curves(grid: RetentionGrid, fmt: Formatter) -> Plot:
     title = "Retention curves, smoothed. Dashed is forecast"
     ticks = [(float(np.log1p(age)), fmt.number(age)) for age in (3, *_QUOTED_AGES) if age in grid.ages]
     return Plot(title, layers[::-1], PERCENT, x_title="Days since first seen", x_ticks=sorted(ticks), from_zero=True)
+
+
+def _observed_curves(grid: RetentionGrid, fmt: Formatter) -> Plot:
+    ages, is_daily = np.array(grid.ages, float), grid.age_grain == "day"
+    layers: list[Layer] = []
+    for row, tone in zip(grid.rows[::-1], cycle(_NEWEST_DARKEST)):
+        rates = as_numbers(row.rates)[: row.observed]
+        name = _cohort_name(grid, row, fmt)
+        layers.append(Line(ages[: row.observed], _smoothed(rates) if is_daily else rates, name, tone, keyed=True))
+    ticks = [(float(age), fmt.number(age)) for age in grid.ages if not is_daily or age in _QUOTED_AGES]
+    title, x_title = "Retention curves" + ", smoothed" * is_daily, f"{grid.age_grain.title()}s since first seen"
+    return Plot(title, layers[::-1], PERCENT, x_title=x_title, x_ticks=ticks, from_zero=True)
 
 
 def _smoothed(rates: Floats) -> Floats:

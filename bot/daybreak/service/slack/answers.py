@@ -9,6 +9,7 @@ import pandas as pd
 
 from daybreak.alerting.ledger import preview
 from daybreak.analyses.explain import why as explain
+from daybreak.config.report import ReportSettings
 from daybreak.core.closed import blank_when_closed
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.explanation import Against
@@ -21,7 +22,7 @@ from daybreak.dataset.project import project_dataset
 from daybreak.dataset.series import MODEL_FAILURE
 from daybreak.dataset.targets import judge_targets
 from daybreak.growth.scenario import Scenario, what_if
-from daybreak.growth.views import retention_heat_map
+from daybreak.growth.views import period_heat_map, retention_heat_map
 from daybreak.render.charts.cohorts import HeatMap
 from daybreak.render.charts.plot import Plot
 from daybreak.render.charts.ranking import Ranking
@@ -34,7 +35,6 @@ from daybreak.service.slack.question import Question
 
 _STEPS = {"hour": timedelta(hours=1), "day": timedelta(days=1)}
 _CHANGE = re.compile(r"([+-]?\d[\d,]{0,12}(?:\.\d+)?)(%?)")
-_RETENTION = ("retention_d1", "retention_d7", "retention_d30")
 
 
 def digest(q: Question) -> SlackMessage:
@@ -66,6 +66,7 @@ def _draw_digest(q: Question, name: str) -> SlackMessage:
     project, report = q.project, q.project.config.reports[name]
     metrics, style = project.settings.metrics_of(report), project.settings.style
     dataset = project_dataset(project, q.last_run.stored(metrics))
+    metrics = project.settings.metrics_of(report, dataset.retention_grain)
     period = Period.last_complete(dataset.end, report.period, dataset.calendar.week_start)
     brief = compose(project, name, period, preview(project, dataset, metrics), changes=())
     message, *rest = slack_digest(brief, style)
@@ -121,7 +122,11 @@ def why(q: Question) -> SlackMessage:
 
 
 def retention(q: Question) -> SlackMessage:
-    names = [name for name in _RETENTION if name in q.access.scopes and name in q.dataset.metrics]
+    settings, metrics = q.project.settings, q.dataset.metrics
+    usual = [name for name in settings.metrics_of(ReportSettings(), q.dataset.retention_grain) if name in metrics]
+    usual = [name for name in usual if metrics[name].metric.retention]
+    seen = [name for name, each in metrics.items() if each.metric.retention and name in q.access.scopes]
+    names = [name for name in usual if name in seen] or seen
     if not names:
         raise InputError("No report to this channel shows retention.")
     segment = q.segment(q.dataset.metrics[names[0]])
@@ -133,9 +138,11 @@ def retention(q: Question) -> SlackMessage:
         latest = (rates.index[-1], rates.iloc[-1]) if len(rates) else None
         lines.append(q.say.retention_answer(name, segment, latest, week_before))
     # The map shows every age and the cohorts' sizes.
-    shows_map = all(q.access.sees(name, segment) for name in (*_RETENTION, "new_users"))
+    shows_map = all(q.access.sees(name, segment) for name in (*usual, *names, "new_users"))
     grid = None
-    if shows_map:
+    if shows_map and (cohorts := q.dataset.period_cohorts(names[0], segment)):
+        grid = period_heat_map(cohorts, names[0], q.dataset.calendar.week_start)
+    elif shows_map:
         with suppress(InputError):  # no cohorts are kept for the segment, or they are too few
             grid = retention_heat_map(q.dataset.outlook(segment, 90), "week", q.dataset.calendar.week_start)
     return q.reply("\n".join(lines), chart=HeatMap(grid) if grid else None)

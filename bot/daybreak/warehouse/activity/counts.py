@@ -15,9 +15,10 @@ from daybreak.core.period import Grain, Period, midnight
 from daybreak.core.segment import OTHER
 from daybreak.warehouse.activity import queries as sql
 from daybreak.warehouse.activity.codes import Codes
+from daybreak.warehouse.activity.events import EventQueries
 from daybreak.warehouse.activity.plan import GRAINS, CountRequest, Window
 from daybreak.warehouse.activity.steps import EARLIER, has_dimensions
-from daybreak.warehouse.activity.totals import by_segment, distinct_counts, rolling_counts
+from daybreak.warehouse.activity.totals import by_segment, distinct_counts, period_starts, rolling_counts
 from daybreak.warehouse.log import Log, Types
 from daybreak.warehouse.zones import DAY, date_of, day_number
 
@@ -30,6 +31,7 @@ class Counts:
 
     hours: events by `slot`. day, week, month: `active`, `retained` and `new` users. rolling: `wau` and `mau`.
     sizes: `n` new users. returns: `n` users at each `age`. origins: a file's per-user cache of first days.
+    totals: counts and sums. distinct_GRAIN, returns_GRAIN and funnels: as the queries in `events.py` give them.
     """
 
     tables: dict[str, pd.DataFrame]
@@ -67,7 +69,9 @@ def count_log(log: Log, request: CountRequest, previous: Counts | None = None) -
     """Given `previous`, only the restatement window and what is new since then are counted, where that is enough."""
     first_seen = log.source.first_seen if isinstance(log.source, ActivitySettings) else None
     signups = Log(first_seen, log.database) if isinstance(first_seen, LogSource) else None
-    logs = [log, signups] if signups else [log]
+    logs, measures = [log, signups] if signups else [log], request.measures
+    named = [log.event] if log.event and measures.event_names else []
+    log.expect(numbers=measures.summed_columns, texts=[*named, *measures.id_columns])
     if previous and log.is_file and previous.settled_rows != log.rows_before(date_of(previous.restart(log))):
         previous = None
     if previous and not log.is_file:
@@ -85,6 +89,8 @@ def _count_all(logs: Sequence[Log], request: CountRequest) -> Counts:
     if not len(days) or days[0] >= day_number(request.end):
         first = f" Its first is on {date_of(days[0])}." if len(days) else " Check `where`, and that the data is loaded."
         raise InputError(f"{logs[0].name} has no events with a user id before {request.end}.{first}")
+    for name in request.measures.summed_columns:
+        logs[0].check_numbers(name)
     queries = _queries(logs, _find_codes(logs, request, None, None), request, None)
     since = _history_start(logs[0], request, days)
     tables = _run(queries, max(since, days[0])) | {"hours": hours}
@@ -94,8 +100,8 @@ def _count_all(logs: Sequence[Log], request: CountRequest) -> Counts:
 def _count_recent(logs: Sequence[Log], request: CountRequest, previous: Counts) -> Counts | None:
     log, end = logs[0], day_number(request.end)
     start = min(previous.restart(log), end - log.database.settings.warehouse.restatement_days)
-    follows_cohorts = bool(log.signup or logs[1:]) and bool(request.segments or request.every_segment)
-    window = Window.of(date_of(start), request, follows_cohorts=follows_cohorts)
+    start -= request.measures.lag_days
+    window = Window.of(date_of(start), request, has_signups=bool(log.signup or logs[1:]))
     hours, future = _hours(log, request, window.start)
     hours = pd.concat([previous.tables["hours"].query(f"slot < {start * 24}"), hours], ignore_index=True)
     days = _active_days(hours)
@@ -121,8 +127,8 @@ def _count_recent(logs: Sequence[Log], request: CountRequest, previous: Counts) 
     return Counts(tables, codes, [log.types for log in logs], previous.since, end, future)
 
 
-def _queries(logs: Sequence[Log], codes: Codes, request: CountRequest, window: Window | None) -> sql.Queries:
-    return sql.Queries(logs[0], logs[1] if logs[1:] else None, codes, request, window)
+def _queries(logs: Sequence[Log], codes: Codes, request: CountRequest, window: Window | None) -> EventQueries:
+    return EventQueries(logs[0], logs[1] if logs[1:] else None, codes, request, window)
 
 
 def _recounted_from(table: str, queries: sql.Queries) -> int:
@@ -132,17 +138,18 @@ def _recounted_from(table: str, queries: sql.Queries) -> int:
     # With a column of sign-up times, a user's first event can add to a cohort from before the window.
     if table == "origins" or (table == "sizes" and queries.log.signup):
         return day_number(queries.window.scan)
-    grain: Grain = next((grain for grain in GRAINS if grain == table), "day")
+    grain: Grain = next((grain for grain in GRAINS if table.endswith(grain)), "day")
     return day_number(Period.containing(midnight(queries.window.start), grain, queries.request.week_start).first_day)
 
 
-def _run(queries: sql.Queries, first_day: int) -> dict[str, pd.DataFrame]:
-    log, codes, request = queries.log, queries.codes, queries.request
-    shared = log.database.share(queries.steps(), codes.bound_values)
+def _run(queries: EventQueries, first_day: int) -> dict[str, pd.DataFrame]:
+    log, codes, request, measures = queries.log, queries.codes, queries.request, queries.measures
+    shared = log.database.share(
+        queries.steps() | (queries.later_steps() if measures.funnels else {}), queries.bound_values
+    )
 
     def ask(text: str) -> pd.DataFrame:
-        table = log.database.query(shared + text, codes.bound_values)
-        return table.astype({name: np.int64 for name in table.columns if name != "user_id"})
+        return _typed(log.database.query(shared + text, queries.bound_values))
 
     actives = by_segment(ask(queries.actives()), codes)
     tables = distinct_counts(actives, request)
@@ -153,6 +160,33 @@ def _run(queries: sql.Queries, first_day: int) -> dict[str, pd.DataFrame]:
         tables["sizes"] = ask(queries.sizes(_recounted_from("sizes", queries)))
         if log.is_file and not log.signup and not queries.signups and request.will_keep:
             tables["origins"] = ask(queries.origins(_recounted_from("origins", queries)))
+    if measures.totals or measures.event_names:
+        tables["totals"] = _typed(log.database.query(queries.totals(), queries.bound_values))
+    if measures.funnels:
+        tables["funnels"] = ask(queries.funnels())
+    if any(map(measures.returning_by, GRAINS)):
+        tables |= _by_grain("returns", ask(queries.period_returns()), request)
+    if measures.counted_by(None):
+        tables |= _by_grain("distinct", by_segment(ask(queries.distinct()), codes, "grain"), request)
+    for place, column in enumerate(measures.id_columns):
+        keyed = EventQueries(
+            log.keyed_by(column), None, codes, replace(request, has_cohorts=False), queries.window, column
+        )
+        shared = log.database.share(keyed.steps(), keyed.bound_values)
+        tables |= _by_grain(f"distinct_{place}", by_segment(ask(keyed.distinct()), codes, "grain"), request)
+    return tables
+
+
+def _typed(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype({name: float if name.startswith("total_") else np.int64 for name in table if name != "user_id"})
+
+
+def _by_grain(name: str, table: pd.DataFrame, request: CountRequest) -> dict[str, pd.DataFrame]:
+    """A table for each grain, whose `day` is the period's first."""
+    tables = {}
+    for place, grain in enumerate(GRAINS):
+        rows = table[table["grain"] == place].drop(columns="grain")
+        tables[f"{name}_{grain}"] = rows.assign(day=period_starts(rows["day"].to_numpy(), grain, request.week_start))
     return tables
 
 
@@ -191,7 +225,9 @@ def _find_codes(logs: Sequence[Log], request: CountRequest, start: date | None, 
         for each in logs:
             if has_dimensions(each, log):
                 since = start if each is log or not start else start - timedelta(days=AGES)
-                labels = log.database.query(sql.values_sql(each, name, since, request.end, most + 1))["label"]
+                anonymous = each is log and bool(request.measures.totals or request.measures.id_columns)
+                asked = sql.values_sql(each, name, since, request.end, most + 1, anonymous=anonymous)
+                labels = log.database.query(asked)["label"]
                 found |= dict.fromkeys(label.decode() if isinstance(label, bytes) else label for label in labels)
         named = {value for segment in request.segments for key, value in segment if key == name and value is not None}
         values[name] = sorted({*list(found)[:most], *named} - {OTHER})

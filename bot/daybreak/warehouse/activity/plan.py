@@ -1,14 +1,14 @@
 """What to count in a log, and which days that needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import Self
 
 from daybreak.core.cohorts import AGES
 from daybreak.core.period import Grain, Period, midnight
 from daybreak.core.segment import Segment
+from daybreak.warehouse.activity.measures import Measures
 
-RETENTION_AGES = (1, 7, 30)
 WINDOWS = {"wau": 7, "mau": 30}
 GRAINS: tuple[Grain, ...] = ("day", "week", "month")
 
@@ -28,6 +28,7 @@ class CountRequest:
     """False where only distinct counts are wanted, so that nobody's first day matters."""
     will_keep: bool = False
     """Whether there will be a next read, for which a file needs its per-user cache."""
+    measures: Measures = field(default_factory=Measures)
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,23 @@ class Window:
     scan: date
     breaks: tuple[date, ...]
     """The first days of the week and month that `start` falls in, where they are counted. Latest first."""
+    joined: date
+    """The earliest first day of a user who is in a cohort that is still followed."""
 
     @classmethod
-    def of(cls, start: date, request: CountRequest, *, follows_cohorts: bool) -> Self:
-        """With `follows_cohorts`, the scan reaches the first day of every cohort that is still followed."""
-        scan = start - timedelta(days=AGES if follows_cohorts else max(*RETENTION_AGES, *WINDOWS.values()))
+    def of(cls, start: date, request: CountRequest, *, has_signups: bool) -> Self:
+        """With sign-up times, only the scan can find a user's first segment, so it reaches their first day."""
+        scan = start - timedelta(days=max(WINDOWS.values()))
         month = Period.containing(midnight(start), "month")
         breaks = {Period.containing(midnight(start), "week", request.week_start).first_day}
         if month.last_day < request.end:
             scan, breaks = min(scan, month.previous().first_day), {*breaks, month.first_day}
-        return cls(start, scan, tuple(sorted(breaks, reverse=True)))
+        measures, judged, followed = request.measures, [start], [start - timedelta(days=AGES)]
+        for grain in GRAINS:
+            period = Period.containing(midnight(start), grain, request.week_start)
+            if measures.ages(grain) and period.last_day < request.end:
+                judged.append(period.shifted(-measures.ages(grain)[-1]).first_day)
+                followed.append(period.shifted(-measures.oldest_age(grain)).first_day)
+        if has_signups:
+            scan = min(scan, *(followed if request.segments or request.every_segment else judged))
+        return cls(start, scan, tuple(sorted(breaks, reverse=True)), min(scan - timedelta(days=AGES), *followed))

@@ -1,10 +1,11 @@
 """The SQL that counts a log. It is the same for every warehouse but for the few templates in `Dialect`."""
 
+from collections.abc import Sequence
 from datetime import date
 
 from daybreak.core.cohorts import AGES
 from daybreak.core.period import Grain
-from daybreak.warehouse.activity.plan import GRAINS, RETENTION_AGES, WINDOWS, CountRequest
+from daybreak.warehouse.activity.plan import GRAINS, WINDOWS, CountRequest
 from daybreak.warehouse.activity.steps import PEOPLE, SIGNUPS, VISITS, Steps, has_dimensions
 from daybreak.warehouse.log import Log
 from daybreak.warehouse.zones import EPOCH, HOUR, day_number, seconds_of
@@ -24,9 +25,10 @@ def hours_sql(log: Log, request: CountRequest, start: date | None) -> str:
     )
 
 
-def values_sql(log: Log, dimension: str, start: date | None, end: date, most: int) -> str:
+def values_sql(log: Log, dimension: str, start: date | None, end: date, most: int, *, anonymous: bool) -> str:
     """A dimension's values with the most events."""
-    events = log.events(start=start, end=end, computed={"label": log.database.dialect.text(log.column(dimension))})
+    label = log.database.dialect.text(log.column(dimension))
+    events = log.events(start=start, end=end, computed={"label": label}, keep_anonymous=anonymous)
     return (
         f"SELECT label, COUNT(*) AS n FROM (\n{events}\n) AS e\n"
         f"WHERE label IS NOT NULL GROUP BY label ORDER BY n DESC, label LIMIT {most}"
@@ -54,7 +56,7 @@ class Queries(Steps):
                 _count(f"day_after = 0 OR day_after - day >= {days}", f"{name}_out"),
             ]
         distances = ",\n".join(
-            f"{self._period('day', grain)} - {self._period(column, grain)} AS {grain}_{name}"
+            f"{self.period('day', grain)} - {self.period(column, grain)} AS {grain}_{name}"
             for grain in GRAINS
             for name, column in (("gap", "day_before"), ("age", "born"))
         )
@@ -64,26 +66,31 @@ class Queries(Steps):
             f"SELECT code, day,\n{counted}\nFROM (SELECT code, day, day_after,\n{distances}\n"
             f"FROM (SELECT code, day, born, COALESCE(LAG(day) {order}, 0) AS day_before,\n"
             f"COALESCE(LEAD(day) {order}, 0) AS day_after\n"
-            f"FROM (\n{self._visits_by_segment()}\n) AS seen) AS ordered) AS spaced GROUP BY code, day"
+            f"FROM (\n{self.visits_by_segment()}\n) AS seen) AS ordered) AS spaced GROUP BY code, day"
         )
 
     def returns(self) -> str:
-        """Users active on each day, by age and first day's segment. Most ages need only the requested segments."""
-        codes, segments = self.codes, self.request.segments
-        detailed = [f"v.day - p.first_day IN {RETENTION_AGES}"] + ["1 = 1"] * self.request.every_segment
-        named = [f"{codes.project_sql('p.first_leaf', s.dimensions, self.dialect)} = {codes.code(s)}" for s in segments]
-        kept = codes.project_sql("p.first_leaf", sorted({d for s in segments for d in s.dimensions}), self.dialect)
-        code = f"CASE WHEN {' OR '.join(detailed)} THEN p.first_leaf WHEN {' OR '.join(named) or '1 = 0'} THEN {kept}"
+        """Users active on each day, by age and first day's segment."""
+        age, ages = "v.day - p.first_day", self.measures.ages("day")
+        older = "".join(f" OR {age} = {each}" for each in ages if each >= AGES)
         # Only a user who switches can have two visits on one day.
         users = "COUNT(CASE WHEN switches = 0 THEN 1 END) + COUNT(DISTINCT CASE WHEN switches = 1 THEN user_id END)"
         return (
             f"SELECT code, day, age, {users} AS n FROM (\n"
-            f"SELECT {code} ELSE 0 END AS code, v.day AS day, v.day - p.first_day AS age,\n"
+            f"SELECT {self.cohort_code(age, ages)} AS code, v.day AS day, {age} AS age,\n"
             f"v.user_id AS user_id, p.switches AS switches\n"
             f"FROM {VISITS} AS v JOIN {PEOPLE} AS p ON p.user_id = v.user_id\n"
-            f"WHERE v.day >= {self.start} AND v.day - p.first_day BETWEEN 0 AND {AGES - 1}\n"
+            f"WHERE v.day >= {self.start} AND ({age} BETWEEN 0 AND {AGES - 1}{older})\n"
             ") AS aged GROUP BY code, day, age"
         )
+
+    def cohort_code(self, age: str, ages: Sequence[int]) -> str:
+        """The user `p`'s first leaf at the ages that are metrics. The others need only the requested segments."""
+        codes, segments = self.codes, self.request.segments
+        detailed = " OR ".join([f"{age} = {each}" for each in ages] + ["1 = 1"] * self.request.every_segment) or "1 = 0"
+        named = [f"{codes.project_sql('p.first_leaf', s.dimensions, self.dialect)} = {codes.code(s)}" for s in segments]
+        kept = codes.project_sql("p.first_leaf", sorted({d for s in segments for d in s.dimensions}), self.dialect)
+        return f"CASE WHEN {detailed} THEN p.first_leaf WHEN {' OR '.join(named) or '1 = 0'} THEN {kept} ELSE 0 END"
 
     def sizes(self, since: int) -> str:
         """New users by day and leaf. A table of sign-ups counts those who were never active too."""
@@ -104,7 +111,7 @@ class Queries(Steps):
     def origins(self, since: int) -> str:
         return f"SELECT user_id, first_day AS day, first_leaf AS code FROM {PEOPLE} WHERE first_day >= {since}"
 
-    def _visits_by_segment(self) -> str:
+    def visits_by_segment(self, columns: Sequence[str] = (), where: str = "1 = 1") -> str:
         """A row per visit and segment. `born` is the user's first day, if that was in this segment."""
         codes = self.codes
 
@@ -121,15 +128,17 @@ class Queries(Steps):
             return " + ".join(["g.base", *terms])
 
         groupings = "\nUNION ALL ".join([grouping(0, tuple(codes.bases)), *(grouping(1, g) for g in codes.groupings)])
+        carried = "".join(f" v.{name} AS {name}," for name in columns)
         return (
-            f"SELECT v.user_id AS user_id, v.day AS day, {segment('v.leaf')} AS code,\n"
+            f"SELECT v.user_id AS user_id, v.day AS day, p.switches AS switches,{carried}\n"
+            f"{segment('v.leaf')} AS code,\n"
             f"CASE WHEN p.switches = 0 OR {segment('v.leaf')} = {segment('p.first_leaf')}\n"
             "THEN p.first_day ELSE 0 END AS born\n"
             f"FROM {VISITS} AS v JOIN {PEOPLE} AS p ON p.user_id = v.user_id\n"
-            f"JOIN (\n{groupings}\n) AS g ON g.switches = p.switches"
+            f"JOIN (\n{groupings}\n) AS g ON g.switches = p.switches WHERE {where}"
         )
 
-    def _period(self, day: str, grain: Grain) -> str:
+    def period(self, day: str, grain: Grain) -> str:
         """A number that rises by one from each period to the next."""
         divide = self.dialect.divide
         if grain == "week":

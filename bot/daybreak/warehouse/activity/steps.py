@@ -1,20 +1,24 @@
 """The steps that a log's queries share: `VISITS`, a row per user, day and leaf segment, and `PEOPLE`, a row per user.
 
+`LATER` has a row per event that is a funnel's step after the first.
 Days are numbered from 1970, and day 0 means "none".
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
-from daybreak.core.cohorts import AGES
 from daybreak.warehouse.activity.codes import Codes
-from daybreak.warehouse.activity.plan import CountRequest, Window
+from daybreak.warehouse.activity.measures import EVERYTHING, Measures, Selection
+from daybreak.warehouse.activity.plan import GRAINS, CountRequest, Window
+from daybreak.warehouse.database import placeholder
 from daybreak.warehouse.dialects import Dialect
 from daybreak.warehouse.log import Log
 from daybreak.warehouse.zones import DAY, day_number
 
 # Prefixed, so that they hide none of the user's own tables.
 VISITS, PEOPLE, EARLIER, SIGNUPS = "daybreak_visits", "daybreak_people", "daybreak_earlier", "daybreak_signups"
+LATER = "daybreak_later"
 
 
 def has_dimensions(signups: Log, log: Log) -> bool:
@@ -30,6 +34,16 @@ class Steps:
     request: CountRequest
     window: Window | None
     """None reads everything."""
+    ids: str | None = None
+    """Set where the log is keyed by another column than its users, for the distinct counts of that."""
+
+    @property
+    def measures(self) -> Measures:
+        return self.request.measures
+
+    @property
+    def bound_values(self) -> list[str]:
+        return [*self.codes.bound_values, *self.measures.event_names]
 
     @property
     def dialect(self) -> Dialect:
@@ -52,15 +66,46 @@ class Steps:
         """A file's `EARLIER` comes from its per-user cache instead."""
         steps = {}
         if self.signups:
-            since = self.scan and self.scan - timedelta(days=AGES)
-            steps[SIGNUPS] = self._firsts(self.signups, since, self.request.end)
+            steps[SIGNUPS] = self._firsts(self.signups, self.window.joined if self.window else None, self.request.end)
         if self.needs_earlier and not self.log.is_file:
             steps[EARLIER] = self._firsts(self.log, None, self.scan)
         return steps | {VISITS: self._visits(), PEOPLE: self._people()}
 
-    def _events(self, log: Log, start: date | None, end: date | None) -> str:
+    def later_steps(self) -> dict[str, str]:
+        selections = [step for funnel in self.measures.funnels.values() for step in funnel.steps[1:]]
+        selecting, start = self.selecting(selections), self.window.start if self.window else None
+        events = self.log.events(start=start, end=self.request.end, computed={"moment": self.log.moment} | selecting)
+        columns = ", ".join(f"e.{name} AS {name}" for name in ("user_id", "day", "moment", *selecting))
+        return {LATER: f"SELECT {columns} FROM (\n{events}\n) AS e WHERE {self.matches(selections)}"}
+
+    def leaf(self, log: Log) -> str:
         texts = [self.dialect.text(log.column(name)) for name in self.codes.bases if has_dimensions(log, self.log)]
-        computed = {"leaf": self.codes.leaf_sql(texts, self.dialect) if texts else "0"}
+        return self.codes.leaf_sql(texts, self.dialect) if texts else "0"
+
+    def selecting(self, selections: Sequence[Selection]) -> dict[str, str]:
+        """The columns that `matches` reads: the place of the event's name among those in use, and each condition."""
+        wanted = {rows.where for rows in selections}
+        columns = {f"where_{i}": self.log.flag(sql) for i, sql in enumerate(self.measures.conditions) if sql in wanted}
+        if any(rows.events for rows in selections):
+            names = [placeholder(place) for place in range(len(self.codes.bound_values), len(self.bound_values))]
+            columns["named"] = self.dialect.position(self.dialect.text(self.log.column(str(self.log.event))), names)
+        return columns
+
+    def matches(self, selections: Sequence[Selection]) -> str:
+        """Whether the event `e` is in any of the selections."""
+        if EVERYTHING in selections:
+            return "1 = 1"
+        measures, either = self.measures, []
+        for where in dict.fromkeys(rows.where for rows in selections):
+            alike = [rows.events for rows in selections if rows.where == where]
+            places = sorted({measures.event_names.index(name) + 1 for names in alike for name in names})
+            tests = [f"e.named IN ({', '.join(map(str, places))})"] if all(alike) else []
+            tests += [f"e.where_{measures.conditions.index(where)} = 1"] if where else []
+            either.append(" AND ".join(tests))
+        return f"({' OR '.join(either)})"
+
+    def _events(self, log: Log, start: date | None, end: date | None, more: Mapping[str, str] | None = None) -> str:
+        computed = {"leaf": self.leaf(log), **(more or {})}
         if log.signup:
             computed["signup"] = log.stored_seconds(log.signup)
         return f"(\n{log.events(start=start, end=end, computed=computed)}\n) AS e"
@@ -89,12 +134,21 @@ class Steps:
             edges = (f"WHEN e.day >= {day_number(day)} THEN {-place}" for place, day in enumerate(self.window.breaks))
             span = f"CASE WHEN e.day >= {self.start} THEN e.day {' '.join(edges)} END"
         if self.log.signup:
-            since = self.scan and self.scan - timedelta(days=AGES)
+            since = self.window.joined if self.window else None
             seconds = self.log.local("MIN(e.signup)", self.log.signup, since, self.request.end)
             signup = f", {self.dialect.divide(seconds, DAY)} AS signup_day"
+        measures = self.measures
+        returning = [] if self.ids else [rows for grain in GRAINS for rows in measures.returning_by(grain)]
+        flagged = [*measures.counted_by(self.ids), *(rows for rows in returning if rows != EVERYTHING)]
+        entering = [] if self.ids else [funnel.steps[0] for funnel in measures.funnels.values()]
+        marks = {measures.column(r): f"MAX(CASE WHEN {self.matches([r])} THEN 1 ELSE 0 END)" for r in flagged}
+        marks |= {f"entry_{i}": f"MIN(CASE WHEN {self.matches([r])} THEN e.moment END)" for i, r in enumerate(entering)}
+        more = self.selecting([*flagged, *entering]) | ({"moment": self.log.moment} if entering else {})
+        marked = "".join(f",\n{sql} AS {name}" for name, sql in marks.items())
+        only = f" WHERE {self.matches(flagged)}" if self.ids else ""
         return (
-            f"SELECT user_id, MAX(e.day) AS day, leaf, MIN(e.seconds) AS seconds{signup}\n"
-            f"FROM {self._events(self.log, self.scan, self.request.end)} GROUP BY user_id, leaf, {span}"
+            f"SELECT user_id, MAX(e.day) AS day, leaf, MIN(e.seconds) AS seconds{signup}{marked}\n"
+            f"FROM {self._events(self.log, self.scan, self.request.end, more)}{only} GROUP BY user_id, leaf, {span}"
         )
 
     def _people(self) -> str:

@@ -20,12 +20,12 @@ def in_every_grouping(leaves: pd.DataFrame, codes: Codes) -> pd.DataFrame:
     return pd.concat(leaves.assign(code=codes.project(leaf, grouping)) for grouping in codes.groupings)
 
 
-def by_segment(actives: pd.DataFrame, codes: Codes) -> pd.DataFrame:
+def by_segment(actives: pd.DataFrame, codes: Codes, *keys: str) -> pd.DataFrame:
     """Adds the users who keep to one leaf to those who were counted for each grouping."""
     is_steady = actives["code"] >= codes.count
     steady = actives[is_steady].assign(code=actives["code"][is_steady] - codes.count)
     both = pd.concat([actives[~is_steady], in_every_grouping(steady, codes)])
-    return both.groupby(["code", "day"], as_index=False).sum()
+    return both.groupby(["code", "day", *keys], as_index=False).sum()
 
 
 def distinct_counts(actives: pd.DataFrame, request: CountRequest) -> dict[str, pd.DataFrame]:
@@ -33,7 +33,7 @@ def distinct_counts(actives: pd.DataFrame, request: CountRequest) -> dict[str, p
     tables: dict[str, pd.DataFrame] = {}
     for grain in GRAINS:
         table = actives[["code"]].assign(
-            day=_period_starts(actives["day"].to_numpy(), grain, request.week_start),
+            day=period_starts(actives["day"].to_numpy(), grain, request.week_start),
             **{name: actives[f"{grain}_{name}"] for name in _MEASURES},
         )
         unfinished = Period.containing(midnight(request.end), grain, request.week_start)
@@ -60,7 +60,9 @@ def rolling_counts(actives: pd.DataFrame, days: range, name: str, limits: Limits
     return pd.DataFrame({"code": segments[row], "day": column + days.start} | values)
 
 
-def _period_starts(days: Integers, grain: Grain, week_start: int) -> Integers:
+def period_starts(days: Integers, grain: Grain, week_start: int) -> Integers:
+    if grain == "day":
+        return days
     distinct, places = np.unique(days, return_inverse=True)
     starts = [day_number(Period.containing(midnight(date_of(day)), grain, week_start).first_day) for day in distinct]
     return np.array(starts, np.int64)[places]

@@ -20,5 +20,6 @@ def readers_of(settings: Settings, segments: Sequence[Segment]) -> list[Reader]:
     if settings.cohorts:
         readers.append(CohortsReader(settings.cohorts, settings))
     for name, metric in settings.metrics.items():
-        readers.append(DistinctReader(name, settings) if metric.distinct else RowsReader(name, settings))
+        if metric.has_own_rows:
+            readers.append(DistinctReader(name, settings) if metric.distinct else RowsReader(name, settings))
     return readers

@@ -6,17 +6,18 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from daybreak.config.settings import Settings
-from daybreak.config.sources import ACTIVITY_METRICS, ActivitySettings, LogSource, Source
+from daybreak.config.sources import ActivitySettings, LogSource, Source
 from daybreak.core.observed import Snapshot
 from daybreak.core.period import local_time
 from daybreak.core.segment import Segment
 from daybreak.warehouse.activity import activity_snapshot
 from daybreak.warehouse.activity.counts import Counts, count_log
+from daybreak.warehouse.activity.measures import Measures
 from daybreak.warehouse.activity.panels import Panels
 from daybreak.warehouse.activity.plan import CountRequest
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.log import open_log
-from daybreak.warehouse.metrics import digest, own_metric
+from daybreak.warehouse.metrics import digest, log_metrics, own_metric
 from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
 
 
@@ -53,22 +54,30 @@ class ActivityReader(LogReader):
     source: ActivitySettings
 
     def __init__(self, source: ActivitySettings, settings: Settings, segments: Sequence[Segment]) -> None:
-        super().__init__("activity", ACTIVITY_METRICS, source, settings)
+        super().__init__("activity", list(log_metrics(settings)), source, settings)
+        self._measures = Measures.of(settings)
         self._segments = tuple(dict.fromkeys(s for s in segments if s and set(s.dimensions) <= set(source.by)))
+
+    @property
+    def key(self) -> str:
+        return digest(super().key, self.source.event, repr(self._measures))
 
     def snapshot(self, stored: Stored) -> Snapshot:
         header = stored.header
-        return activity_snapshot(self._panels(stored), self.source, self.settings, header.end, header.read_at)
+        return activity_snapshot(self._panels(stored), self.settings, header.end, header.read_at)
 
     def notes(self, snapshot: Snapshot) -> list[str]:
         notes = super().notes(snapshot)
         if activity := snapshot.activity:
             reasons = {"with no user id": activity.null_users, "dated in the future": activity.future_events}
             notes += [f"Events {reason} are left out: {count:,}." for reason, count in reasons.items() if count]
+            if activity.null_users and self._measures.totals:
+                notes.append("Counts and sums of events do include those with no user id.")
+            notes += [f"No event in the log is named '{name}'." for name in activity.unseen_events]
         return notes
 
     def _request(self, end: datetime, now: datetime) -> CountRequest:
-        return CountRequest(end.date(), now, self.settings.calendar.week_start, self._segments)
+        return CountRequest(end.date(), now, self.settings.calendar.week_start, self._segments, measures=self._measures)
 
     @property
     def full_scan_remedy(self) -> str:

@@ -1,0 +1,6 @@
+"""The numbers that decide which retention a report shows by default."""
+
+FEWEST_BACK_DAILY = 5
+"""Users: daily retention is shown if a day's cohort has this many back on day 1, on average."""
+FEWEST_BACK_WEEKLY = 10
+"""Users: failing that, weekly retention is shown if a week's cohort has this many back in week 1."""
