@@ -115,7 +115,7 @@ def without_each_rule() -> Iterator[tuple[str, AbstractContextManager]]:
     """The suppression rules that are left out need segments, events or a setting, which these series lack."""
     for name, settings in TURNED_OFF.items():
         yield name, patch.multiple(tuning, **settings)
-    for reason in ("inside_band", "forecast_moved", "recurring_peak"):
+    for reason in ("inside_band", "forecast_moved"):
         yield reason, patch.dict(lifecycle.SUPPRESSION_RULES, {reason: lambda *_: False})
 
 

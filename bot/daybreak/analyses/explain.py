@@ -96,7 +96,7 @@ class _Asked:
         # During an incident, what is expected is what was forecast before it, as in its alert.
         incidents = self._incidents(within, start)
         origin = min([start, *(incident.origin for incident in incidents)])
-        if against == "expected" and end == Period.containing(start, self.metric.grain).end:
+        if against == "expected" and end == Period.starting(start, self.metric.grain).end:
             told = (
                 r.expected for each in incidents if each.segment == within for r in each.readings if r.date == start
             )

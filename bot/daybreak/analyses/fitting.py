@@ -17,7 +17,7 @@ from daybreak.forecast.models import DEFAULT, is_chronos
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-HORIZONS: dict[Grain, int] = {"hour": 24, "day": 14, "week": 8, "month": 6}
+HORIZONS: dict[Grain, int] = {"hour": 24, "day": 14, "week": 8, "month": 6, "quarter": 4}
 _ROWS_PER_BATCH = 500  # series in one task for the default engine
 _ROWS_PER_CHRONOS_BATCH = 32  # series in one task for Chronos
 _TASKS_PER_MODEL, _MOST_ROWS = 200, 50  # other models' series make about this many tasks, of at most this many series

@@ -21,7 +21,7 @@ from daybreak.core.segment import Segment
 
 def with_explanation(incident: Incident, panel: Panel, metrics: Mapping[str, Observed], calendar: Calendar) -> Incident:
     """Split the gap from the incident's start to its last abnormal date. `panel` holds its series."""
-    end = Period.containing(incident.last_abnormal, incident.grain, incident.start.weekday()).end
+    end = Period.starting(incident.last_abnormal, incident.grain).end
     readings = [r for r in incident.readings if r.date < end and r.gap is not None]
     if not readings or incident.segment not in panel.row_of:
         return incident

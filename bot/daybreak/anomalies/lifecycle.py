@@ -33,7 +33,6 @@ Suppression = Literal[
     "inside_band",
     "declared_event",
     "forecast_moved",
-    "recurring_peak",
 ]
 """Why a signal opens no incident."""
 
@@ -291,33 +290,18 @@ def _only_the_forecast_moved(monitor: Monitor, signal: Signal) -> bool:
     if not weekly or median(net if origin == t else min(raw, net) for raw, net in weekly) >= tuning.OWN_MOVE:
         return False
     # When a monthly billing run fails, its day looks like any other weekday, but not like that day in earlier months.
-    monthly = _own_moves(scores, signal, _monthly_lags(scores, t, 1))
+    if scores.replay.recurring[signal.row, t]:
+        return False
+    monthly = _own_moves(scores, signal, _monthly_lags(scores, t))
     return len(monthly) < 2 or min(map(min, monthly)) < tuning.OWN_MOVE
 
 
-def _is_recurring_peak(monitor: Monitor, signal: Signal) -> bool:
-    """Whether this day of the month or of the quarter peaked as much the last two times, as a billing day does.
-
-    The engine expects too little of such a day when it falls on a weekend, and does not model quarters.
-    """
-    scores, row, t = monitor.scores, signal.row, signal.t
-    for months in (1, 3) if signal.sign > 0 else ():
-        lags = _monthly_lags(scores, t, months)
-        moves = _own_moves(scores, signal, lags)
-        if len(moves) == 2 and min(map(min, moves)) < tuning.OWN_MOVE:
-            now, *earlier = scores.changes(row, t - np.array([0, *lags]), np.array([DATES_A_WEEK["day"]]))[0]
-            is_peak = now >= tuning.PEAK_SCORE * scores.deviation(row, t)
-            if is_peak and all(peak >= (1 - tuning.OWN_MOVE) * now for peak in earlier):
-                return True
-    return False
-
-
-def _monthly_lags(scores: Scores, t: int, months: int) -> list[int]:
-    """For daily data, how many days before t its day of the month fell the last two times, `months` apart."""
+def _monthly_lags(scores: Scores, t: int) -> list[int]:
+    """For daily data, how many days before t its day of the month fell the last two times."""
     if scores.panel.grain != "day":
         return []
     date = scores.panel.dates[t]
-    step = pd.offsets.MonthEnd(months) if date.is_month_end else pd.DateOffset(months=months)
+    step = pd.offsets.MonthEnd() if date.is_month_end else pd.DateOffset(months=1)
     columns = (scores.column_of.get(date - step * times) for times in (1, 2))
     return [t - column for column in columns if column is not None]
 
@@ -344,6 +328,5 @@ SUPPRESSION_RULES: dict[Suppression, Callable[[Monitor, Signal], bool]] = {
     "inside_band": _is_inside_band,
     "declared_event": _is_due_to_an_event,
     "forecast_moved": _only_the_forecast_moved,
-    "recurring_peak": _is_recurring_peak,
 }
 """The rules that need no earlier incident, in the order in which they are tried."""

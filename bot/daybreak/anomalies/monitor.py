@@ -16,7 +16,7 @@ from daybreak.core.metric import Metric
 from daybreak.core.period import Grain
 from daybreak.core.segment import Segment
 
-_DATES_A_YEAR: dict[Grain, float] = {"hour": 8766, "day": 365.25, "week": 52.18, "month": 12}
+_DATES_A_YEAR: dict[Grain, float] = {"hour": 8766, "day": 365.25, "week": 52.18, "month": 12, "quarter": 4}
 
 
 @dataclass(frozen=True)

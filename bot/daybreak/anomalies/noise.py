@@ -82,9 +82,10 @@ def date_factors(replay: Replay, residuals: Floats) -> Floats:
             size = np.fmax(_robust_size(own, tuning.SEASON_MEMORY), tuning.SEASON_FLOOR)
             factors[:, phase::season] *= size ** (tuning.SEASON_POWER * seen / (seen + tuning.SEASON_PRIOR))
     # The engine knows how uncertain each holiday is, so its deviation is compared with that of the last ordinary week.
-    usual = _mean_size(np.where(replay.special, np.nan, replay.scales), DATES_A_WEEK.get(panel.grain, 7))
+    special = replay.special | replay.recurring
+    usual = _mean_size(np.where(special, np.nan, replay.scales), DATES_A_WEEK.get(panel.grain, 7))
     widening = _at_least_one(replay.scales / usual)
-    factors *= np.where(replay.special, widening, 1)
+    factors *= np.where(special, widening, 1)
     # One odd week distorts an hourly forecast at certain hours for weeks after, and the engine's deviation shows which.
     return np.maximum(factors, widening) if panel.grain == "hour" else factors
 

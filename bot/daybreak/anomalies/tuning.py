@@ -12,10 +12,16 @@ from daybreak.core.period import Grain
 # dates ago. (1, 1) finds jumps. The others find drifts: (7, 14) checks the last week against a two-week-old forecast.
 TESTS = ((1, 1), (2, 2), (2, 4), (3, 7), (7, 14))
 LASTING_SHARE = 0.75  # share of a drift's mean residual that its last date must still show
-WARM_UP: dict[Grain, int] = {"hour": 168, "day": 14, "week": 8, "month": 8}  # forecasts checked before any alert
+WARM_UP: dict[Grain, int] = {"hour": 168, "day": 14, "week": 8, "month": 8, "quarter": 8}  # forecasts before any alert
 
 # The usual size of residuals (noise.py)
-MEMORY: dict[Grain, int] = {"hour": 1344, "day": 365, "week": 104, "month": 60}  # dates in the long-run average
+MEMORY: dict[Grain, int] = {
+    "hour": 1344,
+    "day": 365,
+    "week": 104,
+    "month": 60,
+    "quarter": 40,
+}  # dates in the long run
 OUTLIER = 4.0  # usual sizes: a larger residual is an outlier
 OUTLIER_COUNTS_AS = 1.5  # usual sizes: what an outlier adds to the long run, so that one incident does not hide another
 FIRST_VALUES = 10  # dates: how many it takes before an outlier can be told
@@ -69,7 +75,6 @@ SAME_CAUSE_WITHIN = timedelta(days=1)  # incidents that open this close together
 OWN_MOVE = 0.4  # share of a residual that must also show against the series' own earlier values
 WEEKS_COMPARED = 3  # weeks: how many of those earlier values are looked at
 EVENT_SCORE = 2.0  # score from which a declared event is taken to have moved a series
-PEAK_SCORE = 8.0  # standard deviations above the week before that make a peak. Lower ones recur by chance
 
 # First readings and restatements (shortfall.py, restatements.py)
 FEWEST_READINGS, MOST_READINGS = 3, 28  # settled dates from which the usual shortfall is learnt

@@ -7,7 +7,6 @@ from pydantic import AfterValidator, Field
 
 from daybreak.config.base import Name, TimeZone
 from daybreak.config.channels import Recipients
-from daybreak.core.period import Grain
 
 SectionName = Literal[
     "metrics", "incidents", "targets", "outlook", "accounting", "retention", "cohorts", "movers", "repeat", "record"
@@ -32,7 +31,7 @@ Cron = Annotated[str, AfterValidator(_cron)]
 
 class ReportSettings(Recipients):
     title: str = Field("", description="Shown beside the project's name.")
-    period: Grain = Field("day", description="What one report covers.")
+    period: Literal["hour", "day", "week", "month"] = Field("day", description="What one report covers.")
     schedule: Cron | None = Field(None, description="When `serve` runs it, in cron form.")
     timezone: TimeZone | None = Field(None, description="The schedule's zone. Days are still cut in the project's.")
     metrics: tuple[Name, ...] = Field((), description="The metrics to show, in order. The default is all.")

@@ -13,7 +13,7 @@ from daybreak.core.arrays import Floats, divide
 from daybreak.core.period import Grain, Period
 from daybreak.core.segment import TOTAL, Segment
 
-FREQUENCIES: dict[Grain, str] = {"hour": "h", "day": "D", "week": "7D", "month": "MS"}
+FREQUENCIES: dict[Grain, str] = {"hour": "h", "day": "D", "week": "7D", "month": "MS", "quarter": "3MS"}
 
 
 def dates_after(last: pd.Timestamp, steps: int, grain: Grain) -> pd.DatetimeIndex:
@@ -37,7 +37,7 @@ def long_table(segments: Sequence[Segment], dates: pd.DatetimeIndex, **columns: 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """`values[i, t]` is segment i in the hour, day, week or month that starts at `dates[t]`. NaN is missing.
+    """`values[i, t]` is segment i in the period of the `grain` that starts at `dates[t]`. NaN is missing.
 
     Dates are local, carry no zone and have no gaps. A ratio also keeps the two arrays that it was divided from.
     """
@@ -79,8 +79,7 @@ class Panel:
     @cached_property
     def end(self) -> datetime:
         """When the last date ends."""
-        last = self.dates[-1].to_pydatetime()
-        return Period.containing(last, self.grain, last.weekday()).end
+        return Period.starting(self.dates[-1].to_pydatetime(), self.grain).end
 
     @property
     def parts(self) -> tuple[Floats, Floats]:

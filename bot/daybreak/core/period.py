@@ -7,8 +7,10 @@ from zoneinfo import ZoneInfo
 
 from daybreak.core.errors import InputError
 
-Grain = Literal["hour", "day", "week", "month"]
+Grain = Literal["hour", "day", "week", "month", "quarter"]
 MONDAY = 0
+MONTHS: dict[Grain, int] = {"month": 1, "quarter": 3}
+"""The grains that are whole months, and how many."""
 
 
 def is_shorter(grain: Grain, other: Grain) -> bool:
@@ -42,19 +44,22 @@ class Period:
 
     @classmethod
     def containing(cls, moment: datetime, grain: Grain, week_start: int = MONDAY) -> Self:
+        """A quarter is the calendar's, from January, April, July or October."""
         day = midnight(moment.date())
         match grain:
             case "hour":
-                start = day.replace(hour=moment.hour)
-                return cls(start, start + timedelta(hours=1), grain)
+                return cls.starting(day.replace(hour=moment.hour), grain)
             case "day":
-                return cls(day, day + timedelta(days=1), grain)
+                return cls.starting(day, grain)
             case "week":
-                start = day - timedelta(days=(day.weekday() - week_start) % 7)
-                return cls(start, start + timedelta(days=7), grain)
-            case "month":
-                start = day.replace(day=1)
-                return cls(start, (start + timedelta(days=32)).replace(day=1), grain)
+                return cls.starting(day - timedelta(days=(day.weekday() - week_start) % 7), grain)
+            case "month" | "quarter":
+                return cls.starting(_months_later(day, -((day.month - 1) % MONTHS[grain])), grain)
+
+    @classmethod
+    def starting(cls, start: datetime, grain: Grain) -> Self:
+        """The period of one of a series' dates, whose weeks and quarters may begin on any weekday and in any month."""
+        return cls(start, _steps_later(start, grain, 1), grain)
 
     @classmethod
     def last_complete(cls, moment: datetime, grain: Grain, week_start: int = MONDAY) -> Self:
@@ -80,10 +85,10 @@ class Period:
         return f"{self.start:%Y-%m-%dT%H}" if self.grain == "hour" else f"{self.start:%Y-%m-%d}"
 
     def previous(self) -> Self:
-        return self.containing(self.start - timedelta(seconds=1), self.grain, self.start.weekday())
+        return self.starting(_steps_later(self.start, self.grain, -1), self.grain)
 
     def following(self) -> Self:
-        return self.containing(self.end, self.grain, self.start.weekday())
+        return self.starting(self.end, self.grain)
 
     def shifted(self, periods: int) -> Self:
         """That many periods later, or if it is negative earlier."""
@@ -93,7 +98,18 @@ class Period:
         return self.containing(datetime(year, month + 1, 1), "month")
 
     def year_before(self) -> Self:
-        """The same month a year earlier; for shorter periods 52 weeks earlier, so that weekdays match."""
-        if self.grain == "month":
-            return self.containing(self.start.replace(year=self.start.year - 1), "month")
-        return self.containing(self.start - timedelta(weeks=52), self.grain, self.start.weekday())
+        """The same months a year earlier; for shorter periods 52 weeks earlier, so that weekdays match."""
+        start = _months_later(self.start, -12) if self.grain in MONTHS else self.start - timedelta(weeks=52)
+        return self.starting(start, self.grain)
+
+
+def _steps_later(start: datetime, grain: Grain, steps: int) -> datetime:
+    if grain in MONTHS:
+        return _months_later(start, steps * MONTHS[grain])
+    return start + steps * timedelta(hours={"hour": 1, "day": 24, "week": 168}[grain])
+
+
+def _months_later(day: datetime, months: int) -> datetime:
+    """The first day of the month that many after the day's own."""
+    year, month = divmod(12 * day.year + day.month - 1 + months, 12)
+    return datetime(year, month + 1, 1)

@@ -25,8 +25,9 @@ GRAINS: dict[Grain, GrainTuning] = {
     "day": GrainTuning((7,), 7, 7, (1, 4, 14, 60), (11, 49), (15, 141)),
     "week": GrainTuning((), 0, 1, (1, 3, 8, 20), (3, 13), (5, 27)),
     "month": GrainTuning((12,), 0, 1, (1, 2, 4, 8), None, (3, 13)),
+    "quarter": GrainTuning((4,), 0, 1, (1, 2, 4, 8), None, (3, 9)),
 }
-MIN_HISTORY: dict[Grain, int] = {"hour": 24, "day": 7, "week": 4, "month": 4}  # values needed for any forecast
+MIN_HISTORY: dict[Grain, int] = {"hour": 24, "day": 7, "week": 4, "month": 4, "quarter": 4}  # values for any forecast
 MAD_CLIP = 3.5  # MADs: the most that one residual counts for when a MAD is updated
 MAD_START = 4  # residuals: a MAD clips nothing, and finds no outlier, until it has seen this many
 Z_CLIP = 3.0  # MADs or standard deviations: the cap on a standardised value in a running mean or a correlation
@@ -59,7 +60,24 @@ PRIORS = {
     "next to holiday": {"rest": (0.35, 0.0), "plain": (0.2, 0.0)},
     "between holidays": {"rest": (0.2, 0.15), "plain": (0.2, 0.0)},
     "event": {"plain": (4.0, 0.0)},
+    "working weekend": {"rest": (0.4, 0.7)},
+    "fast": {"plain": (2.0, 0.0)},
+    "around feast": {"plain": (0.2, 0.0)},
+    "edge of month": {"plain": (0.07, 0.0)},
+    "edge at weekend": {"rest": (0.01, 0.0)},
 }
+DORMANT = ("around feast", "edge of month", "edge at weekend")  # the terms that most series do not react to
+WAKING = 3.0  # MADs: a dormant term gets a wide prior after residuals this large, on one side, twice in a row
+WOKEN_REST, LEAST_DAY_SHARE = 0.5, 0.1  # that prior for a `rest` term; the least share that a surprise is divided by
+FEAST_SPANS = {  # (group, first day, last day), in days from the feast, as in the regressors of X-13ARIMA-SEATS
+    "Easter": (("around feast", -7, -1), ("around feast", 0, 0), ("around feast", 1, 7)),
+    "Lunar New Year": (("around feast", -14, -1), ("around feast", 0, 6), ("around feast", 7, 14)),
+    "Diwali": (("around feast", -14, -1), ("around feast", 0, 6)),
+    # Ramadan has 29 days or 30, so the first of these has a term of its own.
+    "Eid al-Fitr": (("fast", -30, -1), ("fast", -30, -30), ("around feast", -10, -1), ("around feast", 0, 6)),
+}
+REST_DAY_WORTHS = (1.0, 0.55, 0.1)  # working days: what a day of rest may add to a week, a month or a quarter
+EVIDENCE = 0.5  # power of its likelihood by which each of those is weighted
 CLOSE_HOLIDAYS = 7  # days: holidays at most this far apart, like Christmas and New Year, affect the days between
 EVENT_ONSET = 7  # days: the start of an event, which the season does not learn from
 SPECIAL_NOISE = 2.0  # MADs: the standard deviation of a special date's noise
@@ -169,6 +187,7 @@ LAGS: dict[Grain, tuple[int, ...]] = {  # dates: the lagged values that scikit-l
     "day": (1, 2, 3, 4, 5, 6, 7, 8, 14, 21, 28),
     "week": (1, 2, 3, 4, 8, 13, 52),
     "month": (1, 2, 3, 6, 12, 13),
+    "quarter": (1, 2, 4, 5),
 }
 CHRONOS_CONTEXT = 2048  # values: the latest, which Chronos-2 sees
 BACKTEST_HISTORY = 14  # dates: the least that a fold may see

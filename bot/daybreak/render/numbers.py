@@ -155,6 +155,8 @@ class Formatter:
                 return self.days(period.first_day, period.last_day, "yMMMd" if year else "MMMd")
             case "month":
                 return self.pattern(period.start, "yMMMM")
+            case "quarter":  # by its months, since a company's quarters need not be the calendar's
+                return self.days(period.first_day, period.last_day, "yMMM")
 
     def pattern(self, day: date, skeleton: str) -> str:
         """The fields that a CLDR skeleton names, in the locale's own order."""

@@ -18,7 +18,7 @@ from daybreak.dataset.series import MetricSeries
 from daybreak.reporting.compare import band, gap
 from daybreak.reporting.view import View
 
-_CHART_LENGTH: dict[Grain, int] = {"hour": 72, "day": 35, "week": 13, "month": 13}
+_CHART_LENGTH: dict[Grain, int] = {"hour": 72, "day": 35, "week": 13, "month": 13, "quarter": 9}
 
 
 def readings(view: View) -> tuple[Reading, ...]:

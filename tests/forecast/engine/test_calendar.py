@@ -2,11 +2,14 @@ from datetime import date
 
 import holidays
 import numpy as np
+import pandas as pd
 import pytest
+from dateutil.easter import easter
 from numpy.testing import assert_allclose
 
 from daybreak.core.calendar import Calendar, Event
 from daybreak.core.errors import InputError
+from daybreak.core.panel import Panel
 from daybreak.forecast.engine import forecast, replay
 from tests.support.series import dates, noisy, panel, usual
 
@@ -114,3 +117,70 @@ def test_a_wild_holiday_night_does_not_carry_into_the_next_days():
     origin = hours.get_loc("2021-06-01 08:00")
     ahead = forecast(panel(values[:origin], "hour"), 168, US)
     assert_allclose(ahead.expected[0, 24:], truth[origin + 24 : origin + 168], rtol=0.2)
+
+
+WORKING = pd.offsets.CustomBusinessDay(holidays=DAYS[HOLIDAY])
+EDGES = {
+    "last working day": DAYS.isin([day + pd.offsets.MonthBegin() - WORKING for day in DAYS[DAYS.day == 2]]),
+    "first working day": DAYS.isin([day + WORKING for day in DAYS[DAYS.is_month_end]]),
+    "last day": DAYS.is_month_end,
+}
+
+
+@pytest.mark.parametrize("edge", EDGES)
+@pytest.mark.parametrize("months", [1, 3])
+def test_a_peak_at_the_edge_of_a_month_or_quarter_is_expected_on_its_own_day(edge, months):
+    peaks = EDGES[edge] & ((DAYS.month - ("first" in edge)) % months == 0)
+    assert_allclose(ahead_of(usual(1130) * np.where(peaks, 3, 1), "2023-09-20", horizon=110), 1, rtol=0.15)
+
+
+def test_an_outage_on_one_months_last_day_is_not_expected_again():
+    values = noisy(usual(400), rows=10)
+    values[:, at("2021-08-31")] *= 0.2
+    after = at("2021-09-10")
+    assert_allclose(replay(panel(values)).past.expected[:, after:] / usual(400)[after:], 1, rtol=0.08)
+
+
+def test_a_working_weekend_is_like_a_weekday():
+    china = holidays.CN(years=range(2021, 2025))
+    truth = np.where([china.is_working_day(day) for day in DAYS.date], 1000.0, 400.0)
+    assert china.is_working_day(date(2023, 10, 7))
+    assert_allclose(ahead_of(truth, "2023-09-25", Calendar("CN"), 20), 1, rtol=0.12)
+
+
+YEARS = pd.date_range("2017-01-01", "2025-12-31")
+
+
+def around(days, first, last):
+    return YEARS.isin([pd.Timestamp(day) + pd.Timedelta(days=n) for day in days for n in range(first, last + 1)])
+
+
+def first_days(country, name):
+    listed = holidays.country_holidays(country, years=range(2017, 2026), language="en_US")
+    return {day.year: day for day in sorted(listed.get_named(name, "startswith"), reverse=True)}.values()
+
+
+FEASTS = {
+    "GB": np.where(around(map(easter, range(2017, 2026)), -7, -1), 2.0, 1),
+    "SG": np.where(around(first_days("SG", "Chinese New Year"), 0, 6), 0.2, 1),
+    "SA": np.where(around(first_days("SA", "Eid al-Fitr"), -30, -1), 1.5, 1),
+}
+
+
+@pytest.mark.parametrize("country", FEASTS)
+@pytest.mark.parametrize(("grain", "rule"), [("day", "D"), ("week", "7D"), ("month", "MS")])
+def test_a_moving_feast_is_followed_at_every_grain(country, grain, rule):
+    truth = pd.Series(1000 * FEASTS[country], YEARS).resample(rule).sum()
+    values = pd.Series(noisy(1000 * FEASTS[country]), YEARS).resample(rule).sum()[:"2024-12-31"]
+    wanted = truth["2025-01-01":"2025-05-31"]
+    ahead = forecast(Panel(values.index, values.to_numpy()[None], grain=grain), len(wanted), Calendar(country))
+    assert_allclose(ahead.expected[0], wanted, rtol=0.06 if grain == "month" else 0.15)
+
+
+@pytest.mark.parametrize("weekend", [1, 0.1, None], ids=["every day", "working days", "a level"])
+def test_a_month_is_as_long_as_the_days_that_count(weekend):
+    daily = pd.Series(np.where(YEARS.day_of_week < 5, 1000, 1000 * (weekend or 1)), YEARS).resample("MS")
+    truth = daily.sum() if weekend else daily.mean()
+    values = truth[:"2023"] * np.random.default_rng(0).normal(1, 0.003, 84)
+    ahead = forecast(Panel(values.index, values.to_numpy()[None], grain="month"), 6)
+    assert_allclose(ahead.expected[0], truth["2024-01":"2024-06"], rtol=0.01)

@@ -9,9 +9,10 @@ import pandas as pd
 
 from daybreak.analyses.inputs.options import ReadOptions, folded, names_in, refuse_taken_names, spelling_of
 from daybreak.config.settings import Settings
+from daybreak.core.arrays import Floats
 from daybreak.core.errors import InputError
 from daybreak.core.forecast import COLUMNS
-from daybreak.core.period import Grain
+from daybreak.core.period import MONTHS, Grain
 from daybreak.warehouse.files import Table, column_names, describe, is_large, key, read_in_parts, read_table
 from daybreak.warehouse.grid import check_size
 from daybreak.warehouse.rows import localize
@@ -41,7 +42,7 @@ class Rows:
             self._first = self._read(self.by) if self.by else self._read_lone_or_wide()
             self.count = len(self._first[list(self.by)].drop_duplicates()) if self.by else 1
             _warn_of_respellings(self._first, self.by)
-        self.grain = infer_grain(self._first[self._date], self.where)
+        self.grain = infer_grain(self._first[self._date], self.where, reading.get("grain"))
 
     def whole(self) -> pd.DataFrame:
         return self._standard(self._read(self.by) if self._later else self._first)
@@ -88,8 +89,11 @@ class Rows:
         rows = part[[self._date, *self._measures, *self.by]].set_axis(names, axis=1)
         if not self._keeps_own_zone:
             rows = localize(rows, Zones(self._settings.timezone, self._settings.source_timezone), self.grain)
-        if self.grain == "month":
-            return rows.assign(date=rows["date"].dt.tz_localize(None).dt.to_period("M").dt.start_time)
+        if self.grain in MONTHS:
+            days = rows["date"].dt.tz_localize(None)
+            # A quarter that is dated by its last day began two months before that day's month.
+            earlier = MONTHS[self.grain] - 1 if days.dt.is_month_end.all() else 0
+            return rows.assign(date=(days.dt.to_period("M") - earlier).dt.start_time)
         return whole_hours(rows) if self.grain == "hour" else rows
 
 
@@ -104,21 +108,46 @@ def _warn_of_respellings(rows: pd.DataFrame, dimensions: Sequence[str]) -> None:
             )
 
 
-def infer_grain(times: pd.Series, name: str) -> Grain:
-    """Hours for readings on the clock, days for scattered events, and weeks or months only if every gap agrees."""
+def infer_grain(times: pd.Series, name: str, rolled_to: Grain | None = None) -> Grain:
+    """Hours for readings on the clock, days for scattered events, and longer grains only if every gap agrees.
+
+    Another regular spacing is refused, since the dates between would be forecast too, unless it is `rolled_to` a grain.
+    """
     moments = pd.DatetimeIndex(times.unique()).tz_localize(None).sort_values()
     days = moments.normalize().unique()
     _refuse_stray(days, name)
     if len(moments) > 1.5 * len(days):
-        return "hour" if (moments == moments.floor("5min")).all() or moments.minute.nunique() == 1 else "day"
+        if not ((moments == moments.floor("5min")).all() or moments.minute.nunique() == 1):
+            return "day"
+        hours = np.diff(moments.to_numpy()) / np.timedelta64(1, "h")
+        if hours.min() >= 2 and _is_regular(hours) and rolled_to in (None, "hour"):
+            raise InputError(f"{name} has values {np.median(hours):.0f} hours apart. Roll them up with --grain day.")
+        return "hour"
     gaps = np.diff(days.to_numpy()) / np.timedelta64(1, "D")
     if len(gaps) < 2:
         return "day"
-    if gaps.min() > 80:
-        raise InputError(f"{name} has a value every {gaps.min():.0f} days or more. Give at least one a month.")
     if gaps.min() >= 28 and (days.day.nunique() == 1 or days.is_month_end.all() or (gaps % 7).any()):
-        return "month"
-    return "day" if (gaps % 7).any() else "week"
+        months = np.diff(12 * days.year + days.month)
+        step = int(np.gcd.reduce(months))
+        if step in (1, 3) and months.min() <= 3:
+            return "month" if step == 1 else "quarter"
+        raise InputError(f"{name} has values {months.min()} months apart. Give one for each month or quarter.")
+    grain: Grain = "day" if (gaps % 7).any() else "week"
+    # Values on the same few weekdays are daily, with the other weekdays closed.
+    is_weekly_round = gaps.min() < 7 and days.day_of_week.nunique() * gaps.mean() < 9
+    if gaps.min() >= (14 if grain == "week" else 2) and _is_regular(gaps) and not is_weekly_round:
+        if rolled_to in MONTHS or (rolled_to == "week" and np.median(gaps) <= 7):
+            return "day"
+        raise InputError(
+            f"{name} has values about {np.median(gaps):.0f} days apart. Give one for each day, week, month or quarter, "
+            "or roll them up with --grain month."
+        )
+    return grain
+
+
+def _is_regular(gaps: Floats) -> bool:
+    """Four in five gaps are within a third of the usual one, as between the 1st and the 15th of each month."""
+    return len(gaps) >= 3 and bool(np.mean(np.abs(gaps / np.median(gaps) - 1) < 1 / 3) >= 0.8)
 
 
 def whole_hours(rows: pd.DataFrame) -> pd.DataFrame:

@@ -80,8 +80,8 @@ def _check_history(name: str, total: Panel, query: Query) -> None:
     if not np.isfinite(total.before(query.origin).values).any():
         raise TooLittleHistory(f"{name} needs at least one value before {query.origin:%Y-%m-%d} to compare with.")
     if earlier := query.earlier:
-        if total.grain == "month":
-            raise InputError(f"{name} has one value a month, so it can be compared only with what was expected.")
+        if total.grain in ("month", "quarter"):
+            raise InputError(f"{name} has one value a {total.grain}, so it compares only with what was expected.")
         known, then = (np.isfinite(span.cut(total).values[0]) for span in (query.span, earlier))
         # Sums over different dates cannot be compared. A ratio is also missing when nothing was tried.
         if len(then) != len(known) or not (then.any() if total.denominators is not None else (then == known).all()):

@@ -14,15 +14,27 @@ from daybreak.forecast.engine.timeline import ForecastGrid, Timeline
 
 
 def cycle_effects(values: Floats, timeline: Timeline) -> Floats:
-    """(pairs,): the day of the month, and then the one other period that stands out."""
+    """(pairs,): the day of the month, and the one period that stands out in what that leaves."""
     if timeline.grain != "day":
         return np.zeros(len(timeline.grid.targets))
+    days, known = timeline.special_days, len(values)
     shape, delay = values - running_median(values, tuning.CYCLE_WINDOW), tuning.CYCLE_WINDOW // 2
-    first_row, repeats, grid = np.zeros(len(values) + 1, np.int64), tuning.CYCLE_REPEATS, timeline.grid
-    month = _repeat(shape, delay, timeline.month_ago, first_row, repeats, tuning.MONTH_WEIGHT, grid)
-    shape -= month[timeline.one_step]
-    periods = _find_period(shape, delay)
-    return month + _repeat(shape, delay, timeline.cycle_ago, periods, repeats, tuning.CYCLE_WEIGHT, grid)
+    # Holidays and a month's edges belong to the calendar's regression, which comes next. A 30-day season passes over
+    # those edges, so its repeats take them in, once the other days have shown that there is one.
+    shape[days.unusual[:known]] = np.nan
+    inner, repeats, grid = np.where(days.edge[:known], np.nan, shape), tuning.CYCLE_REPEATS, timeline.grid
+
+    def by_month(shape: Floats) -> Floats:
+        first_row = np.zeros(known + 1, np.int64)
+        effects = _repeat(shape, delay, timeline.month_ago, first_row, repeats, tuning.MONTH_WEIGHT, grid)
+        return np.where(days.edge[grid.targets], 0, effects)
+
+    month = by_month(inner)
+    periods = _find_period(inner - month[timeline.one_step], delay)
+    if periods.max() < 0:
+        return month
+    period = _repeat(shape, delay, timeline.cycle_ago, periods, repeats, tuning.CYCLE_WEIGHT, grid)
+    return period + by_month(inner - period[timeline.one_step])
 
 
 def year_effects(values: Floats, timeline: Timeline) -> tuple[Floats, Floats]:

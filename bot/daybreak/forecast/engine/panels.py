@@ -46,6 +46,8 @@ class Replay:
     """(dates,): holidays, the days next to them, and events."""
     unlearnt: Flags
     """(dates,): the first day of a holiday or an event that has not come before."""
+    recurring: Flags
+    """The other dates on which a series has shown a calendar effect, such as its peak at each month's end."""
     paths: NDArray[np.float32]
     """(segments, dates, leads): `[i, t, h]` is the expected value for date t + h, from the dates before t."""
 
@@ -95,10 +97,12 @@ def replay(
     timeline, masks, (rows, n) = lay_out(panel, horizon, calendar, leads), _full_mask(panel, mask), panel.values.shape
     bands, failed = np.empty((len(COLUMNS), rows, n + horizon)), np.empty((rows, n + horizon), bool)
     (errors, scales), paths = np.empty((2, rows, n)), np.empty((rows, n, leads), np.float32)
+    recurring = np.empty((rows, n), bool)
 
     def fill(row: int) -> None:
         series = series_input(panel, row, masks[row])
-        bands[:, row], failed[row], paths[row], scales[row], profile = run_series(series, timeline, timeline.shown)
+        output = run_series(series, timeline, timeline.shown)
+        bands[:, row], failed[row], paths[row], scales[row], recurring[row], profile = output
         both = np.array([series.actuals, bands[0, row, :n]])
         actual, expected = transform(both, POWERS[profile.scale[:n]], profile.size[:n])
         errors[row] = (actual - expected) / scales[row]
@@ -106,8 +110,8 @@ def replay(
     _for_each_row(fill, rows)
     past = _wrap(panel.dates, panel.segments, bands[..., :n], failed[:, :n])
     ahead = _wrap(timeline.dates[n : n + horizon], panel.segments, bands[..., n:], failed[:, n:])
-    days = timeline.special_days
-    return Replay(panel, calendar, masks, past, ahead, errors, scales, days.special[:n], days.unseen[:n], paths)
+    special, unlearnt = timeline.special_days.special[:n], timeline.special_days.unseen[:n]
+    return Replay(panel, calendar, masks, past, ahead, errors, scales, special, unlearnt, recurring, paths)
 
 
 def _wrap(dates: pd.DatetimeIndex, segments: tuple[Segment, ...], bands: Floats, failed: Flags) -> Forecast:

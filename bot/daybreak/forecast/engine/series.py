@@ -21,6 +21,7 @@ from daybreak.forecast.engine.profile import (
     profile_series,
     transform,
 )
+from daybreak.forecast.engine.robust import RESOLUTION
 from daybreak.forecast.engine.seasons import after_first, seasonal_effects
 from daybreak.forecast.engine.timeline import ForecastGrid, Timeline
 
@@ -42,7 +43,8 @@ class SeriesOutput(NamedTuple):
     """(wanted,): there was enough history, and yet no finite answer."""
     paths: Floats
     scales: Floats
-    """These two are as in `Replay`."""
+    recurring: Flags
+    """These three are as in `Replay`."""
     profile: SeriesProfile
 
 
@@ -62,21 +64,23 @@ def run_series(series: SeriesInput, timeline: Timeline, wanted: Integers) -> Ser
     profile, origins = profile_series(series.values, series.denominators, timeline), grid.origins[wanted]
     ready = profile.seen >= tuning.MIN_HISTORY[timeline.grain]
     bands, paths, scales = np.full((5, len(wanted)), np.nan), np.full(timeline.paths.shape, np.nan), np.full(n, np.nan)
+    recurring = np.zeros(n, bool)
     for scale in set(profile.scale[origins][ready[origins]].tolist()):
         chosen = ready & (profile.scale == scale)
-        expected, spread = _forecast_on_scale(series, scale, profile, timeline)
+        expected, spread, woken = _forecast_on_scale(series, scale, profile, timeline)
         mine, dates = chosen[origins], chosen[:n]
         bands[:, mine] = _bands_in_range(expected, spread[1:], scale, wanted[mine], profile, grid)
         paths[dates] = _in_range(expected, scale, timeline.paths[dates], profile, grid)
         np.copyto(scales, spread[0, timeline.one_step], where=dates)
+        recurring |= dates & (woken[timeline.one_step] > 0)
     failed = ready[origins] & ~np.isfinite(bands).all(axis=0)
-    return SeriesOutput(np.where(failed, np.nan, bands), failed, paths, scales, profile)
+    return SeriesOutput(np.where(failed, np.nan, bands), failed, paths, scales, recurring, profile)
 
 
 def _forecast_on_scale(
     series: SeriesInput, scale: int, profile: SeriesProfile, timeline: Timeline
-) -> tuple[Floats, Floats]:
-    """Every pair's expected value, and what `track_bands` returns, on one transformed scale."""
+) -> tuple[Floats, Floats, Floats]:
+    """On one transformed scale: each pair's expected value, what `track_bands` returns, and its woken terms."""
     size = profile.size[:-1]
     closed = profile.closed_dates & (series.values == 0) & (scale != SPARSE)
     skipped = closed | ((series.values <= 0) & (scale == LOG))
@@ -85,12 +89,13 @@ def _forecast_on_scale(
     base, unit = scaled[np.argmax(~np.isnan(scaled))], 1.0 if scale == LOG else _unit(profile, scale, timeline)
     values = np.rint((scaled - base) / _LOG_STEP) * _LOG_STEP if scale == LOG else (scaled - base) / unit
     if scale == SPARSE:
-        expected, variance = _sparse_forecast(values, size / unit, timeline), np.zeros(len(timeline.grid.targets))
+        expected = _sparse_forecast(values, size / unit, timeline)
+        variance = woken = np.zeros(len(expected))
     else:
-        expected, variance = _point_forecast(values, scale, timeline)
+        expected, variance, woken = _over_lengths(values, scale, timeline)
     noise = counting_noise(base + unit * expected, scale, unit, profile, series.denominators, timeline)
     period = max(tuning.GRAINS[timeline.grain].seasons[:1], default=1)
-    return base + unit * expected, unit * track_bands(values, expected, variance, noise, period, timeline.grid)
+    return base + unit * expected, unit * track_bands(values, expected, variance, noise, period, timeline.grid), woken
 
 
 def _unit(profile: SeriesProfile, scale: int, timeline: Timeline) -> float:
@@ -99,18 +104,34 @@ def _unit(profile: SeriesProfile, scale: int, timeline: Timeline) -> float:
     return float(np.ldexp(0.5, np.frexp(max(profile.size[first] or 1.0, TINY) ** POWERS[scale])[1]))
 
 
-def _point_forecast(values: Floats, scale: int, timeline: Timeline) -> tuple[Floats, Floats]:
-    """(pairs,) each: the expected value, and the variance of its holiday or event effect.
+def _over_lengths(values: Floats, scale: int, timeline: Timeline) -> Floats:
+    """`_point_forecast` of the value per day, for each way to count a period's days, averaged by their likelihoods."""
+    if scale != LOG or len(timeline.log_lengths) == 1:
+        return _point_forecast(values, scale, timeline)
+    grid, known = timeline.grid, len(values)
+    passes = np.array([_point_forecast(values - logs[:known], scale, timeline) for logs in timeline.log_lengths])
+    passes[:, 0] += timeline.log_lengths[:, grid.targets]
+    errors = np.abs(values - passes[:, 0, timeline.one_step])
+    # With Laplace errors of unknown size, the likelihood is the sum of their sizes to the power of minus their count.
+    sums = np.insert(np.nancumsum(errors, axis=1), 0, 0, axis=1) + RESOLUTION * 1000
+    counts = np.insert(np.isfinite(errors[0]).cumsum(), 0, 0)
+    weights = ((sums.min(axis=0) / sums) ** (tuning.EVIDENCE * counts)).round(9)
+    averaged: Floats = (passes * (weights / weights.sum(axis=0))[:, None, grid.origins]).sum(axis=0)
+    return averaged
+
+
+def _point_forecast(values: Floats, scale: int, timeline: Timeline) -> Floats:
+    """(3, pairs): the expected value, and the last two rows of `holiday_effects`.
 
     Each stage learns from what the one-step effects of the stages before it left over.
     """
     grid, one_step, grain = timeline.grid, timeline.one_step, tuning.GRAINS[timeline.grain]
     season, season_change, to_rest, amplitude = seasonal_effects(values, timeline)
     left = values - season[one_step]
-    holidays, variance = holiday_effects(left, to_rest, amplitude, timeline.special_days, grid)
-    left = after_first(left - holidays[one_step], grain.warm_up)
-    cycles = cycle_effects(left, timeline)
-    year, drift = year_effects(left - cycles[one_step], timeline)
+    cycles = cycle_effects(after_first(left, grain.warm_up), timeline)
+    left -= cycles[one_step]
+    holidays, variance, woken = holiday_effects(left, to_rest, amplitude, timeline.special_days, grid)
+    year, drift = year_effects(after_first(left - holidays[one_step], grain.warm_up), timeline)
     calendar = season + holidays + cycles + year
 
     adjusted, doubts = values - calendar[one_step], tuning.SPECIAL_DOUBT * np.sqrt(variance[one_step])
@@ -124,7 +145,7 @@ def _point_forecast(values: Floats, scale: int, timeline: Timeline) -> tuple[Flo
     if scale == LOG:  # Exponential growth levels off smoothly.
         trendless = (expected - calendar)[grid.starts[:-1]][grid.origins] + calendar
         expected = trendless + tuning.TREND_LIMIT * np.tanh((expected - trendless) / tuning.TREND_LIMIT)
-    return expected, variance
+    return np.array([expected, variance, woken])
 
 
 def _sparse_forecast(values: Floats, size: Floats, timeline: Timeline) -> Floats:

@@ -13,7 +13,7 @@ from daybreak.core.errors import TooLittleHistory
 from daybreak.core.panel import FREQUENCIES, Panel
 from daybreak.core.period import Grain
 from daybreak.forecast import tuning
-from daybreak.forecast.engine.holiday_terms import SpecialDays, list_special_days
+from daybreak.forecast.engine.holiday_terms import SpecialDays, list_special_days, log_lengths
 
 
 class ForecastGrid(NamedTuple):
@@ -46,6 +46,8 @@ class Timeline:
     shown: Integers
     """`one_step`, and then the pairs of the horizon."""
     special_days: SpecialDays
+    log_lengths: Floats
+    """(ways, dates): each way to count how long a week, month or quarter is. Hours and days have one, of zeros."""
     year_ago: Integers
     """(2, dates): the same date a year earlier, and the same weekday. Negative before the first date."""
     month_ago: Integers
@@ -81,6 +83,7 @@ def _timeline(
         paths=one_step[:, None] + len(anchors) + np.arange(leads),
         shown=np.append(one_step, np.arange(end - horizon, end)),
         special_days=list_special_days(dates, grain, calendar),
+        log_lengths=log_lengths(dates, grain, calendar),
         year_ago=positions[:2],
         month_ago=positions[2:],
         cycle_ago=np.arange(len(dates) if grain == "day" else 0) - np.arange(shortest, longest + 1)[:, None],

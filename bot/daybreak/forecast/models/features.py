@@ -46,7 +46,7 @@ def fourier_terms(problem: Problem) -> pd.DataFrame:
 
 def calendar_categories(problem: Problem) -> pd.DataFrame:
     dates = problem.dates
-    if problem.grain in ("week", "month"):
+    if problem.grain in ("week", "month", "quarter"):
         return pd.DataFrame({"month": dates.month})
     finer = {"hour": dates.hour} if problem.grain == "hour" else {"day of month": dates.day}
     return pd.DataFrame({"weekday": dates.day_of_week, **finer})

@@ -13,7 +13,7 @@ from daybreak.core.errors import TooLittleHistory
 from daybreak.core.period import Grain
 from daybreak.forecast.estimate import Z_80, Z_95
 
-SEASONS: dict[Grain, int] = {"hour": 24, "day": 7, "week": 52, "month": 12}
+SEASONS: dict[Grain, int] = {"hour": 24, "day": 7, "week": 52, "month": 12, "quarter": 4}
 _SCORES = np.array([0, -Z_80, Z_80, -Z_95, Z_95])
 """The standard normal score of each of a forecast's columns."""
 
