@@ -162,14 +162,14 @@ def test_a_report_waits_for_late_data_and_goes_out_when_it_comes(shop, slack, tm
     assert not run_report(shop, "daily", wait=False).brief.late and len(slack.messages) == 1
 
 
-def test_at_the_deadline_even_an_alerts_only_report_says_once_that_data_is_late(shop, slack, tmp_path, clock):
+def test_at_the_deadline_even_an_alerts_only_report_says_each_day_that_data_is_late(shop, slack, tmp_path, clock):
     write_orders(tmp_path, last=DAY - timedelta(days=1))
     assert run_report(shop, "alerts", wait=False).status == "waiting"
     clock.shift(timedelta(minutes=61))
     assert run_report(shop, "alerts", wait=False).status == "done"
     clock.shift(timedelta(days=1))
-    assert run_report(shop, "alerts", patient=False).status == "quiet"
-    assert ["Data is late" in words(message) for message in slack.messages] == [True]
+    assert run_report(shop, "alerts", patient=False).status == "done"
+    assert ["2 days running" in words(m) for m in slack.messages if "Data is late" in words(m)] == [False, True]
 
 
 def test_a_failing_run_is_retried_then_the_owner_is_told_and_resend_redoes_it(shop, slack, tmp_path):

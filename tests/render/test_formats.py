@@ -171,7 +171,7 @@ def test_metrics_that_failed_for_one_reason_share_a_notice():
         ({"actual": 5, "against_previous": gap(5, 3)}, "DAU 5 (+2 on last Tue)"),
         ({"metric": RETENTION.name, "actual": 0.2, "cohort_size": 5, "against_previous": None}, "20.0% (1 of 5)"),
         ({"metric": RETENTION.name, "actual": None, "cohort_size": 0, "status": "unjudged"}, "no new users to follow"),
-        ({"period": Period.containing(DAY - 30 * ONE_DAY, "day")}, "(+2.0% on a week earlier)"),
+        ({"period": Period.containing(DAY - 30 * ONE_DAY, "day")}, "(Dec 14, +2.0% on a week earlier)"),
         ({"actual": None, "period": None, "status": "unjudged"}, "DAU: too little history for a value"),
         ({"status": "unusual", "special": True}, "Unusual: DAU 45,120 (around a holiday or event)"),
     ],

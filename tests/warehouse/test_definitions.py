@@ -14,6 +14,7 @@ from daybreak.core.cohorts import AGES
 from daybreak.core.period import Period
 from daybreak.core.rollup import narrow, roll_up
 from daybreak.core.segment import TOTAL, Segment
+from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import read_snapshot
 from daybreak.warehouse.activity import read_activity
 from daybreak.warehouse.definitions import definitions
@@ -83,7 +84,7 @@ def test_a_reports_own_zone_does_not_move_its_days(sqlite):
 
     snapshot = read_snapshot(sqlite.project('[activity]\ntable = "events"', tokyo='timezone = "Asia/Tokyo"'), END)
 
-    assert list(snapshot.metrics["dau"].total.dates) == [pd.Timestamp("2024-05-01")]
+    assert snapshot.metrics["dau"].total.series().idxmax() == pd.Timestamp("2024-05-01")
 
 
 @pytest.mark.parametrize(("week_start", "first_day"), [("monday", "2024-05-06"), ("sunday", "2024-05-05")])
@@ -112,22 +113,21 @@ def test_today_is_incomplete_and_later_events_are_left_out(sqlite):
     assert snapshot.activity.future_events == 2
 
 
-def test_an_empty_day_is_zero_only_before_the_latest_event(sqlite):
+def test_a_quiet_logs_empty_day_is_zero_until_the_silence_is_too_long(sqlite):
     sqlite.load("events", events((1, "2024-05-01 10:00"), (1, "2024-05-04 10:00"), (2, "2099-01-01")))
     project = sqlite.project('[activity]\ntable = "events"')
 
-    assert values(read_snapshot(project, END), "dau") == [1, 0, 0, 1]
-    assert values(read_snapshot(project, datetime(2024, 5, 4)), "dau") == [1, 0, 0]
+    quiet, silent = (project_dataset(project, read_snapshot(project, datetime(2024, 5, day))) for day in (6, 31))
+    assert (values(quiet, "dau"), "dau" in quiet.late, "dau" in silent.late) == ([1, 0, 0, 1, 0], False, True)
 
 
-def test_a_weekday_that_never_has_events_is_not_late():
+def test_a_weekday_that_never_has_events_is_not_late(sqlite):
     open_days = [day for day in pd.date_range("2024-04-01", "2024-05-10") if day.day_name() != "Saturday"]
-    log = events(*((1, day) for day in open_days))
+    sqlite.load("events", events(*((user, str(day)) for day in open_days for user in range(20))))
+    project = sqlite.project('[activity]\ntable = "events"')
 
-    assert counted(log).metrics["dau"].total.series().tail(2).to_dict() == {
-        pd.Timestamp("2024-05-10"): 1,
-        pd.Timestamp("2024-05-11"): 0,
-    }
+    dataset = project_dataset(project, read_snapshot(project, datetime(2024, 5, 12)))
+    assert (values(dataset, "dau")[-2:], dataset.late) == ([20, 0], {})
 
 
 def test_in_a_sum_an_absent_segment_is_zero_and_an_absent_day_is_missing(sqlite):

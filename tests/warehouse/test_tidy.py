@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from daybreak.config.sources import Limits
 from daybreak.core.errors import InputError
 from daybreak.core.metric import Metric
-from daybreak.core.rollup import gaps, narrow, roll_up
+from daybreak.core.rollup import narrow, roll_up
 from daybreak.core.segment import OTHER, Segment
 from daybreak.warehouse.rows import localize
 from daybreak.warehouse.tidy import independent, observe
@@ -102,14 +102,13 @@ def test_independent_series_are_missing_where_they_have_no_row():
     assert_array_equal(panel.values, [[1, nan, 3], [nan, 2, nan]])
 
 
-def test_a_week_with_a_closed_day_has_its_sum_and_other_gaps_are_named():
-    days = pd.date_range("2024-04-01", "2024-05-11")
+def test_a_week_with_a_closed_day_has_its_sum():
+    days = pd.date_range("2024-04-01", "2024-05-13")
     rows = pd.DataFrame({"date": days[(days.day_of_week != 6) & (days != "2024-05-08")], "value": 1})
 
     observed = observe(rows, Metric("sales"), end=datetime(2024, 5, 13))
 
     assert roll_up(observed, "week").total.values.tolist() == [[6, 6, 6, 6, 6, 5]]
-    assert gaps(observed.total, datetime(2024, 5, 6), datetime(2024, 5, 13)) == [date(2024, 5, 8)]
 
 
 @pytest.mark.parametrize("per_hour", [1, 4])

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+from daybreak.alerting.gaps import follow_gaps
 from daybreak.alerting.scopes import false_alarm_rate, scopes_of, still_watched
 from daybreak.anomalies.assessment import Assessment, Observation
 from daybreak.anomalies.causes import join_groups, with_explanation
@@ -18,6 +19,7 @@ from daybreak.core.metric import Metric
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.series import MetricSeries
+from daybreak.dataset.states import DateState
 from daybreak.state.verdicts import Reported
 from daybreak.warehouse.metrics import metrics_of
 
@@ -93,7 +95,7 @@ def evaluate(dataset: Dataset, names: Collection[str], config: Config, ledger: L
             before = ledger.reported.get(name, {}).get(scope, {})
             own = [incident for incident in stored if (incident.metric, incident.scope) == (name, scope)]
             is_backdated = bool(before) and max(before) > scored.scores.dates[-1]
-            moved, changed = _moved_on(monitor, own, {} if is_backdated else before)
+            moved, changed = _moved_on(monitor, scored, own, {} if is_backdated else before)
             incidents += moved
             changes += changed
             if not is_backdated:
@@ -117,7 +119,7 @@ def evaluate(dataset: Dataset, names: Collection[str], config: Config, ledger: L
         dataset,
         ledger,
         {
-            name: replace(m, incidents=tuple(i for i in final.values() if i.metric == name))
+            name: replace(m, incidents=tuple(i for i in final.values() if i.metric == name and i.trigger != "gap"))
             for name, m in metrics.items()
         },
         tuple(final.values()),
@@ -155,15 +157,19 @@ def _monitor(scored: ScoredMetric, scope: Segment, rate: float) -> Monitor:
 
 
 def _moved_on(
-    monitor: Monitor, stored: Sequence[Incident], reported: Mapping[datetime, Reported]
+    monitor: Monitor, scored: ScoredMetric, stored: Sequence[Incident], reported: Mapping[datetime, Reported]
 ) -> tuple[list[Incident], list[Change]]:
     """From the last date that was reported or, with none, from the start of history."""
+    newest, is_gap = monitor.scores.dates[-1], scored.series.states.are(DateState.GAP)[0]
+    stored_gaps, stored = [i for i in stored if i.trigger == "gap"], [i for i in stored if i.trigger != "gap"]
+    gaps, gap_changes = follow_gaps(monitor, is_gap, stored_gaps, newest - _EXPLAINED, max(reported, default=None))
     if reported:
-        return resume(monitor, stored, {date: each.verdict for date, each in reported.items()})
-    newest = monitor.scores.dates[-1]
-    incidents, changes = replay_history(monitor, stored)
-    recent = [incident for incident in incidents if incident.closed is None or incident.closed >= newest - RECENT]
-    return recent, [change for change in changes if change.date == newest]
+        incidents, changes = resume(monitor, stored, {date: each.verdict for date, each in reported.items()})
+    else:
+        incidents, changes = replay_history(monitor, stored)
+        incidents = [incident for incident in incidents if not incident.closed or incident.closed >= newest - RECENT]
+        changes = [change for change in changes if change.date == newest]
+    return incidents + gaps, gap_changes + changes
 
 
 def _reported(
@@ -175,10 +181,10 @@ def _reported(
 ) -> list[Reported]:
     """The assessments of the dates just judged or corrected."""
     scores, newest = monitor.scores, monitor.scores.dates[-1]
-    last = max(before, default=None)
+    last, moves = max(before, default=None), [incident for incident in incidents if incident.trigger != "gap"]
     judged = [date for date in scores.dates if date > last] if last else [newest]
     corrected = [change.date for change in changes if change.correction and change.date in before]
-    found = (assess(scores, incidents, monitor.rows[0], scores.column_of[date]) for date in corrected + judged)
+    found = (assess(scores, moves, monitor.rows[0], scores.column_of[date]) for date in corrected + judged)
     return [Reported(a, a.reading.value if is_first_reading and a.reading.date == newest else None) for a in found]
 
 

@@ -28,10 +28,12 @@ def preview(project: Project, dataset: Dataset, names: Collection[str]) -> Evalu
     return evaluate(dataset, names, project.config, ledger)
 
 
-def evaluate_and_commit(project: Project, snapshot: Snapshot, names: Collection[str]) -> Evaluation:
-    """A live run's evaluation. If somebody marks or mutes meanwhile, it is made again with their word."""
-    while not commit(project, evaluation := preview(project, project_dataset(project, snapshot), names)):
-        pass
+def evaluate_and_commit(
+    project: Project, snapshot: Snapshot, names: Collection[str], evaluation: Evaluation | None = None
+) -> Evaluation:
+    """Commits the `evaluation`, or a new one. It is made again if somebody marks or mutes meanwhile."""
+    while not (evaluation and commit(project, evaluation)):
+        evaluation = preview(project, project_dataset(project, snapshot), names)
     return evaluation
 
 

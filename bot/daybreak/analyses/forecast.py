@@ -15,7 +15,6 @@ import pandas as pd
 
 from daybreak.analyses.fitting import checked_horizon, fit_each
 from daybreak.analyses.inputs import Data, Input, ReadOptions, open_input
-from daybreak.core.closed import blank_when_closed
 from daybreak.core.errors import DaybreakError, InputError, TooLittleHistory, suggest
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import long_table
@@ -100,7 +99,7 @@ def forecast_tables(
     if plot:
         _plot(source, usable, Path(plot))
     for series, ahead in chain(usable, outcomes):
-        yield _period_totals(series, ahead, sum_over) if sum_over else blank_when_closed(ahead, series.panel).to_frame()
+        yield _period_totals(series, ahead, sum_over) if sum_over else ahead.to_frame()
 
 
 def _coefficients(model: str, series: MetricSeries) -> pd.DataFrame:
@@ -146,10 +145,10 @@ def _noted(outcomes: Iterator[Outcome], model: str) -> Iterator[Outcome]:
     """Pass the outcomes on, then say how many series were left blank or fell back."""
     counts: Counter[str] = Counter()
     for series, ahead in outcomes:
-        made = np.isfinite(ahead.expected[:, 0])
-        counts.update(failed=len(ahead.failed), blank=-sum(not made[ahead.segments.index(s)] for s in ahead.failed))
+        made = np.isfinite(ahead.expected).any(axis=1)
+        failed = np.array([segment in ahead.failed for segment in ahead.segments], bool)
         fell_back = made & (np.array(ahead.models) == DEFAULT) & (model != DEFAULT)
-        counts.update(made=made.sum(), blank=(~made).sum(), fell_back=fell_back.sum())
+        counts.update(made=made.sum(), failed=failed.sum(), blank=(~made & ~failed).sum(), fell_back=fell_back.sum())
         yield series, ahead
     if counts["failed"]:
         log.warning("Note: the model broke down on %d series, which are left blank.", counts["failed"])
@@ -164,7 +163,7 @@ def _first_usable(source: Input, outcomes: Iterator[Outcome]) -> list[Outcome]:
     taken, usable = [], 0
     for series, ahead in outcomes:
         taken.append((series, ahead))
-        usable += np.isfinite(ahead.expected[:, 0]).sum()
+        usable += np.isfinite(ahead.expected).any(axis=1).sum()
         if usable >= _PLOTTED:
             break
     if not usable and any(ahead.failed for _, ahead in taken):
@@ -184,11 +183,11 @@ def _plot(source: Input, outcomes: list[Outcome], file: Path) -> None:
 
     charts: list[Plot] = []
     for series, ahead in outcomes:
-        panel, shown = series.panel, blank_when_closed(ahead, series.panel)
-        for row in np.flatnonzero(np.isfinite(ahead.expected[:, 0]))[: _PLOTTED - len(charts)]:
+        panel = series.panel
+        for row in np.flatnonzero(np.isfinite(ahead.expected).any(axis=1))[: _PLOTTED - len(charts)]:
             segment = panel.segments[row]
             history = panel.series(segment).rename("value").tail(max(120, 4 * len(ahead.dates)))
             title = ", ".join([source.metric.title, *dict.fromkeys(str(value) for _, value in segment)])
-            table = shown.table(segment).join(history, how="outer")
+            table = ahead.table(segment).join(history, how="outer")
             charts.append(series_chart(source.metric, table, events=series.calendar.events, title=title))
     save_chart(charts, file, source.settings.style)

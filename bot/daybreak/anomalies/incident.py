@@ -1,5 +1,6 @@
 """Incidents, and what can happen to them. They are stored as JSON, so renaming a field needs a migration."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -8,11 +9,12 @@ from typing import Literal, Self
 from daybreak.anomalies import tuning
 from daybreak.anomalies.assessment import Correction, Observation
 from daybreak.core.explanation import Explanation
+from daybreak.core.metric import Metric
 from daybreak.core.period import Grain
 from daybreak.core.segment import TOTAL, Segment
 
-Trigger = Literal["jump", "drift", "threshold"]
-"""One date far from its forecast; several that add up; or a plain `alert_below` or `alert_above`."""
+Trigger = Literal["jump", "drift", "threshold", "gap"]
+"""One date far from its forecast; several that add up; `alert_below` or `alert_above`; or dates that never loaded."""
 State = Literal["open", "recovered", "accepted", "expired", "corrected"]
 ChangeKind = Literal["opened", "escalated", "recovered", "accepted", "expired", "corrected"]
 MarkKind = Literal["expected", "real"]
@@ -127,6 +129,11 @@ class Mute:
 
     def covers(self, metric: str, scope: Segment) -> bool:
         return metric == self.metric and scope.is_within(self.segment)
+
+
+def incident_id(metric: Metric, scope: Segment, segment: Segment, opened: datetime, sign: int) -> str:
+    identity = (metric.name, metric.definition, scope.key, segment.key, opened.isoformat(), sign)
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
 
 
 def by_message(changes: Iterable[Change]) -> list[tuple[Change, ...]]:

@@ -6,7 +6,6 @@ each of the date's signals opens an incident, unless `suppression_reason` names 
 An incident is judged against its baseline, the forecast from before it began, because later forecasts follow it.
 """
 
-import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -18,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from daybreak.anomalies import tuning
-from daybreak.anomalies.incident import Change, ChangeKind, Incident
+from daybreak.anomalies.incident import Change, ChangeKind, Incident, incident_id
 from daybreak.anomalies.monitor import Monitor, Signal
 from daybreak.anomalies.noise import DATES_A_WEEK
 from daybreak.anomalies.scores import Scores
@@ -159,8 +158,7 @@ def _stayed_past(monitor: Monitor, incident: Incident, t: int) -> bool:
 def _new_incident(monitor: Monitor, signal: Signal, focus: Segment) -> Incident:
     scores, metric, segment = monitor.scores, monitor.metric, monitor.segment(signal.row)
     opened = scores.dates[signal.t]
-    identity = (metric.name, metric.definition, monitor.scope.key, segment.key, opened.isoformat(), signal.sign)
-    name = hashlib.sha256(repr(identity).encode()).hexdigest()[:8]
+    name = incident_id(metric, monitor.scope, segment, opened, signal.sign)
     return Incident(
         id=name,
         group=name,

@@ -40,8 +40,9 @@ class Point(Value):
     mark: Literal["unusual", "alert"] | None = None
 
 
-Status = Literal["expected", "unusual", "alert", "unjudged", "late"]
-"""Inside the 95% band; outside it; part of an incident; too little history for a band; no data for the period."""
+Status = Literal["expected", "unusual", "alert", "unjudged", "late", "gap"]
+"""Inside the 95% band; outside it; part of an incident; with no band or value; not loaded yet; short of dates."""
+Standing = Status | Literal["too_young", "young", "not_due", "minor", "no_cohort", "closed", "empty"]
 
 
 class Reading(Value):
@@ -57,7 +58,13 @@ class Reading(Value):
     cohort_size: float | None = None
     """For retention, how many new users it follows."""
     closed: bool = False
-    """The day has no value, as is usual on its weekday."""
+    """The date is closed, as is usual for its weekday, its holiday or its season."""
+    too_young: bool = False
+    """The metric has too little history to alert."""
+    is_due: bool = True
+    """False when no new value falls due in the report's period, as for a monthly metric on most days."""
+    minor: bool = False
+    """Outside its band, but by little, in a metric that does not alert."""
     special: bool = False
     """The date is in an event, or on or next to a holiday."""
     provisional: bool = False
@@ -73,13 +80,25 @@ class Reading(Value):
     history: tuple[Point, ...] = ()
 
     @property
-    def standing(self) -> Status | Literal["too_young", "no_cohort", "closed", "empty"]:
-        """The status, or else why there is no value."""
-        if self.actual is not None:
+    def miss(self) -> float | None:
+        return self.against_expected.change if self.against_expected else None
+
+    @property
+    def standing(self) -> Standing:
+        """The status, unless there is more to say. Only a whole, due and judged value stands as expected."""
+        if self.status == "gap" or (self.actual is not None and self.status in ("alert", "late")):
             return self.status
-        if self.period is None and self.status == "unjudged":
-            return "too_young"
-        return "no_cohort" if self.cohort_size == 0 else "closed" if self.closed else "empty"
+        if self.actual is None:
+            if self.period is None and self.status == "unjudged":
+                return "too_young"
+            return "closed" if self.closed else "no_cohort" if self.cohort_size == 0 else "empty"
+        if not self.is_due:
+            return "not_due"
+        return "minor" if self.minor else "young" if self.too_young and self.status == "expected" else self.status
+
+
+Assumption = Literal["recovery", "persistence"]
+"""What a forecast takes an open incident to do: end at once, or go on."""
 
 
 class MetricOutlook(Value):
@@ -94,6 +113,7 @@ class MetricOutlook(Value):
     """`ahead` against the mean of the latest 7 days."""
     against_last_forecast: Gap | None = None
     """The coming days' mean, against what the forecast of a week earlier said for the same days."""
+    assumes: Assumption | None = None
 
 
 class Mover(Value):

@@ -1,10 +1,13 @@
 """The Brief: all that one report says. An empty section is not shown."""
 
 from datetime import date, datetime
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import computed_field, model_validator
 
 from daybreak.anomalies.incident import Change, Incident, Mute
 from daybreak.brief.figures import Accuracy, EventEffect, MetricOutlook, Mover, Point, Reading, Value
+from daybreak.brief.verdict import Reason, Verdict, reasons_of, verdict_of
 from daybreak.core.calendar import Event
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Lateness
@@ -34,8 +37,25 @@ class Story(Value):
     points: tuple[Point, ...]
     """The weeks before it, then its dates against the forecast from before it began."""
     muted: bool = False
+    is_news: bool = True
+    """False when nothing abnormal is known of the report's own period."""
     split: ResidualSplit | None = None
     """For an incident in DAU as a whole, its gap by new, retained and old users."""
+
+    @property
+    def mood(self) -> Literal["bad", "open", "good", "muted", "unresolved", "lost", "closed"]:
+        """`open` is harmful but not news. `unresolved` was closed for its age, with the harm still there.
+
+        `lost` is a past gap that is still empty.
+        """
+        still_open = [incident for incident in self.incidents if incident.state == "open"]
+        if not still_open and (self.incidents[0].trigger, self.incidents[0].state) == ("gap", "recovered"):
+            return "lost"
+        if not still_open:
+            return "unresolved" if any(i.state == "expired" and i.harmful for i in self.incidents) else "closed"
+        if self.muted or not any(incident.harmful for incident in still_open):
+            return "muted" if self.muted else "good"
+        return "bad" if self.is_news else "open"
 
 
 class Accounts(Value):
@@ -97,3 +117,18 @@ class Brief(Value):
     record: tuple[Accuracy, ...] = ()
     campaign: Campaign | None = None
     definitions: tuple[str, ...] = ()
+
+    @property
+    def reasons(self) -> tuple[Reason, ...]:
+        return reasons_of(self)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.reasons[0])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_verdict(cls, fields: Any) -> Any:
+        """The verdict is written to JSON, and always follows from the rest."""
+        return {k: v for k, v in fields.items() if k != "verdict"} if isinstance(fields, dict) else fields

@@ -14,9 +14,13 @@ from daybreak.core.errors import DaybreakError
 
 _OUTCOMES = {
     "done": "Sent.",
-    "quiet": "All is well, so nothing was sent.",
     "written": "The report has no recipients, so nothing was sent.",
     "preview": "This was a preview, so nothing was sent.",
+}
+_NO_NEWS = {
+    "calm": "All is well, so nothing was sent.",
+    "data": "Some data is still missing. That is no news, so nothing was sent.",
+    "incident": "An incident is still open. That is no news, so nothing was sent.",
 }
 
 
@@ -63,7 +67,8 @@ def run(
     if result.problems:
         raise DaybreakError("\n".join(result.problems))
     repeat = f"{report} for {result.period.key} has already run. --force sends it again, and --no-send only writes it."
-    print(_OUTCOMES.get(result.status, repeat), file=sys.stderr)
+    quiet = {"quiet": _NO_NEWS[result.verdict]} if result.verdict else {}
+    print((_OUTCOMES | quiet).get(result.status, repeat), file=sys.stderr)
 
 
 def _prepare_worker() -> None:

@@ -30,6 +30,7 @@ class EventSettings(Section):
     start: date = Field(description="The first day.")
     end: date | None = Field(None, description="The last day. The default is the first.")
     metrics: tuple[Name, ...] = Field((), description="The metrics that it moves. The default is all.")
+    closed: bool = Field(False, description="A closure: its days may have no rows, and are forecast as zero.")
 
     @model_validator(mode="after")
     def _is_in_order(self) -> Self:
@@ -179,5 +180,5 @@ class Settings(Section):
 
     @property
     def calendar(self) -> Calendar:
-        events = tuple(Event(e.name, e.start, e.end or e.start, e.metrics) for e in self.events)
+        events = tuple(Event(e.name, e.start, e.end or e.start, e.metrics, e.closed) for e in self.events)
         return Calendar(self.country, events, get_args(Weekday).index(self.week_start))

@@ -17,6 +17,7 @@ from pydantic import (
 from daybreak.config.base import DatabaseUrl, Name, ProjectPath, Section, TimeZone, names_a_secret
 from daybreak.core.formula import names_in, parse
 from daybreak.core.metric import Direction, Kind, Unit
+from daybreak.core.period import Grain
 from daybreak.core.retention import Retention
 from daybreak.core.secrets import remember_secret
 
@@ -152,7 +153,9 @@ class MetricSettings(Loading, Source, Watching):
     )
     per: str | None = Field(None, description="The column of denominators, which makes the metric a ratio.")
     distinct: str | None = Field(None, description="A column of ids, which makes the metric their distinct count.")
-    grain: Literal["hour", "day"] = Field("day", description="How often the metric has a value.")
+    grain: Grain = Field(
+        "day", description="How often the metric has a value. Weeks, months and quarters are recognised without it."
+    )
     lag_days: int = Field(0, ge=0, description="How many days after a date its value is complete.")
     unit: Unit = Field("number", description="How values are written.")
     factors: tuple[Name, ...] = Field((), description="The metrics whose product this one is.")

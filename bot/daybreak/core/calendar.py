@@ -16,6 +16,8 @@ class Event:
     last_day: date
     metrics: tuple[str, ...] = ()
     """The metrics that it moves. None named means all."""
+    closed: bool = False
+    """Whether its days are expected to have no rows."""
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,15 @@ def public_holidays(code: str | None, first_year: int, last_year: int) -> Public
     return PublicHolidays(names, frozenset(listed.weekend), frozenset(listed.weekend_workdays))
 
 
+def fuller_region(code: str, year: int) -> str | None:
+    """A region to name instead, where every region has at least two holidays more than its country's own list."""
+    country = look_up_country(code, [year])
+    if "-" in code or not country.subdivisions:
+        return None
+    regions = [f"{code}-{region}" for region in country.subdivisions]
+    return regions[0] if all(len(look_up_country(each, [year])) >= len(country) + 2 for each in regions) else None
+
+
 @lru_cache(maxsize=64)
 def moving_feasts(code: str | None, first_year: int, last_year: int) -> list[tuple[Feast, date]]:
     """The first day of each feast that the country keeps, and that moves far enough to change its week or month."""

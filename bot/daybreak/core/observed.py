@@ -22,6 +22,10 @@ class Arrivals:
     """How many fall in each hour of the last weeks."""
     last_event: datetime
     """The latest of all. It may be later than the snapshot's end."""
+    daily: pd.Series
+    """How many rows, or for a log how many users, each day has."""
+    days_later: int = 0
+    """How long after a metric's date the day comes that decides it: N for day-N retention."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +70,12 @@ class Load:
     read_at: datetime
     ready: bool = True
     """False when the source's readiness query says that loading has not finished."""
+    is_incremental: bool = False
+    """Whether older dates may have come from the cache."""
+    read_before: tuple[datetime, float] | None = None
+    """The newest date of the read before this one, and its total."""
+    is_rising: bool = False
+    """Whether the newest date is low, and has grown between two reads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,15 +109,20 @@ class Snapshot:
         return {name: reason for name, reason in self.failures.items() if name not in self.too_young}
 
 
+LateReason = Literal["not_ready", "stale", "stopped", "rising"]
+"""The readiness query says no; the values end early; rows stop part-way through a day; or a low total is growing."""
+
+
 @dataclass(frozen=True)
 class Lateness:
     """Why a metric's newest date cannot be judged yet."""
 
     metric: str
-    reason: Literal["not_ready", "stale", "stopped"]
-    """The readiness query says no; the values end early; or events stop part-way, in a late load or an outage."""
+    reason: LateReason
     due: datetime
     """The date that should have been complete."""
     through: datetime | None
     """The newest date that is."""
     last_event: datetime | None = None
+    days: int = 0
+    """How many whole days ago its first missing date was due."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import datetime
 from itertools import pairwise
 
 import numpy as np
@@ -67,13 +67,6 @@ def complete_periods(panel: Panel, grain: Grain, week_start: int = MONDAY) -> li
             periods.append(period)
         period = period.following()
     return periods
-
-
-def gaps(panel: Panel, start: datetime, end: datetime) -> list[date]:
-    """The days of a range on which the panel's first series is missing, other than weekdays when it always is."""
-    missing = np.isnan(panel.values[0])
-    usual = panel.dates.day_of_week.isin(panel.dates.day_of_week[~missing])
-    return sorted(set(panel.dates[missing & usual & (panel.dates >= start) & (panel.dates < end)].date))
 
 
 def _combine(observed: Observed, spans: Sequence[Span], grain: Grain) -> Observed:

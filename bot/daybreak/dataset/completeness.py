@@ -1,99 +1,59 @@
-"""Finds the metrics whose data is late, and cuts off their dates that are not whole."""
+"""Applies the dates' states to what was read: fills zeros, blanks gaps, and cuts off what is not whole yet."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
 import pandas as pd
 
-from daybreak.core.observed import Activity, Arrivals, Lateness, Observed, Snapshot
-from daybreak.core.period import MONDAY, Period, local_time
-from daybreak.growth.triangle import first_days
-
-WEEKS_COMPARED = 4
-FEWEST_MISSED = 20
-"""Chance alone almost never empties hours that have always held this many events."""
-SMALLEST_SHARE = 0.02
-_BEFORE_ALL = datetime(1900, 1, 1)
-
-
-def late_metrics(snapshot: Snapshot) -> dict[str, Lateness]:
-    """Each metric whose newest date is absent or not whole."""
-    found = (_lateness(snapshot, observed) for observed in snapshot.metrics.values())
-    return {late.metric: late for late in found if late}
+from daybreak.core.arrays import Floats
+from daybreak.core.calendar import Calendar
+from daybreak.core.metric import Metric
+from daybreak.core.observed import Activity, Arrivals, Lateness, LateReason, Load, Observed, Snapshot
+from daybreak.core.panel import FREQUENCIES, Panel
+from daybreak.core.period import Period, local_time
+from daybreak.dataset import tuning
+from daybreak.dataset.states import DateState, DateStates
+from daybreak.growth.triangle import first_days, from_day
 
 
-def whole_dates(snapshot: Snapshot, late: Mapping[str, Lateness], week_start: int) -> Snapshot:
-    """Each late metric ends at its newest whole date, and the cohorts end with DAU."""
-    metrics, activity = dict(snapshot.metrics), snapshot.activity
-    for name, lateness in late.items():
-        grain = metrics[name].metric.grain
-        end = Period.containing(lateness.through, grain, week_start).end if lateness.through else _BEFORE_ALL
-        metrics[name] = _before(metrics[name], end, week_start)
-        if activity and name == "dau":
-            activity = _activity_before(activity, end, week_start)
-    return replace(snapshot, metrics=metrics, activity=activity)
+@dataclass(frozen=True, eq=False)
+class Settled:
+    observed: Observed
+    states: DateStates
+    late: Lateness | None
 
 
-def is_first_reading(snapshot: Snapshot, name: str, timezone: str) -> bool:
-    """Whether a metric's newest date had only just ended when it was read, so that uploads may still be coming."""
-    metric, dates = snapshot.metrics[name].metric, snapshot.metrics[name].total.dates
-    read_at = local_time(snapshot.load_of(name).read_at, timezone) - metric.lag
-    return len(dates) > 0 and dates[-1] == Period.last_complete(read_at, metric.grain).start
-
-
-def _lateness(snapshot: Snapshot, observed: Observed) -> Lateness | None:
+def settle(observed: Observed, load: Load | None, calendar: Calendar, *, is_declared: bool) -> Settled:
+    """A metric is due up to its `load`'s end. Without one, it is taken to be whole up to its last date."""
     metric, dates = observed.metric, observed.total.dates
-    load, lag = snapshot.load_of(metric.name), metric.lag
-    due = Period.last_complete(load.end - lag, metric.grain, dates[-1].weekday() if len(dates) else MONDAY)
-    log = observed.arrivals
-    cut_short = _day_cut_short(log, due.end + lag) if log else None
-    if cut_short is None and load.ready and len(dates) and dates[-1] >= due.start:
-        return None
-    whole = dates[
-        dates < (Period.containing(cut_short - lag, due.grain, due.start.weekday()) if cut_short else due).start
-    ]
-    return Lateness(
-        metric.name,
-        "not_ready" if not load.ready else "stopped" if cut_short else "stale",
-        due.start,
-        through=whole[-1].to_pydatetime() if len(whole) else None,
-        last_event=log.last_event if log else None,
-    )
+    lag = metric.lag
+    due = Period.last_complete(load.end - lag, metric.grain, calendar.week_start) if load else None
+    if due and len(dates):
+        dates = pd.date_range(dates[0], max(due.start, dates[-1]), freq=FREQUENCIES[metric.grain], unit="us")
+    states = _states(observed, dates, calendar, is_declared)
+    first, end, late = 0, len(dates), None
+    if load and due:
+        reason, partial_from = _still_loading(observed, load, due, lag)
+        states.states[:, dates.searchsorted(partial_from) :] = DateState.PARTIAL
+        end = states.whole
+        if end < len(dates):
+            through = dates[end - 1].to_pydatetime() if end else None
+            overdue = load.end - lag - Period.containing(dates[end], metric.grain, calendar.week_start).end
+            last_event = observed.arrivals.last_event if observed.arrivals else None
+            late = Lateness(metric.name, reason or "stale", due.start, through, last_event, overdue.days)
+    if load or observed.arrivals:
+        first = min(int(states.begun[0].argmax()), end)
+    states = states.between(first, end)
+    return Settled(_applied(observed, states, calendar.week_start), states, late)
 
 
-def _day_cut_short(log: Arrivals, end: datetime) -> datetime | None:
-    """The day of the log's last event, if that is before `end` and the day should have gone on."""
-    day = Period.containing(log.last_event, "day")
-    return day.start if day.end <= end and stopped_early(log.hourly_events, log.last_event, day.end) else None
-
-
-def stopped_early(hourly_events: pd.Series, last_event: datetime, end: datetime) -> bool:
-    """Whether the whole hours from the last event up to `end` are usually busy on that weekday."""
-    silent_from, hour = pd.Timestamp(last_event).floor("h") + timedelta(hours=1), timedelta(hours=1)
-    if silent_from >= end:
-        return False
-    weeks = [timedelta(weeks=back) for back in range(1, WEEKS_COMPARED + 1)]
-    days = [(hourly_events[end - back - timedelta(days=1) : end - back - hour], back) for back in weeks]
-    counts = [(day[silent_from - back :].sum(), day.sum()) for day, back in days if day.sum()]
-    if not counts:
-        return False
-    missed, whole = np.quantile(counts, 0.25, axis=0)
-    return bool(missed >= max(FEWEST_MISSED, SMALLEST_SHARE * whole))
-
-
-def _before(observed: Observed, end: datetime, week_start: int) -> Observed:
-    total, segments, leaves = (panel.before(end) for panel in (observed.total, observed.segments, observed.leaves))
-    periods = {
-        grain: panel.before(Period.containing(end, grain, week_start).start)
-        for grain, panel in observed.periods.items()
-    }
-    return Observed(observed.metric, total, segments, leaves, periods)
-
-
-def _activity_before(activity: Activity, end: datetime, week_start: int) -> Activity:
+def activity_on(activity: Activity, dates: pd.DatetimeIndex, week_start: int) -> Activity:
+    """The cohorts and growth accounting on DAU's dates."""
+    end = dates[-1] + timedelta(days=1) if len(dates) else pd.Timestamp(1900, 1, 1)
     cohorts = {segment: first_days(part, int((part.days < end).sum())) for segment, part in activity.cohorts.items()}
+    if len(dates):
+        cohorts = {segment: from_day(part, int((part.days < dates[0]).sum())) for segment, part in cohorts.items()}
     accounting = {
         segment: {
             grain: table[table.index < Period.containing(end, grain, week_start).start]
@@ -102,3 +62,108 @@ def _activity_before(activity: Activity, end: datetime, week_start: int) -> Acti
         for segment, tables in activity.accounting.items()
     }
     return replace(activity, cohorts=cohorts, accounting=accounting)
+
+
+def is_first_reading(snapshot: Snapshot, name: str, timezone: str) -> bool:
+    """Whether a metric's newest date had only just ended when it was read, so that uploads may still be coming."""
+    metric, dates = snapshot.metrics[name].metric, snapshot.metrics[name].total.dates
+    read_at = local_time(snapshot.load_of(name).read_at, timezone) - metric.lag
+    return len(dates) > 0 and dates[-1] == Period.last_complete(read_at, metric.grain, dates[-1].weekday()).start
+
+
+def _states(observed: Observed, dates: pd.DatetimeIndex, calendar: Calendar, is_declared: bool) -> DateStates:
+    """A daily metric of a log has the states of the log's own days. Any other has those of its total."""
+    total, arrivals, grain = observed.total, observed.arrivals, observed.metric.grain
+    if arrivals and grain == "day" and len(dates):
+        days = pd.date_range(dates[0], periods=len(dates) + arrivals.days_later, unit="us")
+        counts = arrivals.daily.reindex(days).replace(0, np.nan).to_numpy(float)[None]
+        states = DateStates.of(counts, days, grain, calendar, are_counts=True)
+        later = replace(
+            states.between(arrivals.days_later, len(days)), dates=dates, begun=states.begun[:, : len(dates)]
+        )
+        if observed.metric.arithmetic.takes_last:  # A trailing window has a value on a closed day too.
+            later = replace(later, empty=np.zeros_like(later.empty))
+            later.states[later.are(DateState.CLOSED, DateState.ZERO)] = DateState.VALUE
+        return later
+    if arrivals and len(dates):
+        return _of_periods(observed.metric, dates, arrivals, calendar)
+    sizes = total.values if total.denominators is None else np.where(np.isnan(total.values), np.nan, total.denominators)
+    are_counts = observed.metric.arithmetic.is_recounted
+    return DateStates.of(
+        _on(sizes, total, dates), dates, grain, calendar, are_counts=are_counts, is_declared=is_declared
+    )
+
+
+def _of_periods(metric: Metric, dates: pd.DatetimeIndex, log: Arrivals, calendar: Calendar) -> DateStates:
+    """Weekly or monthly retention is a gap where the period of return has not loaded, or has lost much of its days."""
+    counts, states = (
+        log.daily.replace(0, np.nan).to_numpy(float)[None],
+        DateStates.whole_on(dates, metric.grain, calendar),
+    )
+    days = DateStates.of(counts, log.daily.index, "day", calendar, are_counts=True)
+    is_lost = pd.Series(days.are(DateState.GAP)[0], days.dates)[: days.whole]
+    for column, start in enumerate(dates + metric.lag):
+        period = Period.containing(start, metric.grain, calendar.week_start)
+        lost = is_lost[period.start : period.end - timedelta(days=1)]
+        if lost.empty or lost.index[-1].date() < period.last_day or lost.mean() >= tuning.LOST_SHARE:
+            states.states[0, column] = DateState.GAP
+    return states
+
+
+def _still_loading(observed: Observed, load: Load, due: Period, lag: timedelta) -> tuple[LateReason | None, datetime]:
+    """Why the newest dates are partial, if they are, and from when."""
+    log = observed.arrivals
+    day = Period.containing(log.last_event, "day") if log and observed.metric.grain != "hour" else None
+    is_stopped = log and day and day.end <= due.end + lag and stopped_early(log, day.end)
+    stopped_from = Period.containing(day.start - lag, due.grain, due.start.weekday()).start if day else due.end
+    if not load.ready:
+        return "not_ready", min(due.start, stopped_from) if is_stopped else due.start
+    if is_stopped:
+        return "stopped", stopped_from
+    return ("rising", due.start) if load.is_rising else (None, datetime.max)
+
+
+def stopped_early(log: Arrivals, end: datetime) -> bool:
+    """Whether the whole hours from the last event up to `end` are usually busy on that weekday."""
+    silent_from, hour = pd.Timestamp(log.last_event).floor("h") + timedelta(hours=1), timedelta(hours=1)
+    if silent_from >= end:
+        return False
+    weeks = [timedelta(weeks=back) for back in range(1, tuning.WEEKS_COMPARED + 1)]
+    days = [(log.hourly_events[end - back - timedelta(days=1) : end - back - hour], back) for back in weeks]
+    counts = [(day[silent_from - back :].sum(), day.sum()) for day, back in days if day.sum()]
+    if not counts:
+        return False
+    missed, whole = np.quantile(counts, 0.25, axis=0)
+    return bool(missed >= max(tuning.FEWEST_MISSED, tuning.SMALLEST_MISSED * whole))
+
+
+def _applied(observed: Observed, states: DateStates, week_start: int) -> Observed:
+    is_gap = states.are(DateState.GAP)
+    is_zero = states.are(DateState.ZERO) & (not observed.metric.arithmetic.is_stock)
+    if states.dates.equals(observed.total.dates) and not is_gap.any() and not is_zero.any():
+        return observed
+
+    def applied(panel: Panel) -> Panel:
+        if not panel.segments:
+            return replace(
+                panel, dates=states.dates, values=np.empty((0, len(states.dates))), numerators=None, denominators=None
+            )
+        arrays = [panel.values] if panel.denominators is None else panel.parts
+        first, *second = (np.where(is_gap, np.nan, np.where(is_zero, 0, _on(a, panel, states.dates))) for a in arrays)
+        if second:
+            return Panel.ratio(states.dates, first, second[0], panel.segments, panel.grain)
+        return Panel(states.dates, first, panel.segments, panel.grain)
+
+    total, segments, leaves = map(applied, (observed.total, observed.segments, observed.leaves))
+    end = total.end if len(total.dates) else datetime(1900, 1, 1)
+    periods = {
+        grain: panel.before(Period.containing(end, grain, week_start).start)
+        for grain, panel in observed.periods.items()
+    }
+    return replace(observed, total=total, segments=segments, leaves=leaves, periods=periods)
+
+
+def _on(values: Floats, panel: Panel, dates: pd.DatetimeIndex) -> Floats:
+    """One of a panel's arrays on other dates, with NaN for those that it lacks."""
+    columns = panel.dates.get_indexer(dates)
+    return np.where(columns >= 0, values[:, columns], np.nan)

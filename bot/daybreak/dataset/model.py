@@ -18,9 +18,11 @@ from daybreak.core.panel import Panel
 from daybreak.core.period import Grain, Period, is_shorter
 from daybreak.core.rollup import narrow, roll_up
 from daybreak.core.segment import TOTAL, Segment
-from daybreak.dataset.completeness import late_metrics, whole_dates
+from daybreak.dataset import tuning
+from daybreak.dataset.completeness import activity_on, settle
 from daybreak.dataset.formulas import derive
 from daybreak.dataset.series import MetricSeries
+from daybreak.dataset.states import DateStates
 from daybreak.growth.model import outlook_by
 from daybreak.growth.outlook import History, Outlook
 
@@ -40,30 +42,55 @@ class Exclusion:
 class Dataset(Snapshot):
     calendar: Calendar
     timezone: str
+    states: Mapping[str, DateStates]
     late: Mapping[str, Lateness] = field(default_factory=dict)
     exclusions: tuple[Exclusion, ...] = ()
     first_readings: Mapping[str, Mapping[datetime, float]] = field(default_factory=dict)
     """For each metric whose newest date has only just ended, how its earlier dates first read."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot, calendar: Calendar, timezone: str, *, is_whole: bool = False) -> Self:
-        """`is_whole` takes the user's word that the data is complete up to the snapshot's end."""
-        late = {} if is_whole else late_metrics(snapshot)
-        whole = whole_dates(snapshot, late, calendar.week_start)
-        return cls(**vars(whole), calendar=calendar, timezone=timezone, late=late)._with_formulas()
+    def of(
+        cls, snapshot: Snapshot, calendar: Calendar, timezone: str, *, is_whole: bool = False, is_declared: bool = True
+    ) -> Self:
+        """`is_whole` takes the user's word that the data is complete up to its last date.
+
+        Unless `is_declared`, nobody has said that the metrics are sums: a file's values may just as well be prices.
+        """
+        settled = {
+            name: settle(
+                observed,
+                None if is_whole else snapshot.load_of(name),
+                calendar.for_metric(name),
+                is_declared=is_declared,
+            )
+            for name, observed in snapshot.metrics.items()
+        }
+        metrics, activity = {name: each.observed for name, each in settled.items()}, snapshot.activity
+        if activity and "dau" in metrics:
+            activity = activity_on(activity, metrics["dau"].total.dates, calendar.week_start)
+        return cls(
+            **vars(replace(snapshot, metrics=metrics, activity=activity)),
+            calendar=calendar,
+            timezone=timezone,
+            states={name: each.states for name, each in settled.items()},
+            late={name: each.late for name, each in settled.items() if each.late},
+        )._with_formulas()
 
     def _with_formulas(self) -> Self:
         """A formula is as late as its latest input."""
-        metrics, late = dict(self.metrics), dict(self.late)
+        metrics, late, states = dict(self.metrics), dict(self.late), dict(self.states)
         for metric in self.formulas:
             metrics[metric.name] = derive(metric, metrics, self.calendar.week_start)
+            states[metric.name] = DateStates.of_formula(
+                [states[name] for name in metric.inputs], metrics[metric.name].total
+            )
             due = Period.last_complete(self.end - metric.lag, metric.grain, self.calendar.week_start).start
             dates, waited_for = metrics[metric.name].total.dates, [late[name] for name in metric.inputs if name in late]
             if waited_for and (dates.empty or dates[-1] < due):
                 latest = min(waited_for, key=lambda each: each.through or datetime.min)
                 through = dates[-1].to_pydatetime() if len(dates) else None
                 late[metric.name] = replace(latest, metric=metric.name, due=due, through=through)
-        return replace(self, metrics=metrics, late=late, formulas=())
+        return replace(self, metrics=metrics, late=late, states=states, formulas=())
 
     def series(self, name: str, segment: Segment = TOTAL) -> MetricSeries:
         """A metric's total, or one of its segments."""
@@ -72,9 +99,9 @@ class Dataset(Snapshot):
     def monitored(self, name: str, scopes: Iterable[Segment] = ()) -> MetricSeries:
         """The series that can alert: the total, the watched segments, and any of `scopes` that is deeper than those."""
         observed = self.metrics[name]
-        panels = [observed.total, observed.segments]
+        panels = [observed.total, _largest(observed.segments)]
         for scope in scopes:
-            if scope != TOTAL and scope not in observed.segments.row_of:
+            if scope != TOTAL and scope not in panels[1].row_of:
                 with suppress(InputError):  # The report that asks for it says so.
                     panels.append(self._row(name, scope))
         return self.series_on(name, Panel.stacked(panels))
@@ -83,12 +110,14 @@ class Dataset(Snapshot):
         """Any rows of a metric's panels."""
         observed, readings = self.metrics[name], self.first_readings.get(name)
         follows_cohorts = name == "dau" or (name == "new_users" and observed.metric.model == "default")
-        has_cohorts = self.activity.cohorts if self.activity and follows_cohorts and panel.grain == "day" else {}
+        kept = self.activity.cohorts if self.activity and follows_cohorts else {}
+        has_cohorts = [segment for segment, cohorts in kept.items() if cohorts.days.equals(panel.dates)]
         return MetricSeries(
             observed.metric,
             panel,
             self.calendar.for_metric(name),
             self.timezone,
+            self.states[name],
             self._mask([name], panel),
             usual_shortfall(observed.total, readings) if readings else NO_SHORTFALL,
             {segment: self.history(segment) for segment in panel.segments if segment in has_cohorts},
@@ -121,7 +150,9 @@ class Dataset(Snapshot):
     def outlook(self, segment: Segment, horizon: int, model: str | None = None) -> Outlook:
         """DAU's forecast with the cohorts that it is made of."""
         history = self.history(segment)
-        return outlook_by(model or self.metrics["dau"].metric.model, history, horizon)
+        outlook = outlook_by(model or self.metrics["dau"].metric.model, history, horizon)
+        closing = self.series("dau", segment).with_closures
+        return replace(outlook, dau=closing(outlook.dau), new_users=closing(outlook.new_users))
 
     def rolled_up(self, grain: Grain) -> Self:
         """Each metric in complete periods of that grain, unless its own dates are longer."""
@@ -131,7 +162,10 @@ class Dataset(Snapshot):
             if is_shorter(observed.total.grain, grain)
         }
         first_readings = {name: found for name, found in self.first_readings.items() if name not in metrics}
-        return replace(self, metrics={**self.metrics, **metrics}, first_readings=first_readings)
+        states = {name: self.states[name].over(observed.total) for name, observed in metrics.items()}
+        return replace(
+            self, metrics={**self.metrics, **metrics}, states={**self.states, **states}, first_readings=first_readings
+        )
 
     def _row(self, name: str, segment: Segment) -> Panel:
         return replace(narrow(self.metrics[name], segment).total, segments=(segment,))
@@ -145,3 +179,11 @@ class Dataset(Snapshot):
                 if exclusion.first < panel.end:
                     mask[[segment.overlaps(exclusion.segment) for segment in panel.segments], first:end] = True
         return mask
+
+
+def _largest(segments: Panel) -> Panel:
+    if len(segments.segments) <= tuning.MOST_SEGMENTS:
+        return segments
+    sizes = np.nansum(np.abs(segments.values if segments.denominators is None else segments.denominators), axis=1)
+    rows = np.sort(np.argsort(-sizes, kind="stable")[: tuning.MOST_SEGMENTS])
+    return segments.select([segments.segments[row] for row in rows])

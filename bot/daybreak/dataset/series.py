@@ -11,13 +11,13 @@ import numpy as np
 from daybreak.anomalies.shortfall import NO_SHORTFALL, Shortfall
 from daybreak.core.arrays import Flags, Floats, known
 from daybreak.core.calendar import Calendar
-from daybreak.core.closed import closed_as_zero, closed_on
 from daybreak.core.errors import TooLittleHistory
-from daybreak.core.forecast import Forecast
+from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.kinds import Arithmetic
 from daybreak.core.metric import Metric
 from daybreak.core.panel import Panel
 from daybreak.core.segment import Segment
+from daybreak.dataset.states import DateState, DateStates
 from daybreak.forecast.engine import Replay, replay
 from daybreak.forecast.estimate import Estimate
 from daybreak.forecast.models import DEFAULT, forecast_with
@@ -38,6 +38,7 @@ class MetricSeries:
     panel: Panel
     calendar: Calendar
     timezone: str
+    states: DateStates
     mask: Flags
     """(segments, dates): the dates not to learn from."""
     shortfall: Shortfall = NO_SHORTFALL
@@ -53,13 +54,15 @@ class MetricSeries:
     def select(self, segments: Sequence[Segment]) -> Self:
         rows = [self.panel.row_of[segment] for segment in segments]
         histories = {segment: self.histories[segment] for segment in segments if segment in self.histories}
-        return replace(self, panel=self.panel.select(segments), mask=self.mask[rows], histories=histories)
+        panel, states = self.panel.select(segments), self.states.select(rows)
+        return replace(self, panel=panel, states=states, mask=self.mask[rows], histories=histories)
 
     def before(self, moment: datetime) -> Self:
         """As it stood earlier. A past date's expected value is always the default engine's, so the cohorts go."""
         panel = self.panel.before(moment)
         shortfall = self.shortfall if len(panel.dates) == len(self.panel.dates) else NO_SHORTFALL
-        return replace(self, panel=panel, mask=self.mask[:, : len(panel.dates)], shortfall=shortfall, histories={})
+        states, mask = self.states.between(0, len(panel.dates)), self.mask[:, : len(panel.dates)]
+        return replace(self, panel=panel, states=states, mask=mask, shortfall=shortfall, histories={})
 
     def forecast(self, horizon: int, model: str | None = None) -> Forecast:
         """The dates after the panel. With no `model`, it is the cohort model if there are cohorts, or the metric's."""
@@ -68,8 +71,29 @@ class MetricSeries:
                 return Forecast.joined([self.select([segment]).forecast(horizon) for segment in self.segments])
             with suppress(TooLittleHistory):
                 outlook = outlook_by(self.metric.model, self.histories[self.segments[0]], horizon)
-                return outlook.dau if self.metric.name == "dau" else outlook.new_users
-        return forecast_with(model or own_model(self.metric), self._as_learnt(), horizon, self.calendar, self.mask)
+                return self.with_closures(outlook.dau if self.metric.name == "dau" else outlook.new_users)
+        return self.with_closures(self._if_open(horizon, model or own_model(self.metric)))
+
+    def with_closures(self, ahead: Forecast) -> Forecast:
+        """A closed date is zero. It is blank for a rate or a level, and on a weekday that never has a row."""
+        on_cycle, on_calendar = (closed[:, len(self.panel.dates) :] for closed in self.states.closures(ahead.dates))
+        if not (on_cycle | on_calendar).any():
+            return ahead
+        has_no_rows = (self.states.on_cycle & np.isnan(self.panel.values)).any(axis=1, keepdims=True)
+        is_flow = self.panel.denominators is None and not self.metric.arithmetic.takes_last
+        is_blank = np.isnan(ahead.expected) | (on_cycle & has_no_rows & (self.panel.grain == "day")) | (not is_flow)
+        if self.metric.arithmetic.takes_last:  # A level that has values is never closed, whatever was declared.
+            on_calendar = np.zeros_like(on_calendar)
+        bands = np.where(on_cycle | on_calendar, np.where(is_blank, np.nan, 0.0), ahead.arrays)
+        return replace(ahead, **dict(zip(("expected", *COLUMNS[1:]), bands, strict=True)))
+
+    @property
+    def gaps(self) -> Flags:
+        """(segments, dates): those whose value is unknown, or is short of some of its days."""
+        size = self.panel.values if self.panel.denominators is None else self.panel.denominators
+        return self.states.are(DateState.GAP) | (
+            np.isnan(size) & self.states.are(DateState.VALUE) & (not self.metric.formula)
+        )
 
     def replay(self, leads: int = 0) -> Replay:
         """The default engine's forecast of each date, from the dates before it."""
@@ -99,8 +123,9 @@ class MetricSeries:
     ) -> Estimate:
         """What was forecast before `origin`, by default `start`, for the dates that make up `actual`."""
         earlier, span = self.before(origin or start), self.panel.since(start).before(end)
-        ahead = earlier.forecast(len(self.panel.before(end).dates) - len(earlier.panel.dates), DEFAULT)
-        values = ahead.expected[:, -len(span.dates) :]
+        steps = len(self.panel.before(end).dates) - len(earlier.panel.dates)
+        ahead, is_closed = earlier._if_open(steps, DEFAULT), self.states.are(DateState.CLOSED)
+        values = np.where(is_closed[:, len(earlier.panel.dates) :][:, :steps], 0, ahead.expected)[:, -len(span.dates) :]
         (estimate,) = earlier._estimates(span, values, ahead, arithmetic or self.metric.arithmetic)
         if not arithmetic and (value := self._in_period(start, end)) is not None:
             # The band is for its dates combined, so it moves as they do when the inputs are rolled up first.
@@ -117,8 +142,7 @@ class MetricSeries:
         self, ahead: Forecast, start: datetime, end: datetime, arithmetic: Arithmetic | None = None
     ) -> list[Estimate]:
         """What each series will come to from `start` up to `end`: its values so far, and `ahead` for the rest."""
-        panel, is_closed = self.panel, closed_on(self.panel, ahead.dates)
-        values = np.hstack([panel.values, np.where(is_closed, np.nan, ahead.expected)])
+        panel, values = self.panel, np.hstack([self.panel.values, ahead.expected])
         whole = Panel(panel.dates.append(ahead.dates), values, panel.segments, panel.grain)
         if panel.denominators is not None:
             sizes = forecast_with(DEFAULT, panel.of(panel.denominators), len(ahead.dates), self.calendar, self.mask)
@@ -136,7 +160,8 @@ class MetricSeries:
         weights, centres = arithmetic.weights(span), arithmetic.combine(values, span)
         is_ahead = span.dates >= self.panel.end
         so_far = np.nansum((weights * values)[:, ~is_ahead], axis=1)
-        sums = replace(self, panel=closed_as_zero(self.panel) if arithmetic.accumulates else self.panel).replay()
+        adds_nothing = self.states.on_cycle & arithmetic.accumulates
+        sums = replace(self, panel=replace(self.panel, values=np.where(adds_nothing, 0, self.panel.values))).replay()
         estimates = []
         for row, segment in enumerate(self.segments):
             dates, unknown = span.dates[is_ahead & (weights[row] != 0)], weights[row, is_ahead].sum()
@@ -154,10 +179,17 @@ class MetricSeries:
             estimates.append(Estimate(*np.maximum(centre + edges - edges[0], floor).tolist()))
         return estimates
 
+    def _if_open(self, horizon: int, model: str) -> Forecast:
+        learnt = replace(self, states=self.states.in_hindsight())._as_learnt()
+        return forecast_with(model, learnt, horizon, self.calendar, self.mask)
+
     def _as_learnt(self) -> Panel:
-        """The newest date is raised by its usual shortfall. An hour that the clocks skip or repeat is missing."""
-        panel = self.shortfall.lift(self.panel)
-        if panel.grain != "hour":
-            return panel
-        is_odd = panel.dates.tz_localize(self.timezone, ambiguous="NaT", nonexistent="NaT").isna()
-        return replace(panel, values=np.where(is_odd, np.nan, panel.values))
+        """The newest date is raised by its usual shortfall, and the dates that say nothing of the others are missing.
+
+        Those are gaps, closures, and the hours that the clocks skip or repeat. The models know of closed weekdays.
+        """
+        panel, states = self.shortfall.lift(self.panel), self.states
+        is_odd = states.are(DateState.GAP, DateState.CLOSED) & ~states.on_cycle | ~states.begun
+        if panel.grain == "hour":
+            is_odd = is_odd | panel.dates.tz_localize(self.timezone, ambiguous="NaT", nonexistent="NaT").isna()
+        return replace(panel, values=np.where(is_odd, np.nan, panel.values)) if is_odd.any() else panel

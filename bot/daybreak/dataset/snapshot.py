@@ -149,7 +149,8 @@ def _read(
         keep = keep and (live or ready)
         facts, tables = reader.read(ReadOrder(end, project.local(moment), previous, keep, sent))
         stored = Stored(header.model_copy(update={"facts": facts, "ready": ready}), tables)
-        snapshot = _loaded(reader, stored)
+        snapshot = _loaded(reader, stored, last.header.newest if last else None)
+        stored = Stored(stored.header.model_copy(update={"newest": _newest(snapshot)}), tables)
     except Exception as error:
         # What a refresh or a reconciliation set out to replace is not kept, so the next run tries that again.
         before = previous or Stored(header, {})
@@ -164,8 +165,14 @@ def _read(
     return snapshot
 
 
-def _loaded(reader: Reader, stored: Stored) -> Snapshot:
-    load = Load(stored.header.end, stored.header.read_at, stored.header.ready)
+def _newest(snapshot: Snapshot) -> tuple[datetime, float] | None:
+    values = next((observed.total.series().dropna() for observed in snapshot.metrics.values()), None)
+    return None if values is None or values.empty else (values.index[-1].to_pydatetime(), float(values.iloc[-1]))
+
+
+def _loaded(reader: Reader, stored: Stored, read_before: tuple[datetime, float] | None = None) -> Snapshot:
+    header = stored.header
+    load = Load(header.end, header.read_at, header.ready, header.reconciled_at != header.read_at, read_before)
     return replace(reader.snapshot(stored), loads=dict.fromkeys(reader.metrics, load))
 
 

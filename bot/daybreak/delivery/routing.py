@@ -69,8 +69,10 @@ def route(
     served = {message.recipient for message in earlier if not force}
     recent = {change.id for change in brief.changes}
     changes = [*(change for change in openings if change.id not in recent), *brief.changes]
-    # These subjects make one spell of late data news once, and a failing metric news once a day.
-    problems = [f"{late.metric} late after {late.through}" for late in brief.late]
+    # These subjects make late data, and a failing metric, news once a day.
+    problems = [
+        f"{late.metric} late after {late.through}" + f", day {late.days}" * bool(late.days) for late in brief.late
+    ]
     problems += [f"{metric} failed on {brief.period.last_day}" for metric in unread]
 
     @cache

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import partial
+from itertools import islice
 
 import pandas as pd
 
 from daybreak.core.finding import Finding, try_out
+from daybreak.core.holidays import fuller_region
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.period import midnight
-from daybreak.dataset.completeness import late_metrics
+from daybreak.core.rollup import narrow
+from daybreak.core.segment import Segment
+from daybreak.dataset.model import Dataset
 from daybreak.dataset.snapshot import Inspection, inspect_sources
 from daybreak.delivery.channels import check_channels
 from daybreak.forecast.models import check_model
@@ -46,6 +50,8 @@ def check_project(project: Project, as_of: date | None = None) -> Checkup:
         Finding("ok", "Config", f"{project.config.file}, with the reports {', '.join(project.config.reports)}."),
         try_out("State", lambda: project.state, "The database opens and is up to date."),
         *(finding for inspection in inspections for finding in _source_findings(project, inspection)),
+        *_segment_findings(project, inspections),
+        *_holiday_findings(project),
         *(try_out(f"Model {model}", partial(check_model, model), "It is installed.") for model in models),
         try_out("Style", partial(check_style, project.settings.style), "The templates and logo load."),
         _font_finding(project, inspections),
@@ -62,13 +68,31 @@ def _source_findings(project: Project, inspection: Inspection) -> Iterator[Findi
         name, reason = next(iter(snapshot.failures.items()))
         yield Finding("failed", inspection.name, reason.removeprefix(f"{name}: "))
         return
-    late = late_metrics(snapshot)
-    for name, observed in snapshot.metrics.items():
+    dataset = Dataset.of(snapshot, project.settings.calendar, project.settings.timezone)
+    late = dataset.late
+    for name, observed in dataset.metrics.items():
         lateness = f" It is late: a run now would need {late[name].due:%Y-%m-%d}." if name in late else ""
         yield Finding("note" if lateness else "ok", name, _extent(observed) + lateness)
     for name, reason in snapshot.failures.items():
         yield Finding("note" if name in snapshot.too_young else "failed", name, reason)
     yield from (Finding("note", inspection.name, note) for note in inspection.notes)
+
+
+def _segment_findings(project: Project, inspections: list[Inspection]) -> Iterator[Finding]:
+    """A report or target on a segment that matches nothing would never say anything."""
+    settings, read = project.settings, {n: o for each in inspections for n, o in each.snapshot.metrics.items()}
+    wanted = [(f"Report {name}", r.segment, settings.metrics_of(r)) for name, r in project.config.reports.items()]
+    wanted += [(f"Target for {target.metric}", target.segment, (target.metric,)) for target in settings.targets]
+    for subject, segment, names in wanted:
+        tried = (try_out(subject, partial(narrow, read[n], Segment.of(segment)), "ok") for n in names if n in read)
+        yield from islice((finding for finding in tried if not finding.ok), 1)
+
+
+def _holiday_findings(project: Project) -> Iterator[Finding]:
+    country = project.settings.country
+    if country and (region := fuller_region(country, project.yesterday().year)):
+        advice = f"{country} alone lacks holidays that each of its regions has. Name yours, such as {region}."
+        yield Finding("note", "Holidays", advice)
 
 
 def _extent(observed: Observed) -> str:

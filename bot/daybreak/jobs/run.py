@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from sqlalchemy import Connection
 
+from daybreak.brief.verdict import Verdict
 from daybreak.core.errors import InputError
 from daybreak.core.period import Period, midnight
 from daybreak.delivery.dispatch import describe_unsent, flush_outbox
@@ -40,6 +41,7 @@ class RunResult:
     """The digest, for a terminal."""
     problems: tuple[str, ...] = ()
     """Why the run failed, which metrics it lacks, and what was not delivered."""
+    verdict: Verdict | None = None
 
     @cached_property
     def brief(self) -> "Brief | None":
@@ -73,7 +75,7 @@ def run_report(
         _check_writable(out)
     if not send:
         output = _build(project, request)
-        return RunResult("preview", request.period, output.files, output.text, output.problems)
+        return RunResult("preview", request.period, output.files, output.text, output.problems, output.verdict)
     redo: Collection[RunStatus] = get_args(RunStatus) if force else ("written", "failed", "skipped")
     return ReportJob(project, name).run(request, worker, redo=redo, patient=patient, wait=wait)
 
@@ -126,7 +128,9 @@ class ReportJob(Job):
             unsent = [describe_unsent(m) for m in messages_of(connection, run.job, run.period) if m.status != "sent"]
         problems = (*output.problems, *dict.fromkeys(unsent))
         is_repeat = not last.worked or (run.status == "done" and not output.routing.drafts)
-        return RunResult("repeat" if is_repeat else run.status, request.period, output.files, output.text, problems)
+        return RunResult(
+            "repeat" if is_repeat else run.status, request.period, output.files, output.text, problems, output.verdict
+        )
 
 
 def _check_writable(folder: Path) -> None:
@@ -187,6 +191,9 @@ class _ReportWork:
         # A report that nobody receives has told nobody, so its first real run still announces what is open.
         if output.cursor and self.job.report.has_recipients:
             move_cursor(connection, output.cursor)
+        if output.overdue:
+            advice = "Check the load. If these days were closed, declare them under [[events]] with closed = true."
+            tell_owner(connection, settings, "data is overdue", "\n".join(output.overdue), advice)
         if output.problems and settings.owner.has_recipients:
             tell_owner(connection, settings, f"{self.job.label} is incomplete", "\n".join(output.problems))
 

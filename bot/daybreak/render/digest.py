@@ -10,6 +10,9 @@ from daybreak.render.report import Report
 
 ICONS = {
     "bad": "🔴",
+    "open": "🟠",
+    "unresolved": "🟠",
+    "lost": "🚧",
     "good": "🔵",
     "closed": "✅",
     "muted": "🔕",
@@ -19,6 +22,18 @@ ICONS = {
     "unusual": "⚪",
     "target": "🎯",
 }
+_QUIET_STANDINGS = (
+    "expected",
+    "minor",
+    "young",
+    "late",
+    "not_due",
+    "unjudged",
+    "too_young",
+    "no_cohort",
+    "closed",
+    "empty",
+)
 _MENTIONS_PER_LINE = 12
 _NAMED_INCIDENTS = 5
 """How many of a story's incidents its sentence names."""
@@ -51,9 +66,9 @@ def digest_entries(report: Report) -> list[DigestLine]:
             *([DigestLine("quiet", say.stay(campaign.stay))] if campaign.stay else []),
         ]
     # One closed incident is news. Several share a line, so that they do not crowd out what is still open.
-    closed = [story for story in brief.stories if report.mood_of(story) == "closed"]
+    closed = [story for story in brief.stories if story.mood == "closed"]
     folded = closed if len(closed) > 1 else []
-    stories = [story for story in brief.stories if not folded or report.mood_of(story) != "closed"]
+    stories = [story for story in brief.stories if not folded or story.mood != "closed"]
     return [
         *(_story(report, story) for story in stories),
         *notices,
@@ -66,7 +81,7 @@ def digest_entries(report: Report) -> list[DigestLine]:
 def _story(report: Report, story: Story) -> DigestLine:
     lead = report.say.incident_lead(story.incidents[0], report.brief)
     still_open = next((incident.id for incident in story.incidents if incident.state == "open"), None)
-    return DigestLine("story", report.say.story_detail(story), ICONS[report.mood_of(story)], lead, still_open)
+    return DigestLine("story", report.say.story_detail(story), ICONS[story.mood], lead, still_open)
 
 
 def _metrics(report: Report, stories: list[Story]) -> list[DigestLine]:
@@ -74,16 +89,25 @@ def _metrics(report: Report, stories: list[Story]) -> list[DigestLine]:
     brief, say = report.brief, report.say
     if "metrics" not in brief.sections:
         return []
-    told = {(i.metric, i.segment, i.headline.value) for story in stories for i in story.incidents[:_NAMED_INCIDENTS]}
+    told = {
+        (i.metric, i.segment, i.headline.value)
+        for story in stories
+        for i in story.incidents[:_NAMED_INCIDENTS]
+        if i.trigger != "gap"
+    }
     readings = [r for r in report.worst_first if (r.metric, brief.segment, r.actual) not in told]
     entries = [DigestLine("metric", say.reading(r, brief.period)) for r in readings if r.status == "alert"]
-    for line in _lines([reading for reading in readings if reading.status == "unusual"]):
+    entries += [
+        DigestLine("metric", say.gap_reading(r, brief.period), ICONS["failure"]) for r in readings if r.status == "gap"
+    ]
+    for line in _lines([reading for reading in readings if reading.standing == "unusual"]):
         text = say.several_unusual(line) if len(line) > 1 else say.unusual(line[0], brief.period)
         entries.append(DigestLine("metric", text, ICONS["unusual"]))
-    for standing in ("expected", "late", "unjudged", "too_young", "no_cohort", "closed", "empty"):
+    for standing in _QUIET_STANDINGS:
         for line in _lines([reading for reading in readings if reading.standing == standing]):
             mentions = [say.mention(reading, brief.period, place) for place, reading in enumerate(line)]
-            entries.append(DigestLine("quiet", say.mentions(mentions, standing)))
+            text = say.other_mentions(mentions, standing) or say.mentions(mentions, standing)
+            entries.append(DigestLine("quiet", text))
     return entries
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, get_args
 
 from daybreak.brief.figures import EventEffect, MetricOutlook, Point, Reading
 from daybreak.brief.model import Brief, Story
+from daybreak.brief.verdict import CalmReason
 from daybreak.config.style import StyleSettings
 from daybreak.core.observed import Lateness
 from daybreak.growth.findings import TargetStatus
@@ -14,7 +15,7 @@ from daybreak.render.charts.plot import Plot
 from daybreak.render.charts.series import Sparkline, TargetLine, points_table, series_chart
 from daybreak.render.templating import Words
 
-_WORST_FIRST = ("alert", "late", "unusual", "expected", "unjudged")
+_WORST_FIRST = ("alert", "late", "gap", "unusual", "expected", "unjudged")
 
 
 class Report:
@@ -78,14 +79,18 @@ class Report:
 
     @property
     def mood(self) -> str:
-        return "bad" if self.urgent else "doubt" if self.brief.late or self.brief.failures else "calm"
+        reasons = self.brief.reasons
+        return (
+            "bad"
+            if self.urgent
+            else "calm"
+            if set(reasons) <= {"worth_knowing", "muted", *get_args(CalmReason)}
+            else "doubt"
+        )
 
     @staticmethod
     def mood_of(story: Story) -> str:
-        still_open = [incident for incident in story.incidents if incident.state == "open"]
-        if not still_open:
-            return "closed"
-        return "muted" if story.muted else "bad" if any(incident.harmful for incident in still_open) else "good"
+        return story.mood
 
     @cached_property
     def notices(self) -> list[tuple[str, str]]:
@@ -94,7 +99,7 @@ class Report:
         # Metrics that one delay holds back share a notice, even where they lag by different numbers of days.
         delays: dict[object, list[Lateness]] = {}
         for late in sorted(brief.late, key=lambda late: late.due, reverse=True):
-            delays.setdefault((late.reason, late.through and late.due - late.through), []).append(late)
+            delays.setdefault((late.reason, late.days), []).append(late)
         # Metrics that failed for the same reason share a notice too.
         failed: dict[str, list[str]] = {}
         for failure in brief.failures:

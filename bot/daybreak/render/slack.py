@@ -115,7 +115,7 @@ def slack_change(
         chart = picture(report.story_chart(story), style) if story and not webhook else None
         return SlackMessage(text=_notification(text), blocks=(*_blocks(alert, not webhook), footer), chart=chart)
 
-    icon = ICONS["closed" if kind == "recovered" else "correction"]
+    icon = ICONS[{"recovered": "closed", "expired": "unresolved"}.get(kind, "correction")]
     entries = [DigestLine("notice", say.change(change), icon) for change in changes[:_MOST_CHANGES]]
     if len(changes) > _MOST_CHANGES:
         entries.append(DigestLine("notice", say.left_out(len(changes) - _MOST_CHANGES, "full report")))

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
+from daybreak.alerting.confirm import confirmed
 from daybreak.alerting.ledger import evaluate_and_commit, preview
 from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
@@ -15,7 +17,6 @@ from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period
 from daybreak.core.secrets import redact
 from daybreak.core.segment import Segment
-from daybreak.dataset.completeness import late_metrics
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import read_snapshot
 from daybreak.delivery.routing import Routing, route
@@ -33,21 +34,24 @@ def build(project: Project, request: ReportRequest) -> ReportOutput:
     report = project.config.report(request.report)
     snapshot = _read(project, request, project.settings.metrics_of(report))
     metrics = project.settings.metrics_of(report, snapshot.retention_grain)
-    if request.may_wait and (
-        late := [name for name in late_metrics(snapshot) if name in project.settings.with_inputs(metrics)]
-    ):
+    dataset = project_dataset(project, snapshot)
+    if not (request.may_wait and dataset.late.keys() & metrics):
+        release_memory()
+        pause = project.settings.service.retry_seconds * request.may_wait
+        snapshot, evaluation = confirmed(project, snapshot, preview(project, dataset, metrics), pause)
+        dataset = evaluation.dataset
+    if request.may_wait and (late := [name for name in dataset.late if name in metrics]):
         return ReportOutput(late_metrics=tuple(late))
 
-    release_memory()
+    changes, cursor = None, None
     if request.live:
-        evaluation = evaluate_and_commit(project, snapshot, metrics)
+        evaluation = evaluate_and_commit(project, snapshot, metrics, evaluation)
         changes, cursor = new_changes(project, request, metrics, Segment.of(report.segment))
-    else:
-        evaluation, changes, cursor = preview(project, project_dataset(project, snapshot), metrics), None, None
     brief = compose(project, request.report, request.period, evaluation, changes=changes, sent_late=request.late)
 
     faults = {name: reason for name, reason in snapshot.faults.items() if name in metrics}
-    del snapshot, evaluation
+    faults |= {f.metric: f.reason for f in brief.failures if f.metric in dataset.metrics}  # such as a mistyped segment
+    del snapshot, dataset, evaluation
     release_memory()
     documents = _Documents(brief, project.settings.style)
     routing = _route(project, request, documents, faults) if request.send else Routing()
@@ -59,6 +63,8 @@ def build(project: Project, request: ReportRequest) -> ReportOutput:
         files=files,
         text=digest_text(brief, project.settings.style),
         problems=(*_once_each(faults), *documents.problems),
+        verdict=brief.verdict,
+        overdue=_overdue(brief) if request.live else (),
         routing=routing,
         cursor=cursor,
     )
@@ -71,6 +77,18 @@ def _read(project: Project, request: ReportRequest, metrics: tuple[str, ...]) ->
     if metrics and all(name in snapshot.faults for name in metrics):
         raise DaybreakError(f"No metric could be read. {snapshot.failures[metrics[0]]}")
     return snapshot
+
+
+def _overdue(brief: Brief) -> tuple[str, ...]:
+    """On a first late morning only readers are told. From the second on, the owner is too."""
+    names: dict[datetime | None, list[str]] = {}
+    for late in (late for late in brief.late if late.days):
+        lag = timedelta(days=brief.metrics[late.metric].lag_days)
+        names.setdefault(late.through and late.through + lag, []).append(late.metric)
+    return tuple(
+        f"{', '.join(metrics)}: " + (f"nothing complete since {day:%Y-%m-%d}." if day else "nothing complete yet.")
+        for day, metrics in names.items()
+    )
 
 
 def _once_each(faults: Mapping[str, str]) -> list[str]:

@@ -35,7 +35,11 @@ def compose(
     view = View(project, project.config.report(name), period, evaluation)
     settings, metrics = project.settings, metrics_of(project.settings)
     if changes is None:
-        changes = [c for c in evaluation.changes if period.start <= c.date < period.end]
+        changes = [
+            c
+            for c in evaluation.changes
+            if period.start <= c.date + timedelta(days=metrics[c.metric].lag_days) < period.end
+        ]
     changes = tuple(
         replace(change, incident=change.incident and view.limited(change.incident))
         for change in changes
@@ -52,7 +56,7 @@ def compose(
         known_through=_known_through(view),
         simulated=settings.simulated,
         sent_late=sent_late,
-        metrics={metric: metrics[metric] for metric in view.names},
+        metrics={name: view.scored[name].metric if name in view.scored else metrics[name] for name in view.names},
         readings=readings(view),
         failures=_failures(view),
         late=tuple(late for metric, late in view.dataset.late.items() if metric in view.names),

@@ -1,5 +1,6 @@
 """Each metric in the report's period, against what was expected and against earlier periods."""
 
+from collections.abc import Iterable
 from dataclasses import astuple
 from datetime import datetime, timedelta
 from typing import Any, get_args
@@ -9,16 +10,19 @@ import pandas as pd
 
 from daybreak.alerting.evaluate import ScoredMetric
 from daybreak.anomalies.assessment import Assessment, Observation
-from daybreak.brief.figures import Band, Point, Reading, Status
-from daybreak.core.closed import closed_on
-from daybreak.core.period import Grain, Period
-from daybreak.core.rollup import gaps
+from daybreak.anomalies.incident import Incident
+from daybreak.anomalies.scores import history_needed
+from daybreak.brief.figures import Assumption, Band, Point, Reading, Status
+from daybreak.core.period import Grain, Period, is_shorter
 from daybreak.core.segment import Segment
 from daybreak.dataset.series import MetricSeries
+from daybreak.dataset.states import DateState
 from daybreak.reporting.compare import band, gap
 from daybreak.reporting.view import View
 
 _CHART_LENGTH: dict[Grain, int] = {"hour": 72, "day": 35, "week": 13, "month": 13, "quarter": 9}
+_MINOR = 0.05
+"""Share of the expected value: in a metric that does not alert, a smaller miss is not worth a line."""
 
 
 def readings(view: View) -> tuple[Reading, ...]:
@@ -40,25 +44,54 @@ def _reading(view: View, name: str) -> Reading:
         return Reading(metric=name, status="late" if name in view.dataset.late else "unjudged", period=None)
 
     figures = _one_date(view, scored, period) if grain == scored.metric.grain else _several(view, name, series, period)
+    columns = slice(*series.panel.dates.searchsorted([period.start, period.end]))
+    lost = series.panel.dates[columns][series.gaps[0, columns]]
+    is_zero = bool(series.states.are(DateState.ZERO)[0, columns].all())
+    is_closed = bool(series.states.are(DateState.CLOSED)[0, columns].all())
+    if is_closed:
+        figures |= {"status": "unjudged", "actual": None, "band": None}
+    if len(lost) and figures["status"] != "alert":
+        figures["status"] = "gap"
     if period != due:
         figures["status"] = "late"
     actual, expected = figures["actual"], figures["band"]
-    back = timedelta(weeks=1)
-    previous = (
-        period.previous() if grain in ("week", "month") else Period(period.start - back, period.end - back, grain)
-    )
+    miss, back = gap(actual, expected and expected.expected), timedelta(weeks=1)
+    previous = period.previous() if is_shorter("day", grain) else Period(period.start - back, period.end - back, grain)
     last_year = period.year_before()
     part = series.panel.since(period.start).before(period.end)
     return Reading(
         metric=name,
         period=period,
         cohort_size=np.nansum(part.parts[1]) if scored.metric.retention else None,
-        closed=actual is None and bool(closed_on(series.panel, part.dates).all()),
-        against_expected=gap(actual, expected and expected.expected),
-        against_previous=gap(actual, series.actual(previous.start, previous.end)),
-        against_last_year=gap(actual, series.actual(last_year.start, last_year.end)),
+        closed=is_closed,
+        too_young=series.panel.before(period.end).series(view.segment).count() < history_needed(scored.metric.grain),
+        is_due=period.end + scored.metric.lag > view.period.start or grain == view.period.grain,
+        minor=figures["status"] == "unusual" and not scored.metric.alerts and abs((miss and miss.change) or 1) < _MINOR,
+        missing_days=lost.normalize().nunique() if grain != scored.metric.grain else 0,
+        against_expected=miss,
+        against_previous=gap(_whole(series, period), _whole(series, previous))
+        if actual is not None and not is_zero
+        else None,
+        against_last_year=gap(_whole(series, period), _whole(series, last_year)) if actual is not None else None,
         **figures,
     )
+
+
+def _whole(series: MetricSeries, period: Period) -> float | None:
+    """The period's value, unless it is a total that lacks some of its dates, which compares with nothing."""
+    has_gap = series.gaps[0, slice(*series.panel.dates.searchsorted([period.start, period.end]))].any()
+    return None if has_gap and series.metric.arithmetic.accumulates else series.actual(period.start, period.end)
+
+
+def assumption(incidents: Iterable[Incident], name: str, segment: Segment, ahead: pd.Series) -> Assumption | None:
+    """What a series' forecast takes for granted about its open incident, going by the first week ahead."""
+    for incident in incidents:
+        seen = incident.headline
+        if (incident.metric, incident.state) == (name, "open") and incident.segment == segment and seen.gap:
+            step = ahead[ahead.index.day_of_week == seen.date.weekday()] if incident.grain == "day" else ahead
+            coming = next(iter(step.dropna()), ahead.mean())
+            return "persistence" if (coming - (seen.expected or 0)) / seen.gap > 0.5 else "recovery"
+    return None
 
 
 def judged_points(scored: ScoredMetric, segment: Segment, end: datetime) -> tuple[Point, ...]:
@@ -77,7 +110,9 @@ def _one_date(view: View, scored: ScoredMetric, period: Period) -> dict[str, Any
         "status": "expected" if assessment.status == "normal" else assessment.status,
         "actual": assessment.reading.value,
         "band": band_of(assessment.reading),
-        "special": bool(scored.scores.replay.special[scored.scores.column_of[period.start]]),
+        # Where one metric alerts, the holiday is no excuse for its siblings either.
+        "special": bool(scored.scores.replay.special[scored.scores.column_of[period.start]])
+        and not any(period.start in i.abnormal for i in view.evaluation.incidents if i.scope == view.segment),
         "provisional": assessment.provisional,
         "history": judged_points(scored, view.segment, period.end),
     }
@@ -101,7 +136,7 @@ def _several(view: View, name: str, series: MetricSeries, period: Period) -> dic
     mark = status if status == "alert" or status == "unusual" else None
     history, earlier = [Point(at=period.start, value=actual, band=expected, mark=mark)], period.previous()
     while len(history) < _CHART_LENGTH[period.grain] and earlier.start >= series.panel.dates[0]:
-        history.insert(0, Point(at=earlier.start, value=series.actual(earlier.start, earlier.end)))
+        history.insert(0, Point(at=earlier.start, value=_whole(series, earlier)))
         earlier = earlier.previous()
     return {
         "status": status,
@@ -110,9 +145,6 @@ def _several(view: View, name: str, series: MetricSeries, period: Period) -> dic
         "band": expected,
         "provisional": any(assessment.provisional for assessment in assessments),
         "unusual_days": len({v.reading.date.date() for v in assessments if v.status in ("unusual", "alert")}),
-        "missing_days": len(gaps(series.panel, period.start, period.end))
-        if series.metric.arithmetic.accumulates
-        else 0,
         "history": tuple(history),
     }
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from daybreak.brief.verdict import Verdict
 from daybreak.core.period import Period
 from daybreak.delivery.routing import Routing
 from daybreak.state.announcements import Cursor
@@ -41,5 +42,8 @@ class ReportOutput:
     files: tuple[Path, ...] = ()
     text: str = ""
     problems: tuple[str, ...] = ()
+    verdict: Verdict | None = None
+    overdue: tuple[str, ...] = ()
+    """For the owner, the data that has been late for over a day."""
     routing: Routing = field(default_factory=Routing)
     cursor: Cursor | None = None

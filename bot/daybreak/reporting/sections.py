@@ -10,7 +10,6 @@ from daybreak.anomalies.explain import movers
 from daybreak.brief.figures import MetricOutlook, Mover
 from daybreak.brief.model import Accounts
 from daybreak.core.arrays import known
-from daybreak.core.closed import blank_when_closed
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
 from daybreak.dataset.targets import judge_targets
@@ -18,6 +17,7 @@ from daybreak.forecast.models import DEFAULT
 from daybreak.growth.attribution import outlook_change, weak_cohort
 from daybreak.growth.views import dau_by_cohort, period_curves, period_heat_map, retention_curves, retention_heat_map
 from daybreak.reporting.compare import gap, points
+from daybreak.reporting.readings import assumption
 from daybreak.reporting.record import WINDOW, accuracy
 from daybreak.reporting.view import LONG_HORIZON, SHORT_HORIZON, View
 from daybreak.state.forecasts import next_step_forecasts
@@ -61,15 +61,15 @@ def _outlook(view: View, name: str) -> MetricOutlook | None:
     if forecast.models == (DEFAULT,) and len(actuals) > _WEEK:
         a_week_ago = series.before(latest.index[0]).forecast(_WEEK + horizon, DEFAULT).table(view.segment)
         moved = gap(level, _daily_mean(a_week_ago["forecast"].tail(_WEEK), like=latest))
+    assumes = assumption(view.evaluation.incidents, name, view.segment, ahead["forecast"])
     return MetricOutlook(
         metric=name,
         model=forecast.models[0],
-        points=points(
-            actuals.tail(max(horizon, 4 * _WEEK)), blank_when_closed(forecast, series.panel).table(view.segment)
-        ),
+        points=points(actuals.tail(max(horizon, 4 * _WEEK)), ahead),
         last_day=ahead.index[-1].date(),
         ahead=level,
-        against_now=gap(level, current),
+        against_now=None if assumes else gap(level, current),
+        assumes=assumes,
         against_last_forecast=moved,
     )
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 from daybreak.anomalies.incident import Change, Incident
 from daybreak.brief.figures import Point
 from daybreak.brief.model import Story
+from daybreak.core.period import Period
 from daybreak.growth.attribution import split_residual
 from daybreak.growth.findings import ResidualSplit
 from daybreak.reporting.readings import band_of, judged_points
@@ -41,12 +42,29 @@ def _story(view: View, incidents: tuple[Incident, ...]) -> Story:
         for r in lead.readings
     )
     muted = all(map(view.evaluation.is_muted, incidents))
-    return Story(incidents=incidents, points=before + during, muted=muted, split=_split(view, lead))
+    return Story(
+        incidents=incidents,
+        points=before + during,
+        muted=muted,
+        is_news=any(_is_news(view, i) for i in incidents),
+        split=_split(view, lead),
+    )
+
+
+def _is_news(view: View, incident: Incident) -> bool:
+    latest = Period.containing(max(incident.last_abnormal, incident.opened), incident.grain, incident.start.weekday())
+    return bool(latest.end + view.scored[incident.metric].metric.lag > view.period.start)
 
 
 def _split(view: View, incident: Incident) -> ResidualSplit | None:
     expected = incident.headline.expected
-    if incident.metric != "dau" or incident.segment != view.segment or expected is None or not view.cohorts:
+    if (
+        incident.metric != "dau"
+        or incident.segment != view.segment
+        or incident.headline.gap is None
+        or expected is None
+        or not view.cohorts
+    ):
         return None
     return split_residual(view.cohorts, incident.headline.date.date(), expected)
 
@@ -54,4 +72,4 @@ def _split(view: View, incident: Incident) -> ResidualSplit | None:
 def _urgency(story: Story) -> tuple[bool, bool, bool, float]:
     is_open = any(incident.state == "open" for incident in story.incidents)
     is_harmful = any(incident.harmful for incident in story.incidents)
-    return not is_open, story.muted, not is_harmful, -abs(story.incidents[0].headline.change or 0)
+    return not is_open, story.muted or not story.is_news, not is_harmful, -abs(story.incidents[0].headline.change or 0)

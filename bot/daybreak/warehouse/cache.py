@@ -27,6 +27,8 @@ class CacheHeader(BaseModel, frozen=True):
     ready: bool
     failure: str = ""
     """Why the latest read failed. The rest is then from the last read that did not, if there was one."""
+    newest: tuple[datetime, float] | None = None
+    """The first metric's newest date and its total, which the next read compares with its own."""
     facts: dict[str, Any] = {}
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 
 import numpy as np
@@ -10,10 +10,11 @@ import pandas as pd
 
 from daybreak.config.sources import Limits
 from daybreak.core.arrays import Flags, Floats
-from daybreak.core.closed import loaded_until
 from daybreak.core.errors import InputError
 from daybreak.core.metric import Metric
+from daybreak.core.observed import Arrivals
 from daybreak.core.panel import FREQUENCIES
+from daybreak.core.period import Period
 from daybreak.core.segment import OTHER, TOTAL
 from daybreak.warehouse import grid
 
@@ -31,6 +32,8 @@ class Cells:
     """(leaves, dates) cells with no row."""
     empty_is_zero: Flags
     """(dates,) true in a log of single events, except for an hour that the clocks skipped."""
+    arrivals: Arrivals | None
+    """For a log of single events that is added up by the day."""
 
     @classmethod
     def of(
@@ -40,15 +43,16 @@ class Cells:
         limits: Limits,
         end: datetime | None = None,
         *,
-        country: str | None = None,
         add_duplicates: bool = False,
         fold: bool = False,
     ) -> Self:
         texts = {name: grid.as_text(rows[name]) for name in metric.dimensions}
         rows = rows.assign(date=pd.to_datetime(rows["date"], cache=False), **texts)
         zone = rows["date"].dt.tz
+        times = rows["date"].dt.tz_localize(None)
         rows, is_log = _whole_dates(rows, metric, add_duplicates=add_duplicates)
-        dates = _dates(rows, metric, end, country)
+        dates = _dates(rows, metric, end)
+        arrivals = _arrivals(times, dates) if is_log and metric.grain == "day" else None
         rows = rows[rows["date"].between(dates[0], dates[-1])]
         if fold:
             rows = _folded(rows, metric.dimensions, limits.max_values)
@@ -61,7 +65,13 @@ class Cells:
         absent = np.ones(shape, bool)
         absent[leaf_of_row, date_of_row] = False
         skipped = dates.tz_localize(zone, ambiguous=True, nonexistent="NaT").isna() & (metric.grain == "hour")
-        return cls(dates, leaves, measures, absent, is_log & ~skipped)
+        return cls(dates, leaves, measures, absent, is_log & ~skipped, arrivals)
+
+
+def _arrivals(times: pd.Series, dates: pd.DatetimeIndex) -> Arrivals:
+    hourly = times.dt.floor("h").value_counts().sort_index()
+    daily = hourly.groupby(hourly.index.normalize()).sum().reindex(dates, fill_value=0)
+    return Arrivals(hourly, times.max().to_pydatetime(), daily)
 
 
 def _measures(rows: pd.DataFrame) -> list[str]:
@@ -104,15 +114,14 @@ def _whole_dates(rows: pd.DataFrame, metric: Metric, *, add_duplicates: bool) ->
     return rows[starts < latest.index[-1]] if latest.iloc[-1] < usual.iloc[0] else rows, False
 
 
-def _dates(rows: pd.DataFrame, metric: Metric, end: datetime | None, country: str | None) -> pd.DatetimeIndex:
+def _dates(rows: pd.DataFrame, metric: Metric, end: datetime | None) -> pd.DatetimeIndex:
     loaded = pd.DatetimeIndex(rows["date"][rows["value"].notna()].unique()).sort_values()
     if loaded.empty:
         raise InputError(f"{metric.name} has no values: every one is empty.")
     last = loaded[-1]
     if end is not None:
-        step = _STEPS[metric.grain]
-        complete = pd.Timestamp(end).floor(step) - pd.Timedelta(days=metric.lag_days)
-        last = loaded_until(loaded, step, complete, country) - step
+        complete = Period.last_complete(end - timedelta(days=metric.lag_days), metric.grain, loaded[0].weekday())
+        last = min(last, pd.Timestamp(complete.start))
     if last < loaded[0]:
         raise InputError(
             f"{metric.name} has no complete value before {end:%Y-%m-%d}. Its first is {loaded[0]:%Y-%m-%d}."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from daybreak.config.sources import Limits
-from daybreak.core.arrays import Flags, Floats
+from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.errors import InputError
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Observed
@@ -17,6 +17,8 @@ from daybreak.warehouse import grid
 from daybreak.warehouse.cells import Cells
 
 _DEFAULT_LIMITS = Limits()
+_NEGLIGIBLE = 0.01
+"""Share of a total: null leaves that usually add up to no more than this leave it known."""
 
 
 def observe(
@@ -25,7 +27,6 @@ def observe(
     *,
     limits: Limits = _DEFAULT_LIMITS,
     end: datetime | None = None,
-    country: str | None = None,
     add_duplicates: bool = False,
 ) -> Observed:
     """One metric's total, watched segments and leaves, up to its newest date that is complete by `end`.
@@ -34,20 +35,23 @@ def observe(
     """
     if metric.arithmetic.is_recounted and metric.dimensions:
         raise InputError(f"{metric.name} is a distinct count, so its segments cannot be added up to a total.")
-    cells = Cells.of(rows, metric, limits, end, country=country, add_duplicates=add_duplicates, fold=True)
+    cells = Cells.of(rows, metric, limits, end, add_duplicates=add_duplicates, fold=True)
     shown, added = _levels(cells) if metric.arithmetic.is_stock else _sums(cells)
 
     def totals(groupings: Sequence[Sequence[str]]) -> Panel:
         groups = [grid.group(cells.leaves, grouping) for grouping in groupings]
         segments = tuple(segment for _, combinations in groups for segment in grid.segments_of(combinations))
         grid.check_size(metric.name, len(segments), len(cells.dates), limits)
-        sums = [np.vstack([part[:0], *(grid.add_rows(part, numbers) for numbers, _ in groups)]) for part in added]
+        by_group = [_add_up(added, numbers) for numbers, _ in groups]
+        sums = [np.vstack([part[:0], *(group[place] for group in by_group)]) for place, part in enumerate(added)]
         if metric.arithmetic.is_stock:
             sums = [np.where(sums[1] > 0, sums[0], np.nan)]
         return _panel(cells.dates, sums, segments, metric)
 
     leaves = _panel(cells.dates, shown, grid.segments_of(cells.leaves), metric)
-    return Observed(metric, totals([()]), totals(grid.watched_groupings(metric.dimensions)), leaves)
+    return Observed(
+        metric, totals([()]), totals(grid.watched_groupings(metric.dimensions)), leaves, arrivals=cells.arrivals
+    )
 
 
 def independent(rows: pd.DataFrame, metric: Metric, *, limits: Limits = _DEFAULT_LIMITS) -> Panel:
@@ -57,6 +61,18 @@ def independent(rows: pd.DataFrame, metric: Metric, *, limits: Limits = _DEFAULT
     for values in cells.measures:
         values[missing] = np.nan
     return _panel(cells.dates, cells.measures, grid.segments_of(cells.leaves), metric)
+
+
+def _add_up(measures: Sequence[Floats], groups: Integers) -> list[Floats]:
+    """Each measure's sum for each group of leaves. A null makes it unknown, unless that leaf is negligible."""
+    is_null = np.isnan(sum(measures))
+    if not is_null[:, ~is_null.all(axis=0)].any():
+        return [grid.add_rows(measure, groups) for measure in measures]
+    known = [np.where(is_null, 0.0, measure) for measure in measures]
+    usual = np.abs(known[0]).sum(axis=1, keepdims=True) / np.maximum((~is_null).sum(axis=1, keepdims=True), 1)
+    missing, whole, present = (grid.add_rows(each, groups) for each in (usual * is_null, usual, ~is_null * 1.0))
+    is_unknown = (missing > _NEGLIGIBLE * whole) | (present == 0)
+    return [np.where(is_unknown, np.nan, grid.add_rows(measure, groups)) for measure in known]
 
 
 def _sums(cells: Cells) -> tuple[list[Floats], list[Floats]]:

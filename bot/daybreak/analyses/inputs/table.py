@@ -34,7 +34,7 @@ _SERIES_PER_PANEL = 1000
 class TableInput(Input):
     def __init__(self, data: Data, reading: ReadOptions) -> None:
         self.settings, self._as_of = file_settings(reading), reading.get("as_of")
-        self._end = end_of(self._as_of)
+        self._end, self._is_declared = end_of(self._as_of), bool(reading.get("kind"))
         self._calendar = with_events(self.settings.calendar, reading.get("events"), spelling_of(reading))
         kind = reading.get("kind") or ("ratio" if reading.get("per") else "sum")
         if (kind == "ratio") != bool(reading.get("per")):
@@ -74,7 +74,9 @@ class TableInput(Input):
         """A file is never late: it ends where its rows do."""
         observed = rolled_up(observed, self.metric.grain, self.settings)
         snapshot = Snapshot(observed.total.end, now(), {self.metric.name: observed})
-        return Dataset.of(snapshot, self._calendar, self.settings.timezone, is_whole=True)
+        return Dataset.of(
+            snapshot, self._calendar, self.settings.timezone, is_whole=True, is_declared=self._is_declared
+        )
 
     def _until_end(self, parts: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         found = False

@@ -7,10 +7,11 @@ from typing import cast, get_args
 
 import pandas as pd
 
+from daybreak.alerting.feedback import list_incidents
 from daybreak.alerting.ledger import preview
 from daybreak.analyses.explain import why as explain
+from daybreak.analyses.retention import pooled_cohorts
 from daybreak.config.report import ReportSettings
-from daybreak.core.closed import blank_when_closed
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.explanation import Against
 from daybreak.core.forecast import Forecast
@@ -31,9 +32,16 @@ from daybreak.render.messages import SlackMessage
 from daybreak.render.numbers import Formatter
 from daybreak.render.slack import context, escape, slack_digest, slack_text
 from daybreak.reporting.compose import compose
+from daybreak.reporting.readings import assumption
 from daybreak.service.slack.question import Question
 
-_STEPS = {"hour": timedelta(hours=1), "day": timedelta(days=1)}
+_STEPS = {
+    "hour": timedelta(hours=1),
+    "day": timedelta(days=1),
+    "week": timedelta(weeks=1),
+    "month": timedelta(days=30),
+    "quarter": timedelta(days=90),
+}
 _CHANGE = re.compile(r"([+-]?\d[\d,]{0,12}(?:\.\d+)?)(%?)")
 
 
@@ -86,14 +94,15 @@ def forecast(q: Question) -> SlackMessage:
     ahead = series.forecast(horizon)
     if ahead.failed:
         raise InputError(f"{name}: {MODEL_FAILURE}")
-    if _table(ahead)["forecast"].isna().all():
+    if _table(ahead)["forecast"].isna().all() and not series.states.on_cycle.any():
         raise TooLittleHistory(f"{name} has too little history for a forecast.")
-    table, actuals = _table(blank_when_closed(ahead, series.panel)), series.panel.series(segment).dropna()
+    table, actuals = _table(ahead), series.panel.series(segment).dropna()
     if (last := table.last_valid_index()) is None:
         raise InputError(f"{name} never has a value on those weekdays. Ask for more days.")
     latest = (actuals.index[-1], actuals.iloc[-1])
     text = q.say.forecast_answer(name, segment, last, table.loc[last].to_dict(), latest)
-    return q.reply(text, chart=_chart(q, observed, segment, table), about=observed)
+    assumes = assumption(list_incidents(q.project), name, segment, table["forecast"])
+    return q.reply(text, q.say.assumption(assumes), chart=_chart(q, observed, segment, table), about=observed)
 
 
 def why(q: Question) -> SlackMessage:
@@ -133,10 +142,7 @@ def retention(q: Question) -> SlackMessage:
     q.arguments.finish()
     lines = []
     for name in filter(lambda name: q.access.sees(name, segment), names):
-        rates = narrow(q.dataset.metrics[name], segment).total.series().dropna()
-        week_before = rates.get(rates.index[-1] - timedelta(weeks=1)) if len(rates) else None
-        latest = (rates.index[-1], rates.iloc[-1]) if len(rates) else None
-        lines.append(q.say.retention_answer(name, segment, latest, week_before))
+        lines.append(q.say.pooled_retention(name, segment, *pooled_cohorts(q.dataset.series(name, segment).panel)))
     # The map shows every age and the cohorts' sizes.
     shows_map = all(q.access.sees(name, segment) for name in (*usual, *names, "new_users"))
     grid = None
@@ -188,7 +194,7 @@ def targets(q: Question) -> SlackMessage:
 
 def _horizon(q: Question, observed: Observed, default: int) -> int:
     step, limit = _STEPS[observed.total.grain], q.project.settings.limits.max_horizon
-    steps = q.arguments.duration(default * step) // step
+    steps = q.arguments.duration(default * min(step, timedelta(days=3))) // step
     if not 1 <= steps <= limit:
         raise InputError(f"Ask for 1 to {limit:,} {observed.total.grain}s ahead (limits.max_horizon).")
     return steps

@@ -40,7 +40,7 @@ def read_activity(
         end, local, settings.calendar.week_start, tuple(segments), every_segment, measures=Measures.of(settings)
     )
     with open_log(source, settings, frame) as log:
-        panels = Panels(count_log(log, request), request, settings, to_the_end=as_of is not None)
+        panels = Panels(count_log(log, request), request, settings, to_the_end=as_of is not None, reach=0)
     snapshot = activity_snapshot(panels, settings, midnight(end), now)
     return replace(snapshot, end=panels.dates[-1].to_pydatetime() + timedelta(days=1))
 

@@ -1,5 +1,6 @@
 """A log's counts as metrics, cohorts and growth accounting."""
 
+from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
 
@@ -8,7 +9,6 @@ import pandas as pd
 
 from daybreak.config.settings import Settings
 from daybreak.core.arrays import Floats, Integers
-from daybreak.core.closed import loaded_until
 from daybreak.core.cohorts import AGES, CURVE_AGES, Cohorts, PeriodCohorts
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.metric import Metric
@@ -30,16 +30,17 @@ _HOURLY_WEEKS = 8
 class Panels:
     """Every array has a row for each segment that had users in `days`, in the order of `segments`."""
 
-    def __init__(self, counts: Counts, request: CountRequest, settings: Settings, *, to_the_end: bool = False) -> None:
-        """Days run to the latest event, or with `to_the_end` through empty days to the request's end."""
+    def __init__(
+        self, counts: Counts, request: CountRequest, settings: Settings, *, to_the_end: bool = False, reach: int = 366
+    ) -> None:
+        """Days run to the request's end, but unless `to_the_end` no more than `reach` days past the latest event."""
         self._counts, self._request, self._tables = counts, request, counts.tables
         self._step_metrics = {name: funnel.step_metrics(name) for name, funnel in settings.funnels.items()}
         active = counts.active_days
-        loaded = pd.DatetimeIndex(EPOCH + pd.to_timedelta(active, unit="D"))
-        end = pd.Timestamp(EPOCH + timedelta(days=counts.end))
-        until = loaded_until(loaded, pd.Timedelta(days=1), end, settings.calendar.country)
         oldest = active[active < counts.end][-1] + 1 - settings.warehouse.history_days
-        self.days = range(active[active >= oldest][0], counts.end if to_the_end else day_number(until))
+        self.days = range(
+            active[active >= oldest][0], counts.end if to_the_end else min(counts.end, active[-1] + 1 + reach)
+        )
         self.dates = days_of(self.days)
         present = [self._tables["rolling"], *([self._sizes] if request.has_cohorts else [])]
         present += [
@@ -125,6 +126,7 @@ class Panels:
         return Arrivals(
             hourly.set_axis(EPOCH + pd.to_timedelta(slots, unit="h").as_unit("us")).rename(None),
             EPOCH + timedelta(seconds=int(hours["latest"].max())),
+            pd.Series(self._by_period("day", "active")[self.segments.index(TOTAL)], self.dates),
         )
 
     @cached_property
@@ -263,5 +265,6 @@ class Panels:
     def _observed(self, metric: Metric, panel: Panel, periods: dict[Grain, Panel] | None = None) -> Observed:
         watched = sorted((s for s in self.segments if 1 <= len(s) <= 2), key=lambda s: (len(s), s.dimensions))
         leaves = [segment for segment in self.segments if len(segment) == len(metric.dimensions)]
-        total, arrivals = panel.select([TOTAL]), self._arrivals if self._request.has_cohorts else None
+        is_decided_later = bool(metric.retention or metric.steps or metric.funnel)
+        total, arrivals = panel.select([TOTAL]), replace(self._arrivals, days_later=metric.lag_days * is_decided_later)
         return Observed(metric, total, panel.select(watched), panel.select(leaves), periods or {}, arrivals)

@@ -1,13 +1,15 @@
 """A metric whose query or file gives its values."""
 
-import math
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
+import numpy as np
 import pandas as pd
 
 from daybreak.config.settings import Settings
 from daybreak.core.observed import Snapshot
-from daybreak.core.period import local_time, midnight
+from daybreak.core.period import Grain, Period, is_shorter, local_time, midnight
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import EARLIEST, run_query, spelling_of, zones_of
 from daybreak.warehouse.files import read_table
@@ -36,9 +38,21 @@ class RowsReader(Reader):
         if newest := _newest_day(rows, header.end):
             oldest = newest - timedelta(days=settings.warehouse.history_days - 1)
             rows = rows[_as_written(rows).between(oldest, local_time(header.read_at, settings.timezone))]
-        metric = own_metric(self.name, settings)
-        observed = observe(rows, metric, limits=settings.limits, end=header.end, country=settings.calendar.country)
+        metric = replace(own_metric(self.name, settings), grain=self._grain(rows))
+        if is_shorter("day", metric.grain):
+            rows = rows.assign(date=_period_starts(_as_written(rows), metric.grain, settings.calendar.week_start))
+        observed = observe(rows, metric, limits=settings.limits, end=header.end)
         return Snapshot(header.end, header.read_at, {self.name: observed})
+
+    def _grain(self, rows: pd.DataFrame) -> Grain:
+        """As configured or, where the config does not say, the longer grain by which the rows' dates are spaced."""
+        days = pd.DatetimeIndex(_as_written(rows).unique()).sort_values()
+        if "grain" in self.source.model_fields_set or len(days) < 3:
+            return self.source.grain
+        gaps = np.diff(days.to_numpy()) / np.timedelta64(1, "D")
+        if gaps.min() >= 28 and (days.day.nunique() == 1 or days.is_month_end.all()):
+            return "month" if gaps.min() < 89 else "quarter"
+        return "week" if np.median(gaps) == 7 and not (gaps % 7).any() else "day"
 
     def _rows(self, order: ReadOrder, start: date) -> pd.DataFrame:
         source = self.source
@@ -60,14 +74,15 @@ class RowsReader(Reader):
         """The stored rows from before the restatement window and fresh ones since, or None if that will not do."""
         kept = previous.tables["rows"]
         newest = _newest_day(kept, min(order.end, previous.header.end))
-        if not newest or not can_resume(query_of(self.source) or ""):
+        if not newest or is_shorter("day", self._grain(kept)) or not can_resume(query_of(self.source) or ""):
             return None
         start = newest - timedelta(days=self.source.lag_days + self.settings.warehouse.restatement_days - 1)
         fresh = self._rows(order, start.date() - MARGIN)
         # Both hold the day before the window. If they disagree on it, the past was restated, or the query's answer
         # depends on where it starts, as a count of first orders does.
-        before, now = (_total(rows, start - timedelta(days=1), start) for rows in (kept, fresh))
-        if fresh["date"].dtype != kept["date"].dtype or not math.isclose(before, now, rel_tol=_TOLERANCE):
+        before, now = (_totals(rows, start - timedelta(days=1), self.source.by) for rows in (kept, fresh))
+        moved = before.sub(now, fill_value=0).abs().sum()
+        if fresh["date"].dtype != kept["date"].dtype or (moved > _TOLERANCE * before.abs().sum()).any():
             return None
         return pd.concat([kept[_as_written(kept) < start], fresh[_as_written(fresh) >= start]], ignore_index=True)
 
@@ -88,5 +103,14 @@ def _newest_day(rows: pd.DataFrame, end: datetime) -> datetime | None:
     return None if pd.isna(newest) else midnight(newest.date())
 
 
-def _total(rows: pd.DataFrame, start: datetime, end: datetime) -> float:
-    return float(rows["value"][_as_written(rows).between(start, end, inclusive="left")].sum())
+def _totals(rows: pd.DataFrame, day: datetime, by: Sequence[str]) -> pd.DataFrame:
+    """A day's values, and a ratio's denominators, by segment."""
+    rows = rows[_as_written(rows).between(day, day + timedelta(days=1), inclusive="left")]
+    segments = [rows[name].astype(str).fillna("") for name in by] or np.zeros(len(rows))
+    return rows[rows.columns.intersection(["value", "per"])].groupby(segments).sum()
+
+
+def _period_starts(dates: pd.Series, grain: Grain, week_start: int) -> pd.Series:
+    """A week's row is dated by its first day. It goes to the project's week that shares most of its days."""
+    middles = dates + timedelta(days=3 * (grain == "week"))
+    return middles.map({each: Period.containing(each, grain, week_start).start for each in middles.unique()})
