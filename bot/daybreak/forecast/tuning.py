@@ -30,6 +30,7 @@ GRAINS: dict[Grain, GrainTuning] = {
 MIN_HISTORY: dict[Grain, int] = {"hour": 24, "day": 7, "week": 4, "month": 4, "quarter": 4}  # values for any forecast
 MAD_CLIP = 3.5  # MADs: the most that one residual counts for when a MAD is updated
 MAD_START = 4  # residuals: a MAD clips nothing, and finds no outlier, until it has seen this many
+ABSURD_SPANS, ABSURD_RATIO = 3, 20.0  # times MIN_HISTORY, ratio: so early, a value this far above all others is ignored
 Z_CLIP = 3.0  # MADs or standard deviations: the cap on a standardised value in a running mean or a correlation
 
 # Transform and closures (profile.py)

@@ -78,6 +78,24 @@ def insert_sorted(ordered: Floats, size: int, value: float) -> int:
 
 
 @kernel
+def without_absurd_start(values: Floats, fewest: int) -> Floats:
+    """Removes an absurd value among the first ones, which the stages take in before they can tell an outlier.
+
+    Each is compared with those before it, or with the rest of the `fewest` that the first forecast needs.
+    """
+    out, first = values.copy(), np.flatnonzero(~np.isnan(values))[: tuning.ABSURD_SPANS * fewest]
+    for i in range(len(first) if len(first) >= fewest else 0):
+        low, high, value = np.inf, 0.0, values[first[i]]
+        for j in range(max(i, fewest)):
+            if j != i:
+                low, high = min(low, values[first[j]]), max(high, values[first[j]])
+        if low > 0 and (value > tuning.ABSURD_RATIO * high or value < -low / 2):
+            # Blanking one that the first forecast needs would delay that forecast.
+            out[first[i]] = np.nan if i >= fewest else np.sort(values[first[:fewest]])[fewest // 2]
+    return out
+
+
+@kernel
 def running_median(values: Floats, window: int) -> Floats:
     """The median of the `window` values centred on each date. It is final `window // 2` dates later."""
     out, ordered, size, half = np.full(len(values), np.nan), np.empty(window + 1), 0, window // 2

@@ -21,7 +21,7 @@ from daybreak.forecast.engine.profile import (
     profile_series,
     transform,
 )
-from daybreak.forecast.engine.robust import RESOLUTION
+from daybreak.forecast.engine.robust import RESOLUTION, without_absurd_start
 from daybreak.forecast.engine.seasons import after_first, seasonal_effects
 from daybreak.forecast.engine.timeline import ForecastGrid, Timeline
 
@@ -52,7 +52,8 @@ def series_input(panel: Panel, row: int, mask: Flags) -> SeriesInput:
     """One row of a panel, in which an infinite value counts as missing. `mask` is (dates,)."""
     actuals = np.where(np.isinf(panel.values[row]), np.nan, panel.values[row].astype(float))
     denominators = np.empty(0) if panel.denominators is None else np.array(panel.denominators[row], float)
-    return SeriesInput(actuals, np.where(mask, np.nan, actuals), denominators)
+    values = without_absurd_start(np.where(mask, np.nan, actuals), tuning.MIN_HISTORY[panel.grain])
+    return SeriesInput(actuals, values, denominators)
 
 
 def run_series(series: SeriesInput, timeline: Timeline, wanted: Integers) -> SeriesOutput:
