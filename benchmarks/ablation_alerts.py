@@ -17,7 +17,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from daybreak.anomalies import lifecycle, tuning
+from daybreak.anomalies import lifecycle, suppression, tuning
 from daybreak.anomalies.monitor import Monitor
 from daybreak.anomalies.scores import LEADS, Scores
 from daybreak.core.calendar import Calendar
@@ -35,7 +35,7 @@ WARM_UP = {"day": 150, "hour": 1008}
 SPACING = {"day": 35, "hour": 120}
 # The settings in `tuning` that turn each rule off.
 TURNED_OFF = {
-    "Drift tests": {"TESTS": ((1, 1),)},
+    "Drift tests": {"TESTS": dict.fromkeys(tuning.TESTS, ((1, 1),))},
     "A drift must last": {"LASTING_SHARE": -np.inf},
     "Discounting outliers": {"OUTLIER_COUNTS_AS": tuning.OUTLIER},
     "Widening for short history": {"SMALL_SAMPLE": 0},
@@ -93,7 +93,7 @@ def cases_of(rows: pd.DataFrame, copies: int) -> list[Case]:
 def alerts_of(case: Case, sensitivity: float) -> np.ndarray:
     panel = case.replay.panel
     monitor = Monitor(Metric("value", grain=panel.grain), Scores(case.replay), [0], sensitivity)
-    incidents, _ = lifecycle.advance(monitor, [], range(len(panel.dates)))
+    incidents = lifecycle.advance(monitor, [], range(len(panel.dates))).incidents
     return panel.dates.isin([date for incident in incidents for date in incident.abnormal])
 
 
@@ -116,7 +116,7 @@ def without_each_rule() -> Iterator[tuple[str, AbstractContextManager]]:
     for name, settings in TURNED_OFF.items():
         yield name, patch.multiple(tuning, **settings)
     for reason in ("inside_band", "forecast_moved"):
-        yield reason, patch.dict(lifecycle.SUPPRESSION_RULES, {reason: lambda *_: False})
+        yield reason, patch.dict(suppression.SUPPRESSION_RULES, {reason: lambda *_: False})
 
 
 def main() -> None:

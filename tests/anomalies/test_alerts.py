@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks.false_alarms import count_false_alarms, poisson_bound
 from daybreak.analyses.detect import detect
-from daybreak.anomalies.lifecycle import advance, suppression_reason
+from daybreak.anomalies.lifecycle import advance
 from daybreak.anomalies.monitor import Monitor
 from daybreak.anomalies.scores import LEADS, Scores
 from daybreak.core.calendar import Calendar, Event
@@ -96,7 +96,6 @@ def test_the_bands_during_an_incident_are_the_engines_from_before_it(grain, date
 @pytest.mark.parametrize(
     ("reason", "change", "t", "min_change", "events"),
     [
-        (None, (120, 0.7), 120, 0, ()),
         ("below_min_change", (120, 0.7), 120, 0.5, ()),
         ("declared_event", (np.s_[122:125], 1.6), 122, 0, (Event("TV", day(120).date(), day(124).date()),)),
         ("known_incident", (np.s_[120:125], 0.5), 121, 0, ()),
@@ -108,8 +107,7 @@ def test_a_signal_that_opens_no_incident_has_a_named_reason(reason, change, t, m
     panel = Panel(pd.date_range(FIRST_DAY, periods=len(values)), values[None])
     scores = Scores(replay(panel, Calendar(events=events), leads=LEADS))
     monitor = Monitor(Metric("m", min_change=min_change), scores, [0], 0.2)
-    incidents, _ = advance(monitor, [], range(t))
-    assert suppression_reason(monitor, incidents, monitor.signals[t][-1]) == reason
+    assert advance(monitor, [], range(t + 1)).suppressed[0, t] == reason
 
 
 def test_a_missing_day_neither_alerts_nor_ends_an_outage():

@@ -83,7 +83,8 @@ def detect(
 
     - `alert`: the date opens an incident, or is still abnormal in one;
     - `unusual`: the value is outside its band;
-    - `incident`: the id of the incident that is open.
+    - `incident`: the id of the incident that is open;
+    - `reason`: why an unusual date did not alert, such as `below_limit` or `holiday`.
 
     `by` names independent series, each with its own `sensitivity` (false incidents a year on quiet data).
     With `total`, or for a configured metric, they are segments that share one budget with their total.
@@ -108,8 +109,10 @@ def detections(source: Input, rules: Rules, total: bool, plot: Path | str | None
             raise DaybreakError(f"{metric.name}, {min(failed, key=str)}: {MODEL_FAILURE}")
         rows = range(len(panel.segments))
         monitors = (Monitor(metric, scores, family, rate) for family in ([rows] if is_shared else zip(rows)))
-        incidents = [i for monitor in monitors for i in advance(monitor, [], range(len(panel.dates)))[0]]
-        detection = Detection(assessment_table(scores, incidents), panel, incidents)
+        replays = [advance(monitor, [], range(len(panel.dates))) for monitor in monitors]
+        incidents = [incident for each in replays for incident in each.incidents]
+        suppressed = {cell: reason for each in replays for cell, reason in each.suppressed.items()}
+        detection = Detection(assessment_table(scores, incidents, suppressed), panel, incidents)
         if plot and len(charts) < PLOTTED:  # Saved at once, so that a bad file name is refused before any output.
             from daybreak.render.charts.files import save_chart
 

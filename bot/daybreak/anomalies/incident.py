@@ -92,7 +92,8 @@ class Incident:
         """The last date to judge against the baseline. After several bad dates, new forecasts are off for a while."""
         if self.state == "corrected":
             return datetime.min
-        return self.latest.date + tuning.KEEP_BASELINE * (self.state == "recovered" and len(self.abnormal) > 1)
+        is_kept = self.state == "recovered" and len(self.abnormal) > 1
+        return self.latest.date + tuning.KEEP_BASELINE[self.grain] * is_kept
 
     def closed_as(self, state: State) -> Self:
         return replace(self, state=state, closed=self.latest.date)

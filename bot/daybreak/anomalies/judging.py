@@ -1,6 +1,6 @@
 """Assesses one date of a series, or every date of a panel."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import combinations
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from daybreak.anomalies.assessment import Assessment, Status
 from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.scores import Scores
+from daybreak.anomalies.suppression import Suppression
 from daybreak.core.panel import long_table
 from daybreak.core.segment import Segment
 
@@ -46,14 +47,17 @@ def _is_affected(scores: Scores, incident: Incident, row: int) -> bool:
     return bool(abs(scores.gap(own_row, origin, t)) >= abs(noise))
 
 
-def assessment_table(scores: Scores, incidents: Iterable[Incident]) -> pd.DataFrame:
+def assessment_table(
+    scores: Scores, incidents: Iterable[Incident], suppressed: Mapping[tuple[int, int], Suppression]
+) -> pd.DataFrame:
     """A row per series and date, from the series' first value on, indexed by the series' row in the panel."""
     panel, past = scores.panel, scores.replay.past
     forecasts = np.stack([past.expected, past.lo_95, past.hi_95])
     alert, names = np.zeros(panel.values.shape, bool), np.full(panel.values.shape, None)
+    reasons = np.array(["too_little_history", "below_limit"], object)[scores.can_alert.astype(int)]
     for incident in sorted(incidents, key=lambda incident: incident.opened):
         first, origin = scores.column_of[incident.opened], scores.column_of[incident.origin]
-        last = scores.column_of.get(incident.baseline_ends, len(scores.dates) - 1)
+        last = int(panel.dates.searchsorted(incident.baseline_ends, "right")) - 1
         for row in {panel.row_of[incident.segment], panel.row_of[incident.focus]}:
             alert[row, [scores.column_of[date] for date in incident.abnormal]] = True
             names[row, first : scores.column_of[incident.latest.date] + (incident.state != "recovered")] = incident.id
@@ -64,13 +68,17 @@ def assessment_table(scores: Scores, incidents: Iterable[Incident]) -> pd.DataFr
         )
         rows = {panel.row_of[segment] for segment in (incident.focus, *wider) if segment in panel.row_of}
         for row in (row for row in rows if _is_affected(scores, incident, row)):
+            reasons[row, first : scores.column_of[incident.latest.date] + 1] = "known_incident"
             for t in range(first, last + 1):
                 reading = scores.observation(row, origin, t)
                 forecasts[:, row, t] = np.array([reading.expected, reading.lo_95, reading.hi_95], float)
     expected, lo_95, hi_95 = forecasts
     unusual = (panel.values < lo_95) | (panel.values > hi_95)
+    for cell, reason in suppressed.items():
+        reasons[cell] = reason
+    reasons[alert | ~unusual] = None
     columns = {"expected": expected, "lo_95": lo_95, "hi_95": hi_95, "alert": alert, "unusual": unusual}
-    table = long_table(panel.segments, panel.dates, value=panel.values, **columns, incident=names)
+    table = long_table(panel.segments, panel.dates, value=panel.values, **columns, incident=names, reason=reasons)
     has_begun = np.logical_or.accumulate(~np.isnan(panel.values), axis=1)
     table.index //= len(panel.dates)
-    return table[has_begun.ravel()].astype({"incident": "str"})
+    return table[has_begun.ravel()].astype({"incident": "str", "reason": "str"})

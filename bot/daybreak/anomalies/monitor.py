@@ -1,7 +1,7 @@
 """Finds the dates on which a total or one of its segments passes its control limit."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,6 +52,11 @@ class Monitor:
     def segment(self, row: int) -> Segment:
         return self.scores.panel.segments[row]
 
+    @cached_property
+    def segment_counts(self) -> Counter[tuple[str, ...]]:
+        """How many of the series there are for each set of dimensions."""
+        return Counter(tuple(dict(self.segment(row))) for row in self.rows)
+
     def is_harmful(self, sign: int) -> bool:
         return self.metric.good == ("down" if sign > 0 else "up")
 
@@ -88,7 +93,7 @@ class Monitor:
             for index, t in np.argwhere(passed.any(axis=0)).tolist():
                 sizes = np.where(passed[:, index, t], sign * by_test[:, index, t], 0)
                 test = 0 if sizes[0] else int(sizes.argmax())
-                start = t + 1 - tuning.TESTS[test][1]
+                start = t + 1 - self.scores.tests[test][1]
                 found[t].append(Signal(self.rows[index], t, start, start, sign * float(sizes[test])))
         return dict(found)
 
@@ -105,7 +110,7 @@ def _limit_for(rate: float, grain: Grain) -> float:
     The tail is taken as exponential. That is heavier than the normal one, to allow for skew and for learnt deviations.
     """
     limit = tuning.TAIL_START + tuning.TAIL_SCALE * math.log(0.01 * _DATES_A_YEAR[grain] / rate)
-    return max(limit, tuning.LOWEST_LIMIT)
+    return max(limit, tuning.LOWEST_LIMIT[grain])
 
 
 def _gumbel_limit(highest: Floats, rate: float, grain: Grain) -> Floats:

@@ -16,6 +16,7 @@ from daybreak.forecast.engine import Replay
 from daybreak.forecast.engine.compiled import kernel
 
 DATES_A_WEEK: dict[Grain, int] = {"hour": 168, "day": 7}
+DATES_A_DAY: dict[Grain, int] = {"hour": 24, "day": 1}
 _SEASON: dict[Grain, int] = {"hour": 24, "day": 7}
 _TO_DEVIATION = 1.25  # a normal variable's standard deviation over its mean absolute value
 
@@ -32,11 +33,17 @@ class LogScale:
     def learn(cls, values: Floats, expected: Floats, grain: Grain) -> Self:
         memory = int(tuning.MEMORY[grain] * tuning.SCALE_MEMORY)
         error = _TO_DEVIATION * _robust_size(values - expected, memory, tuning.OUTLIER)
-        level = _mean_size(values, memory)
-        is_signed = _mean_size(np.minimum(values, 0), memory) > tuning.SIGNED_SHARE * level
+        zeros = _share(values == 0, ~np.isnan(values) & (expected != 0), memory)
+        level = np.nan_to_num(_robust_size(np.where(values == 0, np.nan, values), memory, tuning.OUTLIER))
+        level *= 1 - _share(values == 0, ~np.isnan(values), memory)
+        # One negative value among positive ones is a fault in the data.
+        is_signed = _share(values < 0, ~np.isnan(values), memory) > tuning.SIGNED_SHARE
+        is_signed &= count_before(values < 0) >= tuning.SIGNED_DATES
         size = np.maximum(level + error, 1e-12)
-        # For a sum of random events, variance over mean is about the size of one event.
-        offsets = tuning.OFFSET_EVENTS * error**2 / size + tuning.OFFSET_LEVEL * size
+        # For a sum of random events, variance over mean is about the size of one event. A noisy series that is never
+        # zero is no such sum, and so large an offset would hide its fall to nothing.
+        most = (tuning.MOST_OFFSET + tuning.OFFSET_ZEROS * np.nan_to_num(zeros)) * size
+        offsets = np.minimum(tuning.OFFSET_EVENTS * error**2 / size, most) + tuning.OFFSET_LEVEL * size
         return cls(np.where(is_signed, size, offsets), is_signed)
 
     def residuals(self, cells: Any, actual: Floats, expected: Floats) -> Floats:
@@ -70,24 +77,31 @@ def volatility(residuals: Floats, grain: Grain) -> Floats:
 
 
 def date_factors(replay: Replay, residuals: Floats) -> Floats:
-    """How many times noisier each date is than most: for a small denominator, its weekday or hour, or a holiday."""
+    """How many times noisier each date is than most: for a small denominator, or for its weekday or hour."""
     panel, factors = replay.panel, np.ones(residuals.shape)
     if (trials := panel.denominators) is not None:
-        factors *= np.sqrt(_at_least_one(_mean_size(trials, tuning.DENOMINATOR_MEMORY) / trials))
+        factors *= np.sqrt(_at_least_one(_robust_size(trials, tuning.DENOMINATOR_MEMORY, tuning.OUTLIER) / trials))
     if season := _SEASON.get(panel.grain):
         relative = residuals / factors / _robust_size(residuals / factors, tuning.MEMORY[panel.grain])
         for phase in range(season):
-            own = np.ascontiguousarray(relative[:, phase::season])
+            own = np.minimum(np.abs(relative[:, phase::season]), tuning.OUTLIER)
             seen = count_before(np.isfinite(own))
             size = np.fmax(_robust_size(own, tuning.SEASON_MEMORY), tuning.SEASON_FLOOR)
             factors[:, phase::season] *= size ** (tuning.SEASON_POWER * seen / (seen + tuning.SEASON_PRIOR))
-    # The engine knows how uncertain each holiday is, so its deviation is compared with that of the last ordinary week.
-    special = replay.special | replay.recurring
-    usual = _mean_size(np.where(special, np.nan, replay.scales), DATES_A_WEEK.get(panel.grain, 7))
-    widening = _at_least_one(replay.scales / usual)
-    factors *= np.where(special, widening, 1)
     # One odd week distorts an hourly forecast at certain hours for weeks after, and the engine's deviation shows which.
-    return np.maximum(factors, widening) if panel.grain == "hour" else factors
+    widening = np.where(replay.special, 1, _engine_widening(replay))
+    return np.maximum(factors, widening) if panel.grain == "hour" else factors * np.where(replay.recurring, widening, 1)
+
+
+def occasion_factors(replay: Replay) -> Floats:
+    """How many times less certain the forecast is on each holiday or event than in the last ordinary week."""
+    return np.where(replay.special, _engine_widening(replay), 1)
+
+
+def _engine_widening(replay: Replay) -> Floats:
+    ordinary = np.where(replay.special | replay.recurring, np.nan, replay.scales)
+    usual = _mean_size(ordinary, DATES_A_WEEK.get(replay.panel.grain, 7))
+    return _at_least_one(replay.scales / usual)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,15 +121,21 @@ class DevianceCap:
     def learn(cls, panel: Panel, expected: Floats, is_ordinary: Flags) -> Self:
         values, trials = panel.values, panel.denominators
         counts = values if panel.numerators is None else panel.numerators
-        is_count = _always_so_far((counts == np.floor(counts)) & (counts >= 0), counts)
-        if trials is not None:
+        is_count = _always_so_far(counts == np.floor(counts), counts) & (count_before(counts < 0) < tuning.SIGNED_DATES)
+        if trials is None:
+            # Leaving zeros out changes little for a sum of a few sales, and keeps outages out of a large one.
+            sizes = np.where(is_ordinary & (values != 0) & ~np.isnan(expected), values, np.nan)
+            squares, bound = np.where(np.isnan(sizes), np.nan, (values - expected) ** 2), tuning.SQUARED_OUTLIER
+            observed = _running_size(squares, tuning.COUNT_MEMORY, bound, bound, tuning.FIRST_VALUES)
+            observed /= _robust_size(sizes, tuning.COUNT_MEMORY, tuning.OUTLIER)
+        else:
             is_count &= _always_so_far(counts <= trials, counts)
-        due = expected if trials is None else expected * trials
-        variance = due if trials is None else due * (1 - expected)
-        observed = _mean_size((counts - due) ** 2, tuning.COUNT_MEMORY) / _mean_size(variance, tuning.COUNT_MEMORY)
+            due = np.where(is_ordinary, expected * trials, np.nan)
+            observed = _mean_size((counts - due) ** 2, tuning.COUNT_MEMORY)
+            observed /= _mean_size(due * (1 - expected), tuning.COUNT_MEMORY)
         dispersion = np.fmin(tuning.DISPERSION_MARGIN * observed, 1).clip(min=tuning.LEAST_DISPERSION)
         # A busy shop that closes on Sundays and holidays has many zeros, but they say nothing about its size.
-        zeros = _mean_size(np.where(is_ordinary & ~np.isnan(values), values == 0, np.nan), tuning.COUNT_MEMORY)
+        zeros = _share(values == 0, is_ordinary & ~np.isnan(values), tuning.COUNT_MEMORY)
         is_intermittent = (zeros >= tuning.INTERMITTENT_ZEROS) & (trials is None)
         return cls(np.where(is_count, dispersion, np.nan), np.where(is_intermittent, observed / 2, np.nan))
 
@@ -136,6 +156,10 @@ def count_before(flags: Flags) -> Floats:
 def _robust_size(values: Floats, memory: int, outlier_counts_as: float | None = None) -> Floats:
     counts_as = outlier_counts_as or tuning.OUTLIER_COUNTS_AS
     return _running_size(values, memory, tuning.OUTLIER, counts_as, tuning.FIRST_VALUES)
+
+
+def _share(flags: Flags, among: Flags, memory: int) -> Floats:
+    return _mean_size(np.where(among, flags, np.nan), memory)
 
 
 def _mean_size(values: Floats, memory: int) -> Floats:
@@ -172,7 +196,7 @@ def _at_least_one(ratios: Floats) -> Floats:
 
 
 def _deviance(actual: Floats, due: Floats) -> Floats:
-    due = np.maximum(due, tuning.LEAST_COUNT)
+    actual, due = np.maximum(actual, 0), np.maximum(due, tuning.LEAST_COUNT)
     return np.maximum(2 * (actual * np.log(np.maximum(actual, 1e-9) / due) - actual + due), 0)
 
 

@@ -20,14 +20,14 @@ def resume(
     dates = monitor.scores.panel.dates
     first = int(dates.searchsorted(max(reported), side="right"))
     incidents, corrections = _correct(monitor, stored, reported, range(first))
-    incidents, changes = advance(monitor, incidents, range(first, len(dates)))
+    incidents, changes, _ = advance(monitor, incidents, range(first, len(dates)))
     return incidents, corrections + changes
 
 
 def replay_history(monitor: Monitor, stored: Sequence[Incident]) -> tuple[list[Incident], list[Change]]:
     """Replay all history. An incident that was stored keeps its mark."""
     dates = monitor.scores.dates
-    incidents, changes = advance(monitor, [], range(len(dates)))
+    incidents, changes, _ = advance(monitor, [], range(len(dates)))
     by_id = {incident.id: incident for incident in stored}
 
     def with_mark(incident: Incident) -> Incident:
@@ -51,7 +51,7 @@ def _correct(
     if not restated and not suspect:
         return [_reread(scores, incident) for incident in incidents], []
 
-    replayed, history = advance(monitor, [], judged)
+    replayed, history, _ = advance(monitor, [], judged)
     withdrawn = [i for i in suspect if not any(_is_same_episode(i, other) for other in replayed)]
     kept = [incident for incident in incidents if incident not in withdrawn]
     found = [i for i in replayed if i.opened in restated and not any(_is_same_episode(i, other) for other in kept)]

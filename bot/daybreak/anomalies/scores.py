@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from daybreak.anomalies import noise, tuning
 from daybreak.anomalies.assessment import Observation
 from daybreak.anomalies.shortfall import NO_SHORTFALL, Shortfall
-from daybreak.core.arrays import Floats, Integers, known
+from daybreak.core.arrays import Flags, Floats, Integers, known
 from daybreak.core.period import Grain
 from daybreak.forecast.engine import MIN_HISTORY, Replay
 
@@ -45,9 +45,12 @@ class Scores:
     def __init__(self, replay: Replay, shortfall: Shortfall = NO_SHORTFALL) -> None:
         self.replay, self.panel, self.shortfall = replay, replay.panel, shortfall
         values, expected, grain = self.panel.values, replay.past.expected, self.panel.grain
+        self.tests = tuning.TESTS[grain]
+        self.learnt_from = np.where(replay.mask, np.nan, values)
+        """The values, with NaN on masked dates."""
         # Noise is not learnt from holidays, events, masked dates or closed dates.
         self._is_ordinary = ~replay.special & ~replay.mask & ((values != 0) | (expected != 0))
-        self._scale = noise.LogScale.learn(values, expected, grain)
+        self._scale = noise.LogScale.learn(self.learnt_from, expected, grain)
         self._counting = noise.DevianceCap.learn(self.panel, expected, self._is_ordinary)
         self._checked = noise.count_before(np.isfinite(values - expected))
         self._trajectories: dict[tuple[int, int], _Trajectory] = {}
@@ -55,13 +58,18 @@ class Scores:
         self._path_bands = lru_cache(maxsize=4)(replay.path_bands)
 
         residuals = np.where(self._is_ordinary, self._scale.residuals(_EVERY_CELL, values, expected), np.nan)
-        self._factors = noise.date_factors(replay, residuals)
+        self._factors, self._occasions = noise.date_factors(replay, residuals), noise.occasion_factors(replay)
         volatility = noise.volatility(residuals / self._factors, grain)
-        self._deviations = np.empty((len(tuning.TESTS), 2, *values.shape), np.float32)
-        self.by_test = np.empty((len(tuning.TESTS), *values.shape), np.float32)
+        self._deviations = np.empty((len(self.tests), 2, *values.shape), np.float32)
+        self.by_test = np.empty((len(self.tests), *values.shape), np.float32)
         """(tests, segments, dates): each test's score, or NaN where it has none."""
-        for test, (window, lead) in enumerate(tuning.TESTS):
+        for test, (window, lead) in enumerate(self.tests):
             self._deviations[test], self.by_test[test] = self._run_test(window, lead, volatility)
+
+    @property
+    def can_alert(self) -> Flags:
+        """(segments, dates): whether enough forecasts have been checked before each date."""
+        return self._checked >= tuning.WARM_UP[self.panel.grain]
 
     @cached_property
     def dates(self) -> list[datetime]:
@@ -117,18 +125,22 @@ class Scores:
         due = reduce(np.add, (_lagged(weights, back) * forecast for back, forecast in enumerate(forecasts)))
         residuals = self._scale.residuals(_EVERY_CELL, actual / weight, due / weight)
 
-        factors = np.sqrt(_trailing_sum(self._factors**2, window) / window)
-        ordinary = np.where(self._is_ordinary, residuals / factors, np.nan)
+        plain, widened = (_root_mean_square(self._factors * each, window) for each in (1, self._occasions))
+        factors = np.where(is_beyond_widening(residuals), plain, widened)
+        ordinary = np.where(self._is_ordinary, residuals / widened, np.nan)
         below, above = deviations = volatility * noise.long_run_deviations(ordinary, lead, self.panel.grain)
         deviation = factors * np.where(residuals < 0, _lagged(below, lead - 1), _lagged(above, lead - 1))
         deviation[:, -1] = np.hypot(deviation[:, -1], self.shortfall.deviation / window)
+        if window > 1:  # In a noisy series even a fall to nothing scores little, and it costs the most to overlook.
+            has_collapsed = (actual < tuning.COLLAPSE * due) & ~self._scale.is_signed
+            deviation = np.where(has_collapsed, deviation / tuning.COLLAPSE_WEIGHT, deviation)
         cap = self._counting.cap(_EVERY_CELL, actual, due, None if trials is None else weight, lead)
 
         is_warm = _lagged(self._checked, 2 * (lead - 1)) >= tuning.WARM_UP[self.panel.grain]
         # A drift must still show on its last date. Otherwise the window only holds a spike that has passed.
         is_lasting = self._scale.residuals(_EVERY_CELL, values, forecasts[0]) / residuals >= tuning.LASTING_SHARE
-        # The engine cannot forecast a holiday that it has never seen, so no test that includes one has a score.
-        is_known = _trailing_sum(self.replay.unlearnt[None].astype(float), window) == 0
+        # The engine cannot forecast a holiday that it has never seen, so no sum that includes one has a score.
+        is_known = (_trailing_sum(self.replay.unlearnt[None].astype(float), window) == 0) | (window == 1)
         return deviations, np.where(is_warm & is_lasting & is_known, _capped(residuals, deviation, cap), np.nan)
 
     def _forecast(self, row: int, origin: int, t: int) -> Floats:
@@ -159,14 +171,25 @@ class Scores:
         trials = None if self.panel.denominators is None else self.panel.denominators[cells]
         residuals = self._scale.residuals(start, values, expected)
         # A test's deviation is that of a mean over its window. A single date also has the noise that averaging removed.
-        tests, (windows, test_leads) = self._deviations[:, :, row, origin], np.transpose(tuning.TESTS)
+        tests, (windows, test_leads) = self._deviations[:, :, row, origin], np.transpose(self.tests)
         singles = np.fmax.accumulate(np.hypot(tests, tests[0] * np.sqrt(1 - 1 / windows)[:, None]))
         leads = np.arange(1, len(expected) + 1)
-        below, above = (np.interp(leads, test_leads, side) * self._factors[cells] for side in singles.T)
+        factors = self._factors[cells] * np.where(is_beyond_widening(residuals), 1, self._occasions[cells])
+        below, above = (np.interp(leads, test_leads, side) * factors for side in singles.T)
         weight = 1 if trials is None else trials
         cap = self._counting.cap(start, values * weight, expected * weight, trials, leads)
         scores = _capped(residuals, np.where(residuals < 0, below, above), cap)
         return _Trajectory(expected.tolist(), residuals.tolist(), scores.tolist())
+
+
+def is_beyond_widening(residuals: Floats | float) -> Flags:
+    """A move this large is scored as on an ordinary date. `occasions` decides whether a holiday accounts for it."""
+    is_beyond: Flags = np.abs(residuals) > tuning.HOLIDAY_ALLOWANCE
+    return is_beyond
+
+
+def _root_mean_square(values: Floats, window: int) -> Floats:
+    return np.sqrt(_trailing_sum(values**2, window) / window)
 
 
 def _capped(residuals: Floats, deviations: Floats, cap: Floats) -> Floats:

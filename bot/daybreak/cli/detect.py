@@ -60,7 +60,7 @@ def detect(
             if format != "table":
                 yield part.table
             elif part.incidents:
-                yield part.table[part.table["alert"]].drop(columns="unusual")
+                yield part.table[part.table["alert"]].drop(columns=["unusual", "reason"])
 
     with output.progress("Replaying") as progress:
         output.print_table(tables(), format)
