@@ -83,7 +83,7 @@ def test_a_mute_holds_back_an_announced_incidents_changes_until_it_is_lifted(tmp
 
 def test_a_noted_event_opens_no_incident(tmp_path):
     mornings = outage(tmp_path, np.s_[121:126], 0.3)
-    event = note(mornings.project, "Refit", day(121).date(), day(125).date(), by="U1")
+    event = note(mornings.project, "Refit", day(121).date(), day(125).date(), by="U1").event
     assert mornings.watch(119).dataset.calendar.events == (event,)
     assert mornings.told([121, 123, 126, 140]) == []
 

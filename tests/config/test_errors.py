@@ -83,7 +83,7 @@ def test_secrets_are_hidden_in_settings_and_in_any_text(tmp_path, monkeypatch):
     settings = write_project(tmp_path, config).settings
     assert "hunter" not in repr(settings)
     assert "xoxb" not in repr(settings)
-    assert redact("password hunter@two and xoxb-very-secret refused") == "password *** and *** refused"
+    assert redact("password hunter@two and xoxb-very-secret refused") == "password *** and ${TOKEN} refused"
 
 
 def test_a_secret_under_the_wrong_key_is_not_echoed(tmp_path, monkeypatch):

@@ -11,9 +11,8 @@ import pytest
 
 from daybreak.jobs.status import status
 from daybreak.state.leases import hold
-from daybreak.state.runs import scheduled_since
 from tests.support.network import eventually, free_port
-from tests.support.replicas import Replica, set_calendar
+from tests.support.replicas import Replica, is_watched, set_calendar
 from tests.support.shops import DAY, morning_after, open_shop, write_orders
 from tests.support.slack import CHANNEL, OTHER_CHANNEL
 from tests.support.slack_limits import buttons, words
@@ -25,11 +24,7 @@ ENDLESS = '[metrics.slow]\nsql = "select current_date as date, sum(hash(range)) 
 
 
 def start_the_morning(project, replica):
-    def is_watching():
-        with project.state.connect() as connection:
-            return scheduled_since(connection, "daily")
-
-    eventually(is_watching)
+    eventually(lambda: is_watched(project, "daily"))
     set_calendar(replica.folder, morning_after(DAY))
 
 

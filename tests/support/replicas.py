@@ -7,6 +7,8 @@ import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
+from daybreak.state.runs import scheduled_since
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -14,6 +16,12 @@ def set_calendar(folder, moment):
     """For every replica of the project in `folder`. Time runs on from there."""
     (folder / "shift.new").write_text(str((moment - datetime.now(UTC)).total_seconds()))
     (folder / "shift.new").replace(folder / "shift")
+
+
+def is_watched(project, job):
+    """Whether a replica has begun to follow the job's schedule. It owes nothing from before then."""
+    with project.state.connect() as connection:
+        return scheduled_since(connection, job)
 
 
 class Replica:

@@ -10,7 +10,6 @@ import pytest
 
 from daybreak.core.errors import ConfigError
 from daybreak.dataset.snapshot import inspect_sources, read_snapshot
-from daybreak.warehouse.connection import address_of
 from tests.support.network import free_port
 from tests.support.projects import write_project
 
@@ -125,8 +124,8 @@ def test_connect_args_reach_the_driver_and_a_change_reads_afresh(tmp_path, postg
         project = write_project(
             tmp_path, f'[warehouse]\nurl = "{postgres_url}"\n{arguments}\n[metrics.a]\nsql = "{sql}"'
         )
-        assert "hunter22" not in repr(project.settings) + address_of(project.settings)
-        return read_snapshot(project, END).metrics["a"].total.values[0, 0], address_of(project.settings)
+        assert "hunter22" not in repr(project.settings) + project.settings.warehouse.address
+        return read_snapshot(project, END).metrics["a"].total.values[0, 0], project.settings.warehouse.address
 
     (three, one), (four, other) = read("abc"), read("abcd")
 

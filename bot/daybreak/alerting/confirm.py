@@ -9,6 +9,7 @@ from daybreak.alerting.evaluate import Evaluation
 from daybreak.alerting.ledger import preview
 from daybreak.anomalies.assessment import Observation
 from daybreak.core.observed import Observed, Snapshot
+from daybreak.dataset.audience import Audience
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import read_snapshot
 from daybreak.project import Project
@@ -20,7 +21,7 @@ RISE = 0.02
 
 
 def confirmed(
-    project: Project, snapshot: Snapshot, evaluation: Evaluation, pause: float
+    project: Project, snapshot: Snapshot, evaluation: Evaluation, pause: float, audience: Audience
 ) -> tuple[Snapshot, Evaluation]:
     """Both, as they stand after any second read. A very low newest date is read again after `pause` seconds."""
     names, first = list(evaluation.metrics), snapshot
@@ -37,7 +38,7 @@ def confirmed(
                 activity=fresh.activity or first.activity,
                 loads={**first.loads, **fresh.loads},
             )
-            evaluation = preview(project, project_dataset(project, snapshot), names)
+            evaluation = preview(project, project_dataset(project, snapshot, audience), names)
     rising = {
         name: replace(snapshot.load_of(name), is_rising=True)
         for name, seen in _unvouched_drops(project, evaluation).items()
@@ -45,7 +46,7 @@ def confirmed(
     }
     if rising:
         snapshot = replace(snapshot, loads={**snapshot.loads, **rising})
-        evaluation = preview(project, project_dataset(project, snapshot), names)
+        evaluation = preview(project, project_dataset(project, snapshot, audience), names)
     return snapshot, evaluation
 
 

@@ -7,14 +7,17 @@ from sqlalchemy import Connection
 
 from daybreak.alerting.evaluate import RECENT, Evaluation, Ledger, evaluate
 from daybreak.core.observed import Snapshot
+from daybreak.dataset.audience import Audience
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.project import project_dataset
 from daybreak.forecast.models import DEFAULT
 from daybreak.project import Project, now
 from daybreak.state import incidents as store
+from daybreak.state.definitions import follow_definition
 from daybreak.state.forecasts import add_forecast
 from daybreak.state.marks import read_mutes
 from daybreak.state.verdicts import forget_verdicts, read_verdicts, save_verdicts
+from daybreak.warehouse.metrics import metrics_of
 
 _CORRECTABLE = timedelta(days=35)
 """How long a reported date can still be corrected."""
@@ -29,11 +32,15 @@ def preview(project: Project, dataset: Dataset, names: Collection[str]) -> Evalu
 
 
 def evaluate_and_commit(
-    project: Project, snapshot: Snapshot, names: Collection[str], evaluation: Evaluation | None = None
+    project: Project,
+    snapshot: Snapshot,
+    names: Collection[str],
+    evaluation: Evaluation | None = None,
+    audience: Audience | None = None,
 ) -> Evaluation:
     """Commits the `evaluation`, or a new one. It is made again if somebody marks or mutes meanwhile."""
     while not (evaluation and commit(project, evaluation)):
-        evaluation = preview(project, project_dataset(project, snapshot), names)
+        evaluation = preview(project, project_dataset(project, snapshot, audience), names)
     return evaluation
 
 
@@ -57,6 +64,15 @@ def commit(project: Project, evaluation: Evaluation) -> bool:
         store.save_incidents(connection, evaluation.unsaved, definitions)
         store.append_changes(connection, evaluation.news)
     return True
+
+
+def follow_rotations(project: Project) -> None:
+    """Keep the stored series of each metric whose query differs from last time only in a credential."""
+    as_written = metrics_of(project.config.as_written)
+    for name, metric in metrics_of(project.settings).items():
+        if metric.definition != as_written[name].definition:
+            with project.state.begin() as connection:
+                follow_definition(connection, name, as_written[name].definition, metric.definition)
 
 
 def _read_ledger(project: Project, connection: Connection, dataset: Dataset) -> Ledger:

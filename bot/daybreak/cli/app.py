@@ -9,6 +9,7 @@ from daybreak.cli.explain import explain
 from daybreak.cli.forecast import backtest, diagnose, forecast
 from daybreak.cli.growth import growth
 from daybreak.cli.init import init
+from daybreak.cli.notes import notes
 from daybreak.cli.repeat import repeat
 from daybreak.cli.run import run
 from daybreak.cli.serve import resend, serve, status
@@ -29,6 +30,7 @@ app.command()(run)
 app.command()(serve)
 app.command()(status)
 app.command()(resend)
+app.command()(notes)
 app.command()(show)
 app.command()(forecast)
 app.command()(backtest)

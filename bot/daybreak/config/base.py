@@ -3,13 +3,12 @@
 import re
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import parse_qsl, unquote, urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, SecretStr, StringConstraints, ValidationInfo
 
 from daybreak.core.errors import suggest
-from daybreak.core.secrets import remember_secret
+from daybreak.core.secrets import remember_credentials, remember_secret
 
 
 class Section(BaseModel):
@@ -25,21 +24,15 @@ def _secret(value: SecretStr) -> SecretStr:
     return value
 
 
-def names_a_secret(option: str) -> bool:
-    """Whether a driver's option is one such as `password` or `private_key_file_pwd`."""
-    is_place = option.lower().endswith(("_file", "_path"))
-    return bool(re.search("pass|pwd|token|secret|key|credential|authorization", option.lower())) and not is_place
-
-
 def _database_url(value: SecretStr) -> SecretStr:
-    url = urlsplit(value.get_secret_value())
-    if "://" not in value.get_secret_value():
+    url = value.get_secret_value()
+    if "://" not in url:
         raise ValueError("use a SQLAlchemy URL, such as postgresql://user:password@host/database")
-    options = [v for k, v in parse_qsl(url.query) if names_a_secret(k)]
-    for secret in (url.password or "", unquote(url.password or ""), *options):
-        remember_secret(secret)
+    remember_credentials(url)
+    # No host's name has an @, so any before the last belongs to the user or the password.
+    url = re.sub(r"(?<=://)[^/?]*(?=@)", lambda found: found[0].replace("@", "%40"), url, count=1)
     # Hosting services hand out postgres://, a name that SQLAlchemy has dropped.
-    return SecretStr(re.sub(r"^postgres(?=[:+])", "postgresql", value.get_secret_value()))
+    return SecretStr(re.sub(r"^postgres(?=[:+])", "postgresql", url))
 
 
 def _resolve(path: Path, info: ValidationInfo) -> Path:

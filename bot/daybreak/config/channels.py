@@ -1,5 +1,6 @@
 """How messages leave and the service runs: `[slack]`, `[email]`, `[owner]`, `[state]` and `[service]`."""
 
+import hashlib
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -41,14 +42,24 @@ EncryptedUrl = Annotated[str, AfterValidator(_encrypted)]
 Port = Annotated[int, Field(gt=0, lt=65536)]
 
 
+def webhook_name(url: SecretStr) -> str:
+    """Stands for the URL, which is a secret."""
+    return f"webhook {hashlib.sha256(url.get_secret_value().encode()).hexdigest()[:8]}"
+
+
 class Recipients(Section):
     slack: tuple[ChannelId, ...] = Field((), description="Slack channel ids.")
     webhooks: tuple[SecretUrl, ...] = Field((), description="Slack incoming-webhook URLs.")
     email: tuple[Address, ...] = Field((), description="E-mail addresses.")
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """As the state and the logs know them."""
+        return (*self.slack, *map(webhook_name, self.webhooks), *self.email)
+
+    @property
     def has_recipients(self) -> bool:
-        return bool(self.slack or self.webhooks or self.email)
+        return bool(self.names)
 
 
 class SlackSettings(Section):
@@ -105,6 +116,9 @@ class EmailSettings(Section):
 
 class StateSettings(Section):
     url: DatabaseUrl | None = Field(None, description="A PostgreSQL URL, for replicas. The default is a SQLite file.")
+    same_as: str | None = Field(
+        None, description="The config file that a refusal names, if this config is the same project after all."
+    )
 
 
 class ServiceSettings(Section):

@@ -12,11 +12,13 @@ from pydantic_core import ErrorDetails
 
 from daybreak.config.base import Section
 from daybreak.core.errors import ConfigError, suggest
+from daybreak.core.secrets import names_a_secret, redact, remember_variable
 
 S = TypeVar("S", bound=Section)
 Location = Sequence[str | int]
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_QUERY_KEYS = ("sql", "where", "table")
 _PATTERN_FIXES = {
     r"^[a-z][a-z0-9_]*$": "use lower-case letters, digits and underscores, starting with a letter",
     r"^[CGDZ][A-Z0-9]{8,}$": "use the channel's id, such as C0123456789, from the bottom of its About tab",
@@ -25,8 +27,11 @@ _PATTERN_FIXES = {
 }
 
 
-def load_section(model: type[S], file: Path, folder: Path) -> S:
-    """Read `file` as `model`, resolving its paths against `folder`."""
+def load_section(model: type[S], file: Path, folder: Path, *, as_written: bool = False) -> S:
+    """Read `file` as `model`, resolving its paths against `folder`.
+
+    With `as_written`, a credential in a query stays `${NAME}`. Such settings describe a project and cannot run.
+    """
     try:
         raw = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
@@ -36,10 +41,10 @@ def load_section(model: type[S], file: Path, folder: Path) -> S:
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise ConfigError(f"{file} cannot be read as TOML: {error}") from None
     try:
-        return model.model_validate(_expand(raw, file, ()), context={"folder": folder})
+        return model.model_validate(_expand(raw, file, (), as_written), context={"folder": folder})
     except ValidationError as error:
         lines = [f"{file}: {_key(found['loc'])}: {_problem(model, found)}" for found in error.errors()]
-        raise ConfigError("\n".join(lines)) from None
+        raise ConfigError(redact("\n".join(lines))) from None
 
 
 def reason_of(error: ErrorDetails) -> str:
@@ -47,17 +52,19 @@ def reason_of(error: ErrorDetails) -> str:
     return error["msg"].removeprefix("Value error, ")
 
 
-def _expand(value: Any, file: Path, location: Location) -> Any:
+def _expand(value: Any, file: Path, location: Location, as_written: bool) -> Any:
     if isinstance(value, dict):
-        return {key: _expand(item, file, (*location, key)) for key, item in value.items()}
+        return {key: _expand(item, file, (*location, key), as_written) for key, item in value.items()}
     if isinstance(value, list):
-        return [_expand(item, file, (*location, index)) for index, item in enumerate(value)]
+        return [_expand(item, file, (*location, index), as_written) for index, item in enumerate(value)]
     if not isinstance(value, str):
         return value
     for name in _VARIABLE.findall(value):
         if not os.environ.get(name):
             raise ConfigError(f"{file}: {_key(location)}: the variable {name} is not set. Export it, then try again.")
-    return _VARIABLE.sub(lambda match: os.environ[match[1]], value)
+        remember_variable(name, os.environ[name])
+    keeps_credentials = as_written and location[-1] in _QUERY_KEYS
+    return _VARIABLE.sub(lambda m: m[0] if keeps_credentials and names_a_secret(m[1]) else os.environ[m[1]], value)
 
 
 def _key(location: Location) -> str:

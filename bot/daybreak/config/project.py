@@ -12,6 +12,7 @@ from daybreak.config.settings import Settings
 from daybreak.config.sources import EVERY_EVENT
 from daybreak.core.bundled import BUNDLED
 from daybreak.core.errors import ConfigError, InputError, suggest
+from daybreak.core.secrets import redact
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,9 @@ class Config:
     file: Path
     settings: Settings
     reports: Mapping[str, ReportSettings]
+    as_written: Settings
+    """The settings with `${NAME}` for each credential in a query, so that a rotation does not change them."""
+    has_own_reports: bool
 
     def report(self, name: str) -> ReportSettings:
         if name not in self.reports:
@@ -30,11 +34,12 @@ def load_config(file: Path) -> Config:
     file = file.absolute()
     settings = load_section(Settings, file, file.parent)
     _check_settings(file, settings)
-    reports = {}
-    for path in sorted(_reports_folder(file, settings).glob("[!.]*.toml")):
+    folder, reports = _reports_folder(file, settings), {}
+    for path in sorted(folder.glob("[!.]*.toml")):
         reports[path.stem] = load_section(ReportSettings, path, file.parent)
         _check_report(path, reports[path.stem], settings)
-    return Config(file, settings, reports)
+    as_written = load_section(Settings, file, file.parent, as_written=True)
+    return Config(file, settings, reports, as_written, has_own_reports=folder == settings.reports and bool(reports))
 
 
 def _reports_folder(file: Path, settings: Settings) -> Path:
@@ -120,7 +125,7 @@ def _check_report(file: Path, report: ReportSettings, settings: Settings) -> Non
 def _check_names(where: str, names: Iterable[str], known: Iterable[str]) -> None:
     for name in names:
         if name not in known:
-            raise ConfigError(f"{where}: '{name}' is not known. {suggest(name, known)}")
+            raise ConfigError(redact(f"{where}: '{name}' is not known. {suggest(name, known)}"))
 
 
 def _check_channels(where: str, recipients: Recipients, settings: Settings) -> None:

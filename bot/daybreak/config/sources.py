@@ -14,12 +14,12 @@ from pydantic import (
     model_validator,
 )
 
-from daybreak.config.base import DatabaseUrl, Name, ProjectPath, Section, TimeZone, names_a_secret
+from daybreak.config.base import DatabaseUrl, Name, ProjectPath, Section, TimeZone
 from daybreak.core.formula import names_in, parse
 from daybreak.core.metric import Direction, Kind, Unit
 from daybreak.core.period import Grain
 from daybreak.core.retention import Retention
-from daybreak.core.secrets import remember_secret
+from daybreak.core.secrets import names_a_secret, remember_secret, without_credentials
 
 DAILY_RETENTION = ("d1", "d7", "d30")
 EVERY_EVENT = "*"
@@ -85,6 +85,14 @@ class WarehouseSettings(Section):
 
     def model_post_init(self, context: Any) -> None:
         self._folder = (context or {}).get("folder", Path())
+
+    @property
+    def address(self) -> str:
+        """Which warehouse this is, without its password. An argument for the driver may name a database or a role."""
+        named = "".join(
+            f" {key}={value}" for key, value in sorted(self.connect_args.items()) if not names_a_secret(key)
+        )
+        return without_credentials(self.url.get_secret_value()) + named if self.url else ""
 
     @property
     def folder(self) -> Path:

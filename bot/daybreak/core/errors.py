@@ -14,6 +14,10 @@ class QueryError(DaybreakError):
     """The warehouse refused a query, timed out or could not be reached."""
 
 
+class StateError(DaybreakError):
+    """The state database is gone, damaged, locked, read-only or full."""
+
+
 class InputError(DaybreakError):
     """Bad usage or data. The message names the cause and the fix."""
 

@@ -14,6 +14,9 @@ class Finding:
     subject: str
     detail: str
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "detail", redact(self.detail))
+
     @property
     def ok(self) -> bool:
         return self.outcome != "failed"
@@ -24,5 +27,5 @@ def try_out(subject: str, test: Callable[[], object], success: str = "") -> Find
     try:
         said = test()
     except DaybreakError as error:
-        return Finding("failed", subject, redact(str(error)))
+        return Finding("failed", subject, str(error))
     return Finding("ok", subject, success or str(said))

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from daybreak.core.observed import Snapshot
 from daybreak.core.segment import TOTAL
+from daybreak.dataset.audience import SOURCE_FAILURE, Audience
 from daybreak.dataset.completeness import is_first_reading
 from daybreak.dataset.model import Dataset, Exclusion
 from daybreak.project import Project
@@ -13,10 +14,15 @@ from daybreak.state.marks import read_notes
 from daybreak.state.verdicts import read_verdicts
 
 
-def project_dataset(project: Project, snapshot: Snapshot) -> Dataset:
+def project_dataset(project: Project, snapshot: Snapshot, audience: Audience | None = None) -> Dataset:
+    """With an `audience`, it holds no text that they may not read. Its numbers are the same for everybody."""
     calendar = project.settings.calendar
+    if audience:
+        snapshot = replace(snapshot, failures={**snapshot.failures, **dict.fromkeys(snapshot.faults, SOURCE_FAILURE)})
     with project.state.connect() as connection:
-        calendar = replace(calendar, events=calendar.events + read_notes(connection))
+        notes = read_notes(connection)
+        noted = audience.events_of(notes) if audience else tuple(note.event for note in notes)
+        calendar = replace(calendar, events=calendar.events + noted)
         dataset = Dataset.of(snapshot, calendar, project.settings.timezone)
         incidents, definitions = read_incidents(connection, datetime.min), read_definitions(connection)
         reported = {

@@ -13,7 +13,7 @@ from daybreak.core.period import Period
 from daybreak.core.secrets import redact
 from daybreak.core.segment import Segment
 from daybreak.dataset.formulas import declare_formulas
-from daybreak.project import Project, now
+from daybreak.project import CLOCK_SKEW, Project, now
 from daybreak.warehouse import cache
 from daybreak.warehouse.cache import CacheHeader, Stored
 from daybreak.warehouse.connection import is_ready
@@ -59,7 +59,7 @@ def stored_snapshot(project: Project, metrics: Sequence[str] | None = None) -> S
     """What the last runs read, without touching the warehouse. None if there is none for the present config."""
     parts = []
     for reader in _readers(project, metrics):
-        if stored := cache.load(_file(project, reader), reader.key, skip=["origins"]):
+        if stored := _cached(project, reader, skip=["origins"]):
             parts.append(_snapshot(reader, stored))
     if not parts:
         return None
@@ -119,7 +119,13 @@ def _formulas(project: Project, metrics: Sequence[str] | None) -> list[Metric]:
 
 
 def _file(project: Project, reader: Reader) -> Path:
-    return project.settings.output / "cache" / f"{reader.metrics[0]}.zip"
+    return project.output / "cache" / f"{reader.metrics[0]}.zip"
+
+
+def _cached(project: Project, reader: Reader, skip: Sequence[str] = ()) -> Stored | None:
+    """What was read while the clock was ahead does not count, or it would stand until that time came."""
+    stored = cache.load(_file(project, reader), reader.key, skip)
+    return stored if stored and stored.header.read_at <= now() + CLOCK_SKEW else None
 
 
 def _read(
@@ -135,7 +141,7 @@ def _read(
 ) -> Snapshot:
     moment, file = now(), _file(project, reader)
     end = min(end, project.local(moment))  # a day that is not over has no value yet
-    last = cache.load(file, reader.key)
+    last = _cached(project, reader)
     reconciles = timedelta(days=project.settings.warehouse.reconcile_days)
     previous = (
         last if last and last.tables and not refresh and moment - last.header.reconciled_at < reconciles else None

@@ -1,4 +1,4 @@
-"""Decides who gets which message: a report's for its recipients, and notices of failures for the owner."""
+"""Decides who gets which message: reports and other people's feedback for readers, and failures for the owner."""
 
 import hashlib
 import logging
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection
 
 from daybreak.anomalies.incident import Change, by_message
+from daybreak.config.project import Config
 from daybreak.config.settings import Settings
 from daybreak.core.secrets import redact
 from daybreak.delivery.channels import channels_by_recipient
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 NOTICE = "(owner)"
 """The job that notices belong to."""
+_NO_PERIOD = "(feedback)"  # sorts before every period, so it is never taken for a report's latest
 
 
 @dataclass
@@ -117,6 +119,24 @@ def tell_owner(connection: Connection, settings: Settings, headline: str, cause:
         key = hashlib.sha256(repr((today, recipient, headline, cause)).encode()).hexdigest()[:32]
         drafts.append(Draft(recipient, channel(settings).format_notice(paragraphs), key=key))
     enqueue(connection, NOTICE, today, drafts, settings.service.message_lifetime)
+
+
+def tell_readers(
+    connection: Connection, config: Config, reports: Sequence[str], sentence: Callable[[str, Sequence[str]], str]
+) -> None:
+    """Queue one sentence for each recipient of these reports. `sentence` is given a recipient and its reports.
+
+    A digest by mail shows mutes and notes itself, so only those who get alerts alone are sent a mail about them.
+    """
+    found: dict[tuple[str, type[Channel]], list[str]] = {}
+    for name in reports:
+        report = config.reports[name]
+        for recipient, channel in channels_by_recipient(report).items():
+            if report.alerts_only or recipient not in report.email:
+                found.setdefault((recipient, channel), []).append(name)
+    for (recipient, channel), own in found.items():
+        draft = Draft(recipient, channel(config.settings).format_notice([sentence(recipient, own)]))
+        enqueue(connection, own[0], _NO_PERIOD, [draft], config.settings.service.message_lifetime)
 
 
 def _subject(change: Change) -> str:

@@ -13,6 +13,7 @@ from daybreak.core.holidays import fuller_region
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.period import midnight
 from daybreak.core.rollup import narrow
+from daybreak.core.secrets import without_variables
 from daybreak.core.segment import Segment
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.snapshot import Inspection, inspect_sources
@@ -57,7 +58,10 @@ def check_project(project: Project, as_of: date | None = None) -> Checkup:
         _font_finding(project, inspections),
         *check_channels(project.config),
     ]
-    sources = [SourceSample(each.name, each.queries, _last_week(each.snapshot)) for each in inspections]
+    sources = [
+        SourceSample(each.name, tuple(map(without_variables, each.queries)), _last_week(each.snapshot))
+        for each in inspections
+    ]
     return Checkup(findings, sources, definitions(project.settings), next_runs(project, _RUNS_LISTED))
 
 

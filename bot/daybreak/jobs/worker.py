@@ -15,7 +15,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from daybreak.core.errors import DaybreakError, InputError, describe
 from daybreak.core.memory import tune_memory
-from daybreak.core.secrets import known_secrets, remember_secret
+from daybreak.core.secrets import inherit_secrets, known_secrets, redact
 from daybreak.project import Project
 
 log = logging.getLogger(__name__)
@@ -134,8 +134,7 @@ def _serve(pipe: Connection, prepare: Callable[[], None]) -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             function, config, secrets, args, kwargs = pipe.recv()
-            for secret in secrets:
-                remember_secret(secret)
+            inherit_secrets(secrets)
             if not project or project.config != config:
                 project = Project(config)
             pipe.send(_outcome(function, project, *args, **kwargs))
@@ -145,11 +144,11 @@ def _outcome(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     try:
         return function(*args, **kwargs)
     except InputError as error:
-        return InputError(str(error))
+        return InputError(redact(str(error)))
     except Exception as error:
         if not isinstance(error, DaybreakError):
             log.exception("Unexpected failure")
-        return DaybreakError(describe(error))
+        return DaybreakError(redact(describe(error)))
 
 
 def _die_with_parent() -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from daybreak.alerting.confirm import confirmed
-from daybreak.alerting.ledger import evaluate_and_commit, preview
+from daybreak.alerting.ledger import evaluate_and_commit, follow_rotations, preview
 from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
 from daybreak.core.errors import DaybreakError, describe
@@ -17,6 +17,7 @@ from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period
 from daybreak.core.secrets import redact
 from daybreak.core.segment import Segment
+from daybreak.dataset.audience import Audience
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import read_snapshot
 from daybreak.delivery.routing import Routing, route
@@ -32,20 +33,22 @@ from daybreak.state.runs import find_run
 
 def build(project: Project, request: ReportRequest) -> ReportOutput:
     report = project.config.report(request.report)
+    follow_rotations(project)
     snapshot = _read(project, request, project.settings.metrics_of(report))
     metrics = project.settings.metrics_of(report, snapshot.retention_grain)
-    dataset = project_dataset(project, snapshot)
+    audience = Audience.of_report(project.config, request.report)
+    dataset = project_dataset(project, snapshot, audience)
     if not (request.may_wait and dataset.late.keys() & metrics):
         release_memory()
         pause = project.settings.service.retry_seconds * request.may_wait
-        snapshot, evaluation = confirmed(project, snapshot, preview(project, dataset, metrics), pause)
+        snapshot, evaluation = confirmed(project, snapshot, preview(project, dataset, metrics), pause, audience)
         dataset = evaluation.dataset
     if request.may_wait and (late := [name for name in dataset.late if name in metrics]):
         return ReportOutput(late_metrics=tuple(late))
 
     changes, cursor = None, None
     if request.live:
-        evaluation = evaluate_and_commit(project, snapshot, metrics, evaluation)
+        evaluation = evaluate_and_commit(project, snapshot, metrics, evaluation, audience)
         changes, cursor = new_changes(project, request, metrics, Segment.of(report.segment))
     brief = compose(project, request.report, request.period, evaluation, changes=changes, sent_late=request.late)
 

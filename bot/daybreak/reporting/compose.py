@@ -101,12 +101,7 @@ def _failures(view: View) -> tuple[Failure, ...]:
 
 def _failure(view: View, name: str) -> str | None:
     if name in view.dataset.failures:
-        # A source's error may quote the rows of any segment.
-        return (
-            "Its source failed. The analyst can see why with daybreak status."
-            if view.segment
-            else view.dataset.failures[name]
-        )
+        return view.dataset.failures[name]
     if name in view.scored:
         return MODEL_FAILURE if view.segment in view.scored[name].scores.replay.past.failed else None
     if name in view.evaluation.metrics:

@@ -141,7 +141,7 @@ def _repeat(view: View) -> Fields:
         return {}
     # Scores are made on their own schedule, often between the period's end and the report.
     as_of = (view.dataset.end - timedelta(seconds=1)).date()
-    return {"repeat": repeat_summary(view.project.settings.output, as_of, view.segment)}
+    return {"repeat": repeat_summary(view.project.output, as_of, view.segment)}
 
 
 def _record(view: View) -> Fields:

@@ -5,8 +5,7 @@ import logging
 from http.client import HTTPException
 from urllib.request import urlopen
 
-from sqlalchemy.exc import DBAPIError
-
+from daybreak.core.errors import StateError
 from daybreak.delivery.channels.base import TIMEOUT_SECONDS
 from daybreak.jobs.due import overdue
 from daybreak.project import Project
@@ -17,7 +16,7 @@ log = logging.getLogger(__name__)
 def health_problems(project: Project) -> list[str]:
     try:
         return [f"Overdue: {report}" for report in overdue(project)]
-    except DBAPIError:
+    except StateError:
         return ["The state database cannot be reached."]
 
 

@@ -9,9 +9,8 @@ from threading import Event, Timer
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
-from sqlalchemy.exc import DBAPIError
 
-from daybreak.core.errors import DaybreakError
+from daybreak.core.errors import DaybreakError, StateError
 from daybreak.delivery.dispatch import LANES, Dispatcher, Lane
 from daybreak.jobs.due import JOB_TYPES, jobs_of, run_due
 from daybreak.jobs.pruning import prune
@@ -107,7 +106,7 @@ def _guarded(task: Callable[[], object]) -> None:
         task()
     except Interrupted:
         pass
-    except DBAPIError as error:
-        log.error("The state database failed: %s", error.orig)
+    except StateError as error:
+        log.error("%s", error)
     except Exception as error:
         log.error("%s", error, exc_info=not isinstance(error, DaybreakError))

@@ -8,9 +8,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from signal import SIGINT, SIGTERM
 
-from sqlalchemy.exc import DBAPIError
-
-from daybreak.core.errors import ConfigError, describe
+from daybreak.core.errors import ConfigError, StateError, describe
 from daybreak.delivery.channels.base import Permanent
 from daybreak.delivery.routing import tell_owner
 from daybreak.jobs.due import next_runs
@@ -87,7 +85,7 @@ class Service:
             self._tell_owner("Slack commands cannot be taken", str(error), "Scheduled reports still run.")
 
     def _tell_owner(self, headline: str, cause: str, advice: str) -> None:
-        with suppress(DBAPIError), self.project.state.begin() as connection:
+        with suppress(StateError), self.project.state.begin() as connection:
             tell_owner(connection, self.project.settings, headline, cause, advice)
 
     def _log_schedule(self, what: str) -> None:

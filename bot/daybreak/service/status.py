@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 
+from daybreak.core.secrets import redact
 from daybreak.delivery.dispatch import describe_unsent
 from daybreak.jobs.status import status
 from daybreak.project import Project
@@ -32,7 +33,7 @@ def status_sections(project: Project, runs: int, *, with_incidents: bool = True)
         sections["Open incidents"] = [say.incident(i) for i in found.incidents if i.metric in metrics] or ["None."]
         sections["Muted"] = [say.mute(mute) for mute in found.mutes]
     sections["Next runs"] = [_next(job, time) for job, time in found.next_runs.items()] or ["Nothing has a schedule."]
-    return {title: [one_line(line) for line in lines] for title, lines in sections.items() if lines}
+    return {title: [one_line(redact(line)) for line in lines] for title, lines in sections.items() if lines}
 
 
 def report_status(project: Project, reports: Collection[str], channel: str) -> Sections:

@@ -10,17 +10,20 @@ from sqlalchemy import (
     Dialect,
     Engine,
     MetaData,
+    NullPool,
     Table,
     TypeDecorator,
     create_engine,
+    event,
     inspect,
     make_url,
     text,
 )
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from daybreak.core.errors import ConfigError, DaybreakError, install_extra
+from daybreak.core.errors import ConfigError, StateError, install_extra
 from daybreak.core.secrets import redact
 
 metadata = MetaData()
@@ -50,15 +53,26 @@ class Moment(TypeDecorator[datetime]):
 
 
 def open_state(url: str) -> Engine:
-    """Connect to SQLite or PostgreSQL, and migrate it if it is behind."""
+    """Connect to SQLite or PostgreSQL, and migrate it if it is behind. Every failure, now or later, is a StateError."""
     engine = _create_engine(url)
-    try:
-        with engine.connect() as connection:
-            is_current = _is_current(connection)
-        if not is_current:
-            _migrate(engine)
-    except DBAPIError as error:
-        raise DaybreakError(f"The state database cannot be opened: {redact(str(error.orig))}") from None
+    file = engine.url.database if engine.dialect.name == "sqlite" else None
+    name = f"The state database {file}" if file else "The state database"
+
+    def fail(context: ExceptionContext) -> None:
+        if isinstance(context.sqlalchemy_exception, DBAPIError) and not context.is_pre_ping:
+            cause = " ".join(str(context.original_exception).split())
+            raise StateError(redact(f"{name} cannot be used: {cause.rstrip('.')}.")) from None
+
+    def require_file(*_: object) -> None:
+        if file and not Path(file).exists():  # SQLite would make an empty one
+            raise StateError(f"{name} has been deleted.")
+
+    event.listen(engine, "handle_error", fail)
+    with engine.connect() as connection:
+        is_current = _is_current(connection)
+    if not is_current:
+        _migrate(engine)
+    event.listen(engine, "do_connect", require_file)
     return engine
 
 
@@ -72,7 +86,9 @@ def _create_engine(url: str) -> Engine:
         backend = make_url(url).get_backend_name()
         if backend not in _TIME_LIMITS:
             raise ConfigError(f"state.url: state is kept in SQLite or PostgreSQL, not in {backend}.")
-        return create_engine(url, pool_pre_ping=True, hide_parameters=True, connect_args=_TIME_LIMITS[backend])
+        # A pooled SQLite connection would go on using a file that has been deleted or replaced.
+        pool: dict[str, Any] = {"poolclass": NullPool} if backend == "sqlite" else {"pool_pre_ping": True}
+        return create_engine(url, hide_parameters=True, connect_args=_TIME_LIMITS[backend], **pool)
     except (ArgumentError, ValueError):
         raise ConfigError("state.url: use a URL such as postgresql://user:password@host/database.") from None
     except ImportError:
@@ -86,7 +102,7 @@ def _is_current(connection: Connection) -> bool:
     found: str = connection.scalar(text(f"select version_num from {VERSION_TABLE}")) or ""
     latest = max(path.name[:4] for path in (_MIGRATIONS / "versions").glob("[0-9]*.py"))
     if found > latest:
-        raise DaybreakError("The state database was written by a newer Daybreak. Upgrade this one.")
+        raise StateError("The state database was written by a newer Daybreak. Upgrade this one.")
     return found == latest
 
 

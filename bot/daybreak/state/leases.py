@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Column, ColumnElement, Connection, Engine, Table, Text, func, select, text
-from sqlalchemy.exc import DBAPIError
 
-from daybreak.core.errors import DaybreakError
+from daybreak.core.errors import DaybreakError, StateError
 from daybreak.state.database import Moment, metadata, upsert
 
 log = logging.getLogger(__name__)
 
 _RENEWALS = 4  # times that a lease is renewed within its length, so that one failed renewal does not lose it
+_IMPLAUSIBLE = timedelta(minutes=15)  # a lease that lasts this much too long was taken while the clock was ahead
 
 leases = Table(
     "leases",
@@ -58,7 +58,8 @@ class Lease:
             now = _clock(connection)
             mine = {"holder": self.holder, "expires_at": now + timedelta(seconds=self.seconds)}
             insert = upsert(connection, leases).values(name=self.name, **mine)
-            takeover = insert.on_conflict_do_update(index_elements=["name"], set_=mine, where=leases.c.expires_at < now)
+            is_free = ~leases.c.expires_at.between(now, now + timedelta(seconds=self.seconds) + _IMPLAUSIBLE)
+            takeover = insert.on_conflict_do_update(index_elements=["name"], set_=mine, where=is_free)
             return connection.scalar(takeover.returning(leases.c.name)) is not None
 
     def renew_until(self, done: threading.Event) -> None:
@@ -67,8 +68,8 @@ class Lease:
                 try:
                     with self.transaction():
                         pass
-                except DBAPIError as error:
-                    log.warning("Could not renew the lease on %s: %s", self.name, error.orig)
+                except StateError as error:
+                    log.warning("Could not renew the lease on %s. %s", self.name, error)
 
     def release(self) -> None:
         with self.engine.begin() as connection:

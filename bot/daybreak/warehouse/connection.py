@@ -7,10 +7,8 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from daybreak.config.base import names_a_secret
 from daybreak.config.settings import Settings
 from daybreak.config.sources import Source
-from daybreak.core.secrets import redact
 from daybreak.warehouse.database import Database
 from daybreak.warehouse.files import Spelling
 from daybreak.warehouse.statements import with_dates
@@ -55,13 +53,6 @@ def is_ready(sql: str, settings: Settings, day: date, sent: list[str] | None = N
     if answer.empty or pd.isna(first := answer.iloc[0, 0]):
         return False
     return bool(first) and str(first).lower() not in ("0", "f", "false", "n", "no")
-
-
-def address_of(settings: Settings) -> str:
-    """Which warehouse this is, without its password. An argument for the driver may name the database or the role."""
-    url, arguments = settings.warehouse.url, settings.warehouse.connect_args
-    named = "".join(f" {name}={value}" for name, value in sorted(arguments.items()) if not names_a_secret(name))
-    return redact(url.get_secret_value()) + named if url else ""
 
 
 def spelling_of(source: Source) -> Spelling:

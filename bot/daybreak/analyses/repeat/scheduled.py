@@ -27,7 +27,7 @@ def retrain(project: Project, as_of: date | None = None) -> Path:
     settings, as_of = project.settings, as_of or project.yesterday()
     if (source := settings.repeat) is None:
         raise ConfigError(f"{project.config.file}: there is nothing to train. Add [repeat].")
-    earlier = {day: folder for day, folder in stored.scorings(settings.output).items() if day <= as_of}
+    earlier = {day: folder for day, folder in stored.scorings(project.output).items() if day <= as_of}
     with open_buyer_log(source, settings, as_of, None, None) as log:
         scoring = score(log, source, as_of)
         judged = {day: rows for day, folder in earlier.items() if (rows := _judged(log, folder)) is not None}

@@ -1,12 +1,11 @@
 """Posts to a URL that Slack handed out: an incoming webhook, or a command's `response_url`."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from slack_sdk import WebhookClient
 
-from daybreak.config.channels import Recipients
+from daybreak.config.channels import Recipients, webhook_name
 from daybreak.core.finding import Finding
 from daybreak.delivery.channels.base import TIMEOUT_SECONDS, Permanent, Temporary
 from daybreak.delivery.channels.slack import BadBlocks, ImageNotReady, SlackFormats, rate_limited, slack_failures
@@ -20,8 +19,7 @@ class WebhookChannel(SlackFormats):
 
     @staticmethod
     def addresses(recipients: Recipients) -> dict[str, str]:
-        urls = (url.get_secret_value() for url in recipients.webhooks)
-        return {f"webhook {hashlib.sha256(url.encode()).hexdigest()[:8]}": url for url in urls}
+        return {webhook_name(url): url.get_secret_value() for url in recipients.webhooks}
 
     def send(self, message: Message, address: str, payload: Payload, thread: str | None) -> str:
         post = SlackMessage.model_validate_json(payload.content)

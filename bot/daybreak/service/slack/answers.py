@@ -19,6 +19,7 @@ from daybreak.core.observed import Observed
 from daybreak.core.period import Period
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
+from daybreak.dataset.audience import Audience
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.series import MODEL_FAILURE
 from daybreak.dataset.targets import judge_targets
@@ -73,7 +74,7 @@ def digest_of(q: Question, name: str) -> SlackMessage:
 def _draw_digest(q: Question, name: str) -> SlackMessage:
     project, report = q.project, q.project.config.reports[name]
     metrics, style = project.settings.metrics_of(report), project.settings.style
-    dataset = project_dataset(project, q.last_run.stored(metrics))
+    dataset = project_dataset(project, q.last_run.stored(metrics), Audience.of_report(project.config, name))
     metrics = project.settings.metrics_of(report, dataset.retention_grain)
     period = Period.last_complete(dataset.end, report.period, dataset.calendar.week_start)
     brief = compose(project, name, period, preview(project, dataset, metrics), changes=())

@@ -111,6 +111,8 @@ COMMANDS = {
     "note": Command(
         edits.note, 'note 2027-01-12 "TV campaign"', "Declare an event, on a day or first..last.", edits=True
     ),
+    "notes": Command(edits.notes, "notes", "The notes and mutes that touch this channel."),
+    "unnote": Command(edits.unnote, "unnote 12", "Remove a note, by its number.", edits=True),
     "status": Command(_status, "status", "Runs, deliveries and next runs."),
     "help": Command(_help, "help", "This list."),
 }

@@ -9,7 +9,9 @@ from daybreak.core.errors import InputError
 from daybreak.core.segment import TOTAL
 from daybreak.render.messages import MUTE, SlackMessage
 from daybreak.render.slack import slack_text
+from daybreak.service.manifest import COMMAND
 from daybreak.service.slack.question import Question
+from daybreak.state.marks import Note
 
 _USUAL_MUTE = timedelta(days=7)
 
@@ -40,8 +42,37 @@ def note(q: Question) -> SlackMessage:
     if not seen:
         raise InputError("A note applies to whole metrics, and this channel sees only segments.")
     metrics = [] if set(seen) == set(q.project.settings.metric_names) else seen
-    event = feedback.note(q.project, q.arguments.rest(), first, last, by=q.request.author, metrics=metrics)
-    return slack_text(q.say.note_answer(event, q.request.author))
+    text, author = q.arguments.rest(), q.request.author
+    made = feedback.note(q.project, text, first, last, by=author, metrics=metrics, channel=q.request.channel)
+    return slack_text(q.say.note_answer(made.event, author), footer=f"{COMMAND} unnote {made.id} removes it.")
+
+
+def notes(q: Question) -> SlackMessage:
+    """Those that touch what the channel sees, the newest first, after the mutes that do."""
+    q.arguments.finish()
+    scopes = q.access.scopes
+    mutes = [m for m in feedback.active_mutes(q.project) if any(map(m.segment.overlaps, scopes.get(m.metric, ())))]
+    found = [n for n in feedback.list_notes(q.project) if set(n.event.metrics or scopes) & set(scopes)]
+    lines = [*map(q.say.mute_notice, mutes), *(_described(q, each) for each in reversed(found))]
+    footer = f"{COMMAND} unnote NUMBER removes a note, and {COMMAND} unmute METRIC ends a mute."
+    return slack_text("\n".join(lines), footer=footer) if lines else slack_text("There is no note or mute.")
+
+
+def unnote(q: Question) -> SlackMessage:
+    """A channel may remove what it could have made."""
+    typed = q.arguments.word("note's number").lstrip("#")
+    q.arguments.finish()
+    seen, everything = set(q.access.metrics_in(TOTAL)), set(q.project.settings.metric_names)
+    for found in feedback.list_notes(q.project):
+        moved = everything.intersection(found.event.metrics or everything)
+        if str(found.id) == typed and (found.channel == q.request.channel or moved <= seen):
+            feedback.remove_note(q.project, found.id, by=q.request.author)
+            return slack_text(q.say.note_notice(_described(q, found), q.request.author))
+    raise InputError(f"No note '{typed[:60]}' can be removed here. That takes a channel which sees all that it moves.")
+
+
+def _described(q: Question, found: Note) -> str:
+    return feedback.describe_note(q.say, found, q.audience, q.access.scopes)
 
 
 def click(q: Question) -> SlackMessage:

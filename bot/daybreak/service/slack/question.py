@@ -9,6 +9,7 @@ from daybreak.alerting.feedback import active_mutes, list_incidents
 from daybreak.core.errors import InputError
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.segment import Segment
+from daybreak.dataset.audience import Audience
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import stored_snapshot
@@ -85,9 +86,15 @@ class Question:
     def say(self) -> Words:
         return self.last_run.say
 
+    @property
+    def audience(self) -> Audience | None:
+        """Who will read the answer. None for a member with full access who keeps it private."""
+        is_unlimited = self.access.is_full and not self.arguments.shared
+        return None if is_unlimited else Audience.of_channel(self.project.config, self.request.channel)
+
     @cached_property
     def dataset(self) -> Dataset:
-        return project_dataset(self.project, self.last_run.snapshot)
+        return project_dataset(self.project, self.last_run.snapshot, self.audience)
 
     @property
     def today(self) -> date:
@@ -98,7 +105,7 @@ class Question:
             raise InputError("That needs a metric which no report to this channel shows.")
         found = self.dataset.metrics.get(metric)
         if not found or found.total.dates.empty:
-            raise InputError(f"The last run has no values for {metric}. The report says why.")
+            raise InputError(f"The last run has no values for {metric}. The analyst can see why.")
         return found
 
     def segment(self, observed: Observed) -> Segment:

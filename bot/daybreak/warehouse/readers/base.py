@@ -14,7 +14,6 @@ from daybreak.config.sources import Source
 from daybreak.core.observed import Snapshot
 from daybreak.core.segment import OTHER
 from daybreak.warehouse.cache import Stored
-from daybreak.warehouse.connection import address_of
 from daybreak.warehouse.metrics import definition_of, digest
 
 _FORMAT = 2
@@ -39,7 +38,7 @@ Tables = tuple[dict[str, Any], dict[str, pd.DataFrame]]
 class Reader(ABC):
     def __init__(self, name: str, metrics: Sequence[str], source: Source | CohortSettings, settings: Settings) -> None:
         self.name, self.metrics, self.settings = name, tuple(metrics), settings
-        self._key = digest(_FORMAT, definition_of(source, settings), source.by, address_of(settings))
+        self._key = digest(_FORMAT, definition_of(source, settings), source.by, settings.warehouse.address)
 
     @property
     def key(self) -> str:
