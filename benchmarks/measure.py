@@ -1,6 +1,7 @@
 """Times a command and watches its memory."""
 
 import contextlib
+import os
 import subprocess
 import time
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ class Usage:
     seconds: float
     megabytes: float
     """The peak memory of the command and its child processes together. On Linux, pages that they share count once."""
+    cpu_seconds: float
 
 
 def _memory(process):
@@ -20,8 +22,12 @@ def _memory(process):
     return getattr(usage, "pss", usage.rss)
 
 
+def _cpu_of_children():
+    return os.times().children_user + os.times().children_system
+
+
 def run_command(*command, stdout=subprocess.DEVNULL):
-    start, peak = time.perf_counter(), 0
+    start, cpu, peak = time.perf_counter(), _cpu_of_children(), 0
     process = psutil.Popen([str(part) for part in command], stdout=stdout, stderr=subprocess.PIPE, text=True)
     while True:
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -31,4 +37,4 @@ def run_command(*command, stdout=subprocess.DEVNULL):
             break
     if process.returncode:
         raise SystemExit(f"{command} exited with {process.returncode}:\n{errors}")
-    return Usage(time.perf_counter() - start, peak / 1e6)
+    return Usage(time.perf_counter() - start, peak / 1e6, _cpu_of_children() - cpu)

@@ -30,9 +30,14 @@ LOCAL_DAY = f"timezone('{ZONE}', timezone('UTC', ts))::date"
 
 # The command line, on the clock of an earlier day. Its worker process imports this too.
 DAYBREAK = """
+import sys
+sys.path[:0] = {path}
 from datetime import UTC, datetime, timedelta
-import daybreak.project
-daybreak.project.now = lambda: datetime.now(UTC) - timedelta(days={days_ago})
+try:
+    import daybreak.project as project
+except ModuleNotFoundError:  # where release 0.1.0 has it
+    import daybreak.pipeline.project as project
+project.now = lambda: datetime.now(UTC) - timedelta(days={days_ago})
 if __name__ == "__main__":
     from daybreak.cli import main
     main()
@@ -57,10 +62,13 @@ def simulate(folder: Path, events: int, users: int, yesterday: date) -> None:
             )
             SELECT (hash(who) >> 1)::bigint AS user_id, day::int AS day,
                 timezone('UTC', timezone('{ZONE}', TIMESTAMP '{first}' + to_days(day::int)))
-                    + to_seconds(floor(draw(visit, 10 + tap) * 86400)::int) AS ts,
+                    + to_seconds(floor(draw(visit, 10) * 85000 + 200 * tap + 240 * draw(visit, 11 + tap))::int) AS ts,
                 ['android', 'ios', 'web'][1 + device] AS platform,
-                'country ' || floor(30 * pow(draw(who, 6), 3))::int AS country
-            FROM dated, LATERAL (SELECT unnest(range(1 + visit % 4)) AS tap)
+                'country ' || floor(30 * pow(draw(who, 6), 3))::int AS country,
+                ['view', 'search', 'cart', 'checkout', 'purchase', 'share'][1 + step] AS event,
+                if(step = 4, round(5 + 200 * pow(draw(visit, 20), 3), 2), NULL) AS amount
+            FROM dated, LATERAL (SELECT unnest(range(1 + visit % 4)) AS tap),
+                LATERAL (SELECT if(draw(visit, 30 + tap) < 0.7, [0, 2, 3, 4][1 + tap], [0, 1, 5][1 + tap % 3]) AS step)
         """)
         (folder / "events").mkdir()
         for name, days in (("events/history", "<"), ("next", "=")):
@@ -68,8 +76,10 @@ def simulate(folder: Path, events: int, users: int, yesterday: date) -> None:
             db.execute(f"COPY ({rows}) TO '{folder}/{name}.parquet'")
 
 
-def run(folder: Path, days_ago: int) -> Usage:
-    (folder / "main.py").write_text(DAYBREAK.format(days_ago=days_ago))
+def run(folder: Path, days_ago: int, source: Path | None = None) -> Usage:
+    """`source` is another checkout of Daybreak to run instead."""
+    path = [str(source.absolute() / "bot")] if source else []
+    (folder / "main.py").write_text(DAYBREAK.format(days_ago=days_ago, path=path))
     options = ["--config", folder / "config.toml", "--out", folder / "out"]
     return run_command(sys.executable, folder / "main.py", "run", "daily", *options)
 

@@ -44,6 +44,8 @@ steps = ["view", "cart", "pay", "buy"]
 [funnels.slow]
 steps = ["view", ["cart", "pay"], "buy"]
 within_days = 2
+[funnels.short]
+steps = ["*", "buy"]
 [funnels.again]
 steps = ["buy", "view", "buy"]
 within_days = 9
@@ -59,6 +61,7 @@ _ROWS = {
 _FUNNELS = {
     "checkout": ([{"view"}, {"cart"}, {"pay"}, {"buy"}], 0),
     "slow": ([{"view"}, {"cart", "pay"}, {"buy"}], 2),
+    "short": ([{*EVENTS, ""}, {"buy"}], 0),
     "again": ([{"buy"}, {"view"}, {"buy"}], 9),
 }
 
@@ -93,7 +96,11 @@ class EventTally:
         local = log["ts"].dt.tz_localize("UTC").dt.tz_convert(zone).dt.tz_localize(None)
         values = log[list(by)].astype(object).where(log[list(by)].notna(), None).to_dict("records")
         leaves = [Segment.of(each) for each in values] if by else [TOTAL] * len(log)
-        self.rows = list(log.assign(day=local.dt.normalize(), leaf=pd.Series(leaves, log.index)).itertuples())
+        self.rows = list(
+            log.assign(
+                event=log["event"].fillna(""), day=local.dt.normalize(), leaf=pd.Series(leaves, log.index)
+            ).itertuples()
+        )
         self.groupings = {grouping for size in (0, 1, 2, len(by)) for grouping in combinations(by, size)}
         self.week_start, self.of_user = week_start, defaultdict(list)
         # Among equal times, the first segment is the one whose values sort first, with null before all.
@@ -171,7 +178,7 @@ class EventTally:
                 row
                 for row in rows
                 if row.event in steps[len(path)] and row.ts >= path[-1].ts
-                if not any(row.event == taken.event and row.ts == taken.ts for taken in path)
+                if all(row.ts > taken.ts for taken, step in zip(path, steps, strict=False) if step & steps[len(path)])
             ]
             return max([len(path), *(furthest([*path, row], rows) for row in options)])
 

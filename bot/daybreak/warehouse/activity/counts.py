@@ -14,11 +14,18 @@ from daybreak.core.errors import InputError
 from daybreak.core.period import Grain, Period, midnight
 from daybreak.core.segment import OTHER
 from daybreak.warehouse.activity import queries as sql
+from daybreak.warehouse.activity import tuning
 from daybreak.warehouse.activity.codes import Codes
 from daybreak.warehouse.activity.events import EventQueries
 from daybreak.warehouse.activity.plan import GRAINS, CountRequest, Window
 from daybreak.warehouse.activity.steps import EARLIER, has_dimensions
-from daybreak.warehouse.activity.totals import by_segment, distinct_counts, period_starts, rolling_counts
+from daybreak.warehouse.activity.totals import (
+    by_segment,
+    distinct_counts,
+    in_whole_periods,
+    period_starts,
+    rolling_counts,
+)
 from daybreak.warehouse.log import Log, Types
 from daybreak.warehouse.zones import DAY, date_of, day_number
 
@@ -31,7 +38,8 @@ class Counts:
 
     hours: events by `slot`. day, week, month: `active`, `retained` and `new` users. rolling: `wau` and `mau`.
     sizes: `n` new users. returns: `n` users at each `age`. origins: a file's per-user cache of first days.
-    totals: counts and sums. distinct_GRAIN, returns_GRAIN and funnels: as the queries in `events.py` give them.
+    totals: counts and sums. distinct_GRAIN: `n` ids for each `kind` of row. returns_GRAIN and funnels: as
+    the queries in `events.py` give them.
     """
 
     tables: dict[str, pd.DataFrame]
@@ -44,6 +52,8 @@ class Counts:
     future_events: int
     settled_rows: int = 0
     """A file's rows from before `restart`. Another number next time means that it was replaced or rewritten."""
+    has_curves: bool = False
+    """Whether returns_GRAIN has every age of the heat map."""
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -53,7 +63,7 @@ class Counts:
     @classmethod
     def restore(cls, facts: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
         types = [Types.restore(each) for each in facts["types"]]
-        numbers = (facts[name] for name in ("since", "end", "future_events", "settled_rows"))
+        numbers = (facts[name] for name in ("since", "end", "future_events", "settled_rows", "has_curves"))
         return cls(tables, Codes(**facts["codes"]), types, *numbers)
 
     @property
@@ -93,8 +103,9 @@ def _count_all(logs: Sequence[Log], request: CountRequest) -> Counts:
         logs[0].check_numbers(name)
     queries = _queries(logs, _find_codes(logs, request, None, None), request, None)
     since = _history_start(logs[0], request, days)
-    tables = _run(queries, max(since, days[0])) | {"hours": hours}
-    return Counts(tables, queries.codes, [log.types for log in logs], since, day_number(request.end), future)
+    tables, has_curves = _run(queries, max(since, days[0]), None)
+    types, end = [log.types for log in logs], day_number(request.end)
+    return Counts(tables | {"hours": hours}, queries.codes, types, since, end, future, has_curves=has_curves)
 
 
 def _count_recent(logs: Sequence[Log], request: CountRequest, previous: Counts) -> Counts | None:
@@ -121,10 +132,11 @@ def _count_recent(logs: Sequence[Log], request: CountRequest, previous: Counts) 
         earlier = older["origins"][older["origins"]["day"] < day_number(window.scan)]
         log.register(EARLIER, earlier.rename(columns={"day": "first_day", "code": "first_leaf"}))
     tables = {"hours": hours}
-    for name, table in _run(queries, day_number(window.scan)).items():
+    recent, has_curves = _run(queries, day_number(window.scan), previous.has_curves)
+    for name, table in recent.items():
         cut = _recounted_from(name, queries)
         tables[name] = pd.concat([older[name][older[name]["day"] < cut], table[table["day"] >= cut]], ignore_index=True)
-    return Counts(tables, codes, [log.types for log in logs], previous.since, end, future)
+    return Counts(tables, codes, [log.types for log in logs], previous.since, end, future, has_curves=has_curves)
 
 
 def _queries(logs: Sequence[Log], codes: Codes, request: CountRequest, window: Window | None) -> EventQueries:
@@ -142,7 +154,8 @@ def _recounted_from(table: str, queries: sql.Queries) -> int:
     return day_number(Period.containing(midnight(queries.window.start), grain, queries.request.week_start).first_day)
 
 
-def _run(queries: EventQueries, first_day: int) -> dict[str, pd.DataFrame]:
+def _run(queries: EventQueries, first_day: int, has_curves: bool | None) -> tuple[dict[str, pd.DataFrame], bool]:
+    """The tables, and `has_curves`, which a read of everything decides."""
     log, codes, request, measures = queries.log, queries.codes, queries.request, queries.measures
     shared = log.database.share(
         queries.steps() | (queries.later_steps() if measures.funnels else {}), queries.bound_values
@@ -165,20 +178,37 @@ def _run(queries: EventQueries, first_day: int) -> dict[str, pd.DataFrame]:
     if measures.funnels:
         tables["funnels"] = ask(queries.funnels())
     if any(map(measures.returning_by, GRAINS)):
-        tables |= _by_grain("returns", ask(queries.period_returns()), request)
+        if has_curves is None:
+            has_curves = measures.wants_curves or _may_be_sparse(tables)
+        tables |= _by_grain("returns", ask(queries.period_returns(has_curves=has_curves)), request)
     if measures.counted_by(None):
-        tables |= _by_grain("distinct", by_segment(ask(queries.distinct()), codes, "grain"), request)
+        tables |= _by_period("distinct", by_segment(ask(queries.distinct()), codes, "kind"), request)
     for place, column in enumerate(measures.id_columns):
         keyed = EventQueries(
             log.keyed_by(column), None, codes, replace(request, has_cohorts=False), queries.window, column
         )
         shared = log.database.share(keyed.steps(), keyed.bound_values)
-        tables |= _by_grain(f"distinct_{place}", by_segment(ask(keyed.distinct()), codes, "grain"), request)
-    return tables
+        tables |= _by_period(f"distinct_{place}", by_segment(ask(keyed.distinct()), codes, "kind"), request)
+    return tables, bool(has_curves)
+
+
+def _may_be_sparse(tables: dict[str, pd.DataFrame]) -> bool:
+    """Whether reports could turn to weekly or monthly retention before everything is next read."""
+    back, days = tables["returns"].query("age == 1")["n"].sum(), tables["sizes"]["day"].nunique()
+    return bool(back < tuning.CURVES_MARGIN * tuning.FEWEST_BACK_DAILY * days)
 
 
 def _typed(table: pd.DataFrame) -> pd.DataFrame:
     return table.astype({name: float if name.startswith("total_") else np.int64 for name in table if name != "user_id"})
+
+
+def _by_period(name: str, firsts: pd.DataFrame, request: CountRequest) -> dict[str, pd.DataFrame]:
+    return {
+        f"{name}_{grain}": in_whole_periods(
+            firsts[["code", "day", "kind"]].assign(n=firsts[f"{grain}_n"]), grain, request, "kind"
+        )
+        for grain in GRAINS
+    }
 
 
 def _by_grain(name: str, table: pd.DataFrame, request: CountRequest) -> dict[str, pd.DataFrame]:

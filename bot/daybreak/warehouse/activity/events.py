@@ -7,57 +7,72 @@ steps. The rest is read from `VISITS`, where a user's day has a flag for each ki
 from collections.abc import Sequence
 
 from daybreak.core.period import Grain, Period, midnight
+from daybreak.core.retention import Retention
 from daybreak.warehouse.activity.measures import EVERYTHING, Funnel, Selection
 from daybreak.warehouse.activity.plan import GRAINS
 from daybreak.warehouse.activity.queries import Queries
 from daybreak.warehouse.activity.steps import LATER, PEOPLE, VISITS
 from daybreak.warehouse.zones import day_number
 
+_SWITCHERS = f"(SELECT user_id, switches FROM {PEOPLE} WHERE switches = 1)"
+
 
 class EventQueries(Queries):
     def totals(self) -> str:
         """Each count and sum by day and leaf, with or without a user id, and the rows that have each event name."""
         measures, figures = self.measures, []
-        columns = {f"value_{place}": self.log.column(name) for place, name in enumerate(measures.summed_columns)}
+        values = {f"value_{place}": self.log.column(name) for place, name in enumerate(measures.summed_columns)}
         for place, total in enumerate(measures.totals.values()):
-            # Times 1e0, so that no engine adds in 32 bits.
-            value = f"e.value_{measures.summed_columns.index(total.column)} * 1e0" if total.column else "1"
-            added = f"{'SUM' if total.column else 'COUNT'}(CASE WHEN {self.matches([total.rows])} THEN {value} END)"
-            figures.append(f"COALESCE({added}, 0) AS total_{place}")
+            added = f"e.value_{measures.summed_columns.index(total.column)}" if total.column else "e.n"
+            figures.append(
+                f"COALESCE(SUM(CASE WHEN {self.matches([total.rows])} THEN {added} END), 0) AS total_{place}"
+            )
         names = [Selection((name,)) for name in measures.event_names]
         figures += [f"COUNT(CASE WHEN {self.matches([n])} THEN 1 END) AS named_{i}" for i, n in enumerate(names)]
-        wanted = [*names, *(total.rows for total in measures.totals.values() if not total.rows.events)]
+        selections = [*names, *(total.rows for total in measures.totals.values())]
+        keys = {"leaf": self.leaf(self.log)} | self.selecting(selections)
         start = self.window.start if self.window else None
-        computed = {"leaf": self.leaf(self.log)} | self.selecting(measures.selections) | columns
-        events = self.log.events(start=start, end=self.request.end, computed=computed, keep_anonymous=True)
+        events = self.log.events(start=start, end=self.request.end, computed=keys | values, keep_anonymous=True)
+        # Rows that are alike are added up first, so that a further metric costs nothing per row.
+        # A value is multiplied by 1e0, so that no engine adds in 32 bits.
+        sums = "".join(f", SUM(r.{name} * 1e0) AS {name}" for name in values)
+        alike = (
+            f"SELECT {_each('r.{0} AS {0}', ['day', *keys])}, COUNT(*) AS n{sums}\n"
+            f"FROM (\n{events}\n) AS r GROUP BY {_each('r.{0}', ['day', *keys])}"
+        )
         return (
             f"SELECT e.leaf AS code, e.day AS day,\n{_listed(figures)}\n"
-            f"FROM (\n{events}\n) AS e WHERE {self.matches(wanted)} GROUP BY e.leaf, e.day"
+            f"FROM (\n{alike}\n) AS e WHERE {self.matches(selections)} GROUP BY e.leaf, e.day"
         )
 
     def distinct(self) -> str:
-        """For each grain, segment and period, the ids with each kind of row. Codes are as in `actives`."""
-        selections = self.measures.counted_by(self.ids)
-        flags = [self.measures.column(rows) for rows in selections]
-        parts = []
-        for grain in GRAINS:
-            seen = self.visits_by_segment(flags, f"{self._in_whole_periods(grain)} AND {self._has_any(selections)}")
-            once = (
-                f"SELECT s.code AS code, MIN(s.day) AS day, {_each('MAX(s.{0}) AS {0}', flags)} FROM (\n{seen}\n) AS s"
-            )
-            grouped = f"GROUP BY s.user_id, s.code, {self.period('s.day', grain)}"
-            if grain == "day":  # only those who switch can have two visits on one day
-                steady = f"SELECT s.code AS code, s.day AS day, {_each('s.{0} AS {0}', flags)} FROM (\n{seen}\n) AS s"
-                once = f"{steady} WHERE s.switches = 0\nUNION ALL {once} WHERE s.switches = 1"
-            parts.append(
-                f"SELECT {GRAINS.index(grain)} AS grain, o.code AS code, MIN(o.day) AS day, "
-                f"{_each('SUM(o.{0}) AS {0}', flags)}\n"
-                f"FROM (\n{once} {grouped}\n) AS o GROUP BY o.code, {self.period('o.day', grain)}"
-            )
-        return _union(parts)
+        """For each `kind` of row, segment and day, the ids for which it is the first of a day, a week and a month.
 
-    def period_returns(self) -> str:
-        """For each grain and period, the users who were back in it, by age in periods and first day's segment."""
+        As in `actives`, that follows from the gap to an id's previous day, and codes tell who keeps to one leaf.
+        """
+        measures = self.measures
+        kinds = {measures.selections.index(rows): measures.column(rows) for rows in measures.counted_by(self.ids)}
+        listed = " UNION ALL ".join(f"SELECT {kind} AS kind" for kind in kinds)
+        flag = "CASE k.kind " + " ".join(f"WHEN {kind} THEN v.{name}" for kind, name in kinds.items()) + " END"
+        firsts = [
+            f"COUNT(CASE WHEN {self.period('day', grain)} > {self.period('day_before', grain)} THEN 1 END) AS {grain}_n"
+            for grain in GRAINS
+        ]
+        return (
+            f"SELECT kind, code, day,\n{_listed(firsts)}\nFROM (SELECT kind, code, day,\n"
+            "COALESCE(LAG(day) OVER (PARTITION BY user_id, code, kind ORDER BY day), 0) AS day_before FROM (\n"
+            f"SELECT k.kind AS kind, v.user_id AS user_id, v.day AS day, {self.segment('v.leaf')} AS code\n"
+            f"FROM {VISITS} AS v LEFT JOIN {_SWITCHERS} AS p ON p.user_id = v.user_id\n"
+            f"JOIN (\n{self.groupings()}\n) AS g ON g.switches = COALESCE(p.switches, 0)\n"
+            f"CROSS JOIN ({listed}) AS k WHERE {self._has_any(measures.counted_by(self.ids))} AND {flag} = 1\n"
+            ") AS seen) AS ordered GROUP BY kind, code, day"
+        )
+
+    def period_returns(self, *, has_curves: bool) -> str:
+        """For each grain and period, the users who were back in it, by age in periods and first day's segment.
+
+        Without `has_curves`, only the ages that are metrics are counted.
+        """
         measures, parts = self.measures, []
         selections = list(dict.fromkeys(rows for grain in GRAINS for rows in measures.returning_by(grain)))
         names = [measures.column(rows) for rows in selections]
@@ -65,7 +80,10 @@ class EventQueries(Queries):
         for grain in filter(measures.returning_by, GRAINS):
             period = self.period("v.day", grain)
             age = f"{self.period('p.day', grain)} - {self.period('p.first_day', grain)}"
-            is_followed = f"{period} - {self.period('p.first_day', grain)} BETWEEN 1 AND {measures.oldest_age(grain)}"
+            oldest = measures.oldest_age(grain) if has_curves else measures.ages(grain)[-1]
+            # The first test only spares most rows the second.
+            is_followed = f"v.day - p.first_day BETWEEN 1 AND {Retention(grain, oldest + 1).most_days} AND "
+            is_followed += f"{period} - {self.period('p.first_day', grain)} BETWEEN 1 AND {oldest}"
             once = (
                 "SELECT MIN(v.day) AS day, MIN(p.first_day) AS first_day, MIN(p.first_leaf) AS first_leaf, "
                 f"{_listed(flags)}\nFROM {VISITS} AS v JOIN {PEOPLE} AS p ON p.user_id = v.user_id\n"
@@ -86,14 +104,11 @@ class EventQueries(Queries):
         parts = []
         for place, funnel in enumerate(self.measures.funnels.values()):
             entries = self._entries(place)
-            reached = " + ".join(
-                f"CASE WHEN r.at_{step} IS NULL THEN 0 ELSE 1 END" for step in range(1, len(funnel.steps))
-            )
-            for last, rows in (("0", entries), (reached, self._followed(entries, funnel))):
+            entered = f"SELECT r.leaf AS leaf, r.day AS day, 0 AS reached FROM (\n{entries}\n) AS r"
+            for rows, least in ((entered, 0), (self._followed(entries, funnel), 1)):
                 parts.append(
                     f"SELECT {place} AS funnel, f.leaf AS code, f.day AS day, f.reached AS reached, COUNT(*) AS n\n"
-                    f"FROM (SELECT r.leaf AS leaf, r.day AS day, {last} AS reached FROM (\n{rows}\n) AS r\n"
-                    ") AS f GROUP BY f.leaf, f.day, f.reached"
+                    f"FROM (\n{rows}\n) AS f WHERE f.reached >= {least} GROUP BY f.leaf, f.day, f.reached"
                 )
         return _union(parts)
 
@@ -101,40 +116,57 @@ class EventQueries(Queries):
         """A row per user and day of entry, with the first entering event's time and leaf. Ties go to the lower code."""
         entry = f"v.entry_{funnel}"
         columns = f"v.user_id AS user_id, v.day AS day, v.leaf AS leaf, {entry} AS at_0"
-        visits = f"{VISITS} AS v JOIN {PEOPLE} AS p ON p.user_id = v.user_id"
         entering = f"{entry} IS NOT NULL AND v.day >= {self.start}"
-        return (
-            f"SELECT {columns} FROM {visits} WHERE {entering} AND p.switches = 0\n"
-            f"UNION ALL SELECT user_id, day, leaf, at_0 FROM (\nSELECT {columns},\n"
+        # Only a user who switches can enter twice on one day.
+        again = (
+            f"SELECT user_id, day, leaf, place FROM (\nSELECT {columns},\n"
             f"ROW_NUMBER() OVER (PARTITION BY v.user_id, v.day ORDER BY {entry}, v.leaf) AS place\n"
-            f"FROM {visits} WHERE {entering} AND p.switches = 1) AS ranked WHERE place = 1"
+            f"FROM {VISITS} AS v JOIN {_SWITCHERS} AS p ON p.user_id = v.user_id\n"
+            f"WHERE {entering}) AS ranked WHERE place > 1"
+        )
+        return (
+            f"SELECT {columns} FROM {VISITS} AS v LEFT JOIN (\n{again}\n) AS a\n"
+            f"ON a.user_id = v.user_id AND a.day = v.day AND a.leaf = v.leaf\n"
+            f"WHERE {entering} AND COALESCE(a.place, 0) = 0"
         )
 
     def _followed(self, entries: str, funnel: Funnel) -> str:
-        """The entries that reach the second step, with the earliest time at which each later step follows the last.
+        """The `leaf`, `day` and last step `reached` of the entries that have a later step in their window.
 
-        Taking each step at its earliest leaves the most room for the rest, so no other choice gets further.
+        Each step is taken at the earliest time `at_N` that follows the one before, which leaves the most room for the
+        rest. The final step only has to exist, so its latest time is found together with the step before it.
         """
         window = f"l.day >= r.day AND l.day <= r.day + {funnel.within_days}" if funnel.within_days else "l.day = r.day"
-        rows = entries
-        for step, wanted in enumerate(funnel.steps[1:], 1):
+        steps, final, rows = funnel.steps, len(funnel.steps) - 1, entries
+
+        def follows(moment: str, step: int) -> str:
             # One event cannot be two steps, so a step that repeats an earlier one has to be later than that.
-            order = [
-                f"l.moment > r.at_{i}" for i, earlier in enumerate(funnel.steps[:step]) if wanted.overlaps(earlier)
+            repeats = [
+                f"{moment} > r.at_{i}" for i, earlier in enumerate(steps[:step]) if steps[step].overlaps(earlier)
             ]
-            follows = " AND ".join([f"l.moment >= r.at_{step - 1}", *order])
-            kept = ["user_id", "day", "leaf", *(f"at_{earlier}" for earlier in range(step))]
-            events = f"(SELECT e.user_id, e.day, e.moment FROM {LATER} AS e WHERE {self.matches([wanted])}) AS l"
-            if step == 1:
-                joined, at = f"JOIN {events} ON l.user_id = r.user_id WHERE {window} AND {follows}", "MIN(l.moment)"
-            else:
-                joined = f"LEFT JOIN {events} ON l.user_id = r.user_id AND {window}"
-                at = f"MIN(CASE WHEN {follows} THEN l.moment END)"
-            rows = (
-                f"SELECT {_each('r.{0} AS {0}', kept)}, {at} AS at_{step}\n"
-                f"FROM (\n{rows}\n) AS r {joined}\nGROUP BY {_each('r.{0}', kept)}"
+            return " AND ".join([f"{moment} >= r.at_{step - 1}", *repeats])
+
+        for step in range(1, max(final, 2)):
+            wanted = {step, final} if step >= final - 1 else {step}
+            marks = "".join(
+                f", CASE WHEN {self.matches([steps[i]])} THEN e.moment END AS step_{i}" for i in sorted(wanted)
             )
-        return rows
+            events = (
+                f"SELECT e.user_id, e.day{marks} FROM {LATER} AS e WHERE {self.matches([steps[i] for i in wanted])}"
+            )
+            times = [f"MIN(CASE WHEN {follows(f'l.step_{step}', step)} THEN l.step_{step} END) AS at_{step}"] * (
+                step < final
+            )
+            times += [f"MAX(l.step_{final}) AS latest"] * (final in wanted)
+            kept = ["leaf", *(f"at_{earlier}" for earlier in range(step))]
+            rows = (
+                f"SELECT r.user_id AS user_id, r.day AS day, {_each('MIN(r.{0}) AS {0}', kept)},\n{_listed(times)}\n"
+                f"FROM (\n{rows}\n) AS r {'LEFT ' * (step > 1)}JOIN (\n{events}\n) AS l\n"
+                f"ON l.user_id = r.user_id AND {window} GROUP BY r.user_id, r.day"
+            )
+        tests = [*(f"r.at_{step} IS NOT NULL" for step in range(1, final)), follows("r.latest", final)]
+        reached = " + ".join(f"CASE WHEN {test} THEN 1 ELSE 0 END" for test in tests)
+        return f"SELECT r.leaf AS leaf, r.day AS day, {reached} AS reached FROM (\n{rows}\n) AS r"
 
     def _in_whole_periods(self, grain: Grain) -> str:
         """Whether a visit is in a period that has ended, and that this read counts."""

@@ -66,6 +66,8 @@ class Measures:
     funnels: Mapping[str, Funnel] = field(default_factory=dict)
     lag_days: int = 0
     """The longest that any of them goes on changing after its date."""
+    wants_curves: bool = True
+    """False where the only retention by week, month or event is the default one, which a dense log does not show."""
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -86,7 +88,8 @@ class Measures:
         }
         lags = [metric.lag_days for metric in settings.event_metrics.values()]
         lags += [funnel.within_days for funnel in funnels.values()]
-        return cls(totals, distinct, returns, funnels, max(lags, default=0))
+        is_asked = bool(settings.activity and settings.activity.retention) or len(returns) > len(settings.retention)
+        return cls(totals, distinct, returns, funnels, max(lags, default=0), is_asked)
 
     def selections_of(self, name: str) -> tuple[Selection, ...]:
         if name in self.funnels:

@@ -72,10 +72,10 @@ class Panels:
         if name in measures.distinct:
             count = measures.distinct[name]
             table = f"distinct_{measures.id_columns.index(count.column)}" if count.column else "distinct"
-            column = measures.column(count.rows)
-            periods = {
-                g: self._panel(g, self._at(self._tables[f"{table}_{g}"], column, self._periods[g])) for g in GRAINS
-            }
+            kind, periods = measures.selections.index(count.rows), {}
+            for grain in GRAINS:
+                counts = self._tables[f"{table}_{grain}"].query(f"kind == {kind}")
+                periods[grain] = self._panel(grain, self._at(counts, "n", self._periods[grain]))
             return self._settled(metric, periods.pop("day"), periods)
         if name in measures.funnels:
             reached = self._reached[name]
@@ -113,7 +113,7 @@ class Panels:
             period_cohorts={
                 name: {segment: self._period_cohorts(returns, segment) for segment in rows}
                 for name, returns in measures.returns.items()
-                if returns.rows in measures.returning_by(returns.retention.grain)
+                if self._counts.has_curves and returns.rows in measures.returning_by(returns.retention.grain)
             },
             unseen_events=self._unseen_events,
         )

@@ -66,7 +66,7 @@ class Queries(Steps):
             f"SELECT code, day,\n{counted}\nFROM (SELECT code, day, day_after,\n{distances}\n"
             f"FROM (SELECT code, day, born, COALESCE(LAG(day) {order}, 0) AS day_before,\n"
             f"COALESCE(LEAD(day) {order}, 0) AS day_after\n"
-            f"FROM (\n{self.visits_by_segment()}\n) AS seen) AS ordered) AS spaced GROUP BY code, day"
+            f"FROM (\n{self._visits_by_segment()}\n) AS seen) AS ordered) AS spaced GROUP BY code, day"
         )
 
     def returns(self) -> str:
@@ -111,31 +111,29 @@ class Queries(Steps):
     def origins(self, since: int) -> str:
         return f"SELECT user_id, first_day AS day, first_leaf AS code FROM {PEOPLE} WHERE first_day >= {since}"
 
-    def visits_by_segment(self, columns: Sequence[str] = (), where: str = "1 = 1") -> str:
-        """A row per visit and segment. `born` is the user's first day, if that was in this segment."""
+    def groupings(self) -> str:
+        """A table `g`: the leaf's own grouping for users who do not switch, and every grouping for those who do."""
         codes = self.codes
 
-        def grouping(switches: int, kept: tuple[str, ...]) -> str:
-            weights = "".join(
-                f", {w * (name in kept)} AS w{place}" for place, (name, w) in enumerate(codes.weights.items())
-            )
-            return f"SELECT {switches} AS switches, {0 if switches else codes.count} AS base{weights}"
+        def row(switches: int, kept: tuple[str, ...]) -> str:
+            weights = (f", {w * (name in kept)} AS w{place}" for place, (name, w) in enumerate(codes.weights.items()))
+            return f"SELECT {switches} AS switches, {0 if switches else codes.count} AS base{''.join(weights)}"
 
-        def segment(leaf: str) -> str:
-            terms = (
-                f"{codes.digit_sql(leaf, name, self.dialect)} * g.w{place}" for place, name in enumerate(codes.bases)
-            )
-            return " + ".join(["g.base", *terms])
+        return "\nUNION ALL ".join([row(0, tuple(codes.bases)), *(row(1, kept) for kept in codes.groupings)])
 
-        groupings = "\nUNION ALL ".join([grouping(0, tuple(codes.bases)), *(grouping(1, g) for g in codes.groupings)])
-        carried = "".join(f" v.{name} AS {name}," for name in columns)
+    def segment(self, leaf: str) -> str:
+        """The code of the segment in the grouping `g` that holds a leaf."""
+        digits = (self.codes.digit_sql(leaf, name, self.dialect) for name in self.codes.bases)
+        return " + ".join(["g.base", *(f"{digit} * g.w{place}" for place, digit in enumerate(digits))])
+
+    def _visits_by_segment(self) -> str:
+        """A row per visit and segment. `born` is the user's first day, if that was in this segment."""
         return (
-            f"SELECT v.user_id AS user_id, v.day AS day, p.switches AS switches,{carried}\n"
-            f"{segment('v.leaf')} AS code,\n"
-            f"CASE WHEN p.switches = 0 OR {segment('v.leaf')} = {segment('p.first_leaf')}\n"
+            f"SELECT v.user_id AS user_id, v.day AS day, {self.segment('v.leaf')} AS code,\n"
+            f"CASE WHEN p.switches = 0 OR {self.segment('v.leaf')} = {self.segment('p.first_leaf')}\n"
             "THEN p.first_day ELSE 0 END AS born\n"
             f"FROM {VISITS} AS v JOIN {PEOPLE} AS p ON p.user_id = v.user_id\n"
-            f"JOIN (\n{groupings}\n) AS g ON g.switches = p.switches WHERE {where}"
+            f"JOIN (\n{self.groupings()}\n) AS g ON g.switches = p.switches"
         )
 
     def period(self, day: str, grain: Grain) -> str:

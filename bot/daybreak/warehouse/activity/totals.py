@@ -32,14 +32,16 @@ def distinct_counts(actives: pd.DataFrame, request: CountRequest) -> dict[str, p
     """For each grain, the users in each complete period. Each is counted on their first active day in it."""
     tables: dict[str, pd.DataFrame] = {}
     for grain in GRAINS:
-        table = actives[["code"]].assign(
-            day=period_starts(actives["day"].to_numpy(), grain, request.week_start),
-            **{name: actives[f"{grain}_{name}"] for name in _MEASURES},
-        )
-        unfinished = Period.containing(midnight(request.end), grain, request.week_start)
-        table = table[table["day"] < day_number(unfinished.first_day)]
-        tables[grain] = table.groupby(["code", "day"], as_index=False).sum()
+        table = actives[["code", "day"]].assign(**{name: actives[f"{grain}_{name}"] for name in _MEASURES})
+        tables[grain] = in_whole_periods(table, grain, request)
     return tables
+
+
+def in_whole_periods(daily: pd.DataFrame, grain: Grain, request: CountRequest, *keys: str) -> pd.DataFrame:
+    """A table's days added up into the periods that have ended."""
+    table = daily.assign(day=period_starts(daily["day"].to_numpy(), grain, request.week_start))
+    unfinished = Period.containing(midnight(request.end), grain, request.week_start)
+    return table[table["day"] < day_number(unfinished.first_day)].groupby(["code", "day", *keys], as_index=False).sum()
 
 
 def rolling_counts(actives: pd.DataFrame, days: range, name: str, limits: Limits) -> pd.DataFrame:
