@@ -34,4 +34,4 @@ class Outbox:
 
 @pytest.fixture
 def make_outbox(tmp_path):
-    return lambda config, report, service="": Outbox(open_shop(tmp_path, config, service, daily=report))
+    return lambda config, report, service="", **more: Outbox(open_shop(tmp_path, config, service, daily=report, **more))

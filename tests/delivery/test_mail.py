@@ -4,11 +4,15 @@ from urllib.parse import parse_qsl
 
 import pytest
 
+from daybreak.config.channels import EmailSettings
 from daybreak.core.errors import ConfigError
 from daybreak.delivery.channels import check_channels
+from daybreak.delivery.channels import email as email_channel
+from daybreak.jobs.resend import resend
 from daybreak.render.messages import Email, Picture
 from daybreak.service.http import Endpoint
 from daybreak.state.outbox import Draft, Payload
+from tests.support.network import free_port
 from tests.support.smtp import ACCESS_TOKEN, PASSWORD, FakeSmtp
 
 ANN, BOB, OWNER = "ann@example.com", "bob@example.com", "owner@example.com"
@@ -86,7 +90,7 @@ def test_signing_in_by_password(make_outbox, tmp_path, password, status):
     [
         ('refresh_token = "long-lived"', "refresh_token", (200, {"access_token": ACCESS_TOKEN}), ""),
         ('scope = "mail"', "client_credentials", (200, {"access_token": ACCESS_TOKEN}), ""),
-        ("", "client_credentials", (200, {"access_token": "another-token"}), "refused the sign-in"),
+        ("", "client_credentials", (200, {"access_token": "another-token"}), "SMTP.SendAsApp"),
         ("", "client_credentials", (400, {"error": "invalid_client"}), "invalid_client"),
     ],
 )
@@ -108,3 +112,54 @@ def test_a_password_is_never_sent_in_the_clear(make_outbox):
     config = '[email]\nhost = "mail.invalid"\nsecurity = "none"\nsender = "a@example.com"\npassword = "secret-word"'
     with pytest.raises(ConfigError, match="in the clear"):
         make_outbox(config, REPORT)
+
+
+def test_a_mail_that_is_never_confirmed_goes_three_times_and_the_owner_is_told(make_outbox, smtp):
+    smtp.fail(ANN, "451 Try later", "stored_drop", "451 Try later", *["stored_drop"] * 3)
+    outbox = make_outbox(f'{smtp.config}[owner]\nemail = ["{OWNER}"]', REPORT)
+    assert outbox.send(mail())[0].status == "failed"
+    assert len(smtp.inbox(ANN)) == 3
+    (notice,) = smtp.inbox(OWNER)
+    assert "may not have been delivered" in notice["Subject"]
+    assert f"{ANN} was sent 3 times and never confirmed" in notice.get_content()
+    resend(outbox.project, None)
+    assert outbox.send()[0].status == "sent"
+
+
+def test_an_outage_uses_up_no_repeats(make_outbox, smtp):
+    outbox = make_outbox(smtp.config.replace(str(smtp.port), str(free_port())), REPORT, poll=0.001)
+    outbox.add(mail())
+    while outbox.records()[0].attempts < 5:
+        outbox.try_once()
+        assert outbox.records()[0].status == "pending"
+    assert make_outbox(smtp.config, REPORT).send()[0].status == "sent"
+
+
+def test_a_server_that_is_slow_to_accept_gets_one_copy(make_outbox, smtp, monkeypatch):
+    monkeypatch.setattr(email_channel, "TIMEOUT_SECONDS", 0.5)
+    smtp.seconds_to_accept = 1
+    assert make_outbox(smtp.config, REPORT).send(mail())[0].status == "sent"
+    assert len(smtp.messages) == 1
+
+
+def test_port_465_begins_with_tls():
+    keys = {"host": "mail.invalid", "sender": ANN}
+    assert [EmailSettings(**keys, port=port).security for port in (465, "465", 587)] == ["tls", "tls", "starttls"]
+
+
+@pytest.mark.parametrize("not_offered", ["PLAIN", "LOGIN"])
+@pytest.mark.parametrize(("password", "copies"), [("pässwörd-日本", 1), ("pässwörd-wrong", 0)])
+def test_a_password_need_not_be_ascii(make_outbox, tmp_path, not_offered, password, copies):
+    with FakeSmtp(tmp_path, sign_in=True, auth_exclude_mechanism=[not_offered]) as smtp:
+        smtp.password = "pässwörd-日本"
+        (record,) = make_outbox(f'{smtp.config}password = "{password}"', REPORT).send(mail())
+    assert len(smtp.messages) == copies
+    assert ("Microsoft 365 by default [email.oauth]" in record.detail) == (not copies)
+
+
+def test_a_domain_need_not_be_ascii(make_outbox, tmp_path):
+    with FakeSmtp(tmp_path, enable_SMTPUTF8=False) as smtp:
+        config = smtp.config.replace("@example.com", "@bücher.example")
+        make_outbox(config, 'email = ["ann@straße.example"]').send(mail("ann@straße.example"))
+    (message,) = smtp.inbox("ann@xn--strae-oqa.example")
+    assert (message["From"], message["To"]) == ("daybreak@xn--bcher-kva.example", "ann@xn--strae-oqa.example")

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 import time_machine
@@ -9,6 +10,7 @@ from daybreak.delivery.channels.webhook import WebhookChannel
 from daybreak.jobs.resend import resend
 from daybreak.render.messages import Picture
 from daybreak.render.slack import slack_text
+from daybreak.service.manifest import slack_manifest
 from daybreak.state.outbox import Draft, Payload
 from tests.support.network import free_port
 from tests.support.slack import CHANNEL, OTHER_CHANNEL
@@ -112,13 +114,18 @@ def test_a_message_is_given_up_after_its_hours(outbox, slack):
     assert "service_unavailable" in words(slack.posts(OWNER)[0])
 
 
-@pytest.mark.parametrize(("refusals", "shown"), [(0, 1), (2, 1), (99, 0)])
-def test_a_chart_that_is_still_processing_is_retried_and_then_left_out(outbox, slack, monkeypatch, refusals, shown):
-    monkeypatch.setattr(slack_channel, "_IMAGE_PAUSE_SECONDS", (0, 0, 0))
+@pytest.mark.parametrize(("refusals", "shown"), [(0, 1), (6, 1), (99, 0)])
+def test_a_chart_that_is_still_processing_is_waited_for_and_then_left_out(
+    outbox, slack, monkeypatch, caplog, refusals, shown
+):
+    pauses = []
+    monkeypatch.setattr(slack_channel, "time", SimpleNamespace(sleep=pauses.append))
     slack.image_race = refusals
     outbox.send(post("digest", chart=CHART))
     (digest,) = slack.posts()
     assert [slack.uploads[image["slack_file"]["id"]]["data"] for image in images(digest)] == [CHART.png] * shown
+    assert (sum(pauses) >= 30) == bool(refusals)
+    assert ("Sending without the chart" in caplog.text) == (not shown)
 
 
 def test_failed_uploads_let_the_text_through(outbox, slack):
@@ -182,3 +189,20 @@ def test_checking_finds_a_channel_without_the_bot_and_sends_nothing(outbox, slac
 def test_checking_names_a_missing_scope(outbox, slack):
     slack.scopes.remove("files:write")
     assert "scope files:write" in check_channels(outbox.project.config)[0].detail
+
+
+@pytest.mark.parametrize("kind", ["webhook", "file"])
+def test_what_cannot_be_looked_for_is_repeated_only_three_times(outbox, slack, kind):
+    slack.fail("upload", *["500"] * 4)  # nothing has been shared yet, so these do not count
+    slack.chaos = lambda method: "stored_drop" if method in ("webhook", "files.completeUploadExternal") else None
+    outbox.send(hook(outbox, "digest") if kind == "webhook" else Draft(CHANNEL, Payload("file", b"%PDF")))
+    assert len(slack.webhook_posts + slack.files) == 3
+    assert "sent 3 times and never confirmed" in words(slack.posts(OWNER)[0])
+
+
+def test_a_post_that_can_be_looked_for_is_tried_until_it_lands_even_in_a_direct_message(make_outbox, slack):
+    slack.members.add("D0000000001")
+    slack.scopes = set(slack_manifest()["oauth_config"]["scopes"]["bot"])
+    slack.fail("chat.postMessage", *["drop"] * 4, "stored_drop")
+    (record,) = make_outbox(slack.config, 'slack = ["D0000000001"]').send(post("digest", "D0000000001"))
+    assert (record.status, len(slack.posts("D0000000001"))) == ("sent", 1)

@@ -9,8 +9,12 @@ import pytest
 
 from daybreak.core.errors import DaybreakError
 from daybreak.jobs.worker import Worker
+from daybreak.render.messages import SAMPLE_INCIDENT, Picture
+from daybreak.render.slack import slack_text
 from daybreak.service.manifest import slack_manifest
+from daybreak.service.slack import responder
 from daybreak.service.slack.app import SlackApp
+from daybreak.service.slack.request import Answer
 from tests.support.network import eventually
 from tests.support.shops import open_shop
 from tests.support.slack import CHANNEL, SCOPES, TEAM
@@ -74,6 +78,51 @@ def test_other_workspaces_and_floods_are_refused(connected, transport):
         assert "only the workspace" in words(eventually(lambda: answers)[0])
         assert ["Try again" in people.command("help")[0] for _ in range(3)] == [False, False, True]
         assert people.command("help", user="U0000000002")[0] == ""
+
+
+@both
+def test_on_enterprise_grid_staff_of_any_workspace_are_served_and_outsiders_are_not(connected, slack, transport):
+    slack.enterprise, slack.enterprise_of = "E0000000001", {USER: "E0000000001", "U0000000002": "E0000000002"}
+    grid = {"team": None, "enterprise": {"id": slack.enterprise}}
+
+    def click(**who):
+        _, answers = people.click(BUTTON, **who | grid)
+        return words(eventually(lambda: answers)[0])
+
+    with connected(transport) as people:
+        assert "forecast" in words(people.ask("help", team="T0000000002", enterprise_id=slack.enterprise))
+        assert "only the workspace" in people.command("help", team="T0000000003", enterprise_id="E0000000002")[0]
+        for team in (TEAM, slack.enterprise, "T0000000002", None):
+            assert "no incident" in click(user_team=team)
+        assert "only the workspace" in click(user="U0000000002", user_team="T0000000003")
+        slack.scopes.remove("users:read")
+        assert "scope users:read" in click(user_team="T0000000004")
+
+
+def test_another_apps_oauth_settings_in_the_environment_change_nothing(connected, monkeypatch):
+    monkeypatch.setenv("SLACK_CLIENT_ID", "111.222")
+    monkeypatch.setenv("SLACK_CLIENT_SECRET", "another-apps-secret")
+    with connected(SignedHttp) as people:
+        assert "forecast" in words(people.ask("help"))
+
+
+@pytest.mark.parametrize(("refusals", "posts"), [(0, [["section", "image"]]), (2, [["section"], ["image"]])])
+def test_an_answer_does_not_wait_for_a_chart_that_is_still_processing(connected, slack, monkeypatch, refusals, posts):
+    chart = Picture(name="chart.png", description="A chart", png=b"\x89PNG")
+    monkeypatch.setattr(responder, "_answer", lambda *_: Answer(slack_text("1,200 orders", chart=chart)))
+    monkeypatch.setattr(responder, "_IMAGE_PAUSE_SECONDS", (0, 0))
+    slack.image_race = refusals
+    with connected(SignedHttp) as people:
+        _, answers = people.command("forecast orders")
+        eventually(lambda: len(answers) == len(posts))
+    assert [[block["type"] for block in answer["blocks"]] for answer in answers] == posts
+    assert {answer["response_type"] for answer in answers} == {"ephemeral"}
+
+
+def test_a_button_in_a_test_message_says_that_it_works(connected):
+    with connected(SignedHttp) as people:
+        _, answers = people.click(BUTTON | {"value": SAMPLE_INCIDENT})
+        assert "The buttons work" in words(eventually(lambda: answers)[0])
 
 
 def test_bad_and_stale_signatures_and_junk_are_refused(connected, slack):

@@ -12,7 +12,10 @@ from tests.support.slack_limits import check_message
 
 CHANNEL, OTHER_CHANNEL, TEAM = "C0000000001", "C0000000002", "T0000000001"
 BOT_TOKEN, APP_TOKEN = "xoxb-fake-bot-token", "xapp-fake-app-token"
-SCOPES = ("chat:write", "files:write", "commands", "channels:history", "groups:history")
+SCOPES = (
+    *("chat:write", "files:write", "commands", "channels:history", "groups:history", "im:history", "mpim:history"),
+    "users:read",
+)
 
 
 class Refusal(Exception):
@@ -31,6 +34,8 @@ class FakeSlack:
         self.uploads = {}
         self.image_race = 0
         """How many more posts that name an uploaded image are refused."""
+        self.enterprise, self.enterprise_of = None, {}
+        """On Enterprise Grid, the app's organisation, and each user's."""
         self.retry_after = 1
         self.page_size = 100
         """Slack may send fewer messages than were asked for."""
@@ -111,7 +116,15 @@ class FakeSlack:
                     raise Refusal("invalid_blocks", errors=["invalid slack file [json-pointer:/blocks/1/slack_file]"])
 
     def _auth_test(self, _):
-        return {"user_id": "U0000000BOT", "bot_id": "B0000000001", "team_id": TEAM, "team": "Acme", "user": "daybreak"}
+        bot = {"user_id": "U0000000BOT", "bot_id": "B0000000001", "team_id": TEAM, "team": "Acme", "user": "daybreak"}
+        return bot | ({"enterprise_id": self.enterprise} if self.enterprise else {})
+
+    def _users_info(self, query):
+        self._require("users:read")
+        enterprise = self.enterprise_of.get(query["user"])
+        return {
+            "user": {"id": query["user"]} | ({"enterprise_user": {"enterprise_id": enterprise}} if enterprise else {})
+        }
 
     def _apps_connections_open(self, _):
         return {"url": self.socket_url}
@@ -132,7 +145,7 @@ class FakeSlack:
         return self._page(query, [m for m in self.messages if query["ts"] in (m["ts"], m.get("thread_ts"))])
 
     def _page(self, query, messages):
-        self._require("channels:history", query["channel"])
+        self._require("im:history" if query["channel"].startswith("D") else "channels:history", query["channel"])
         messages = [m for m in messages if float(m["ts"]) > float(query.get("oldest", 0))]
         if query.get("include_all_metadata") != "1":
             messages = [{**m, "metadata": {}} for m in messages]

@@ -26,11 +26,11 @@ class Transport:
     def __init__(self, slack):
         self.slack = slack
 
-    def command(self, text, user=USER, channel=CHANNEL, team=TEAM):
+    def command(self, text, user=USER, channel=CHANNEL, team=TEAM, **more):
         body = {"command": "/daybreak", "text": text, "user_id": user, "channel_id": channel, "team_id": team}
-        return self._request("slash_commands", body)
+        return self._request("slash_commands", body | more)
 
-    def click(self, button, user=USER, channel=CHANNEL, user_team=TEAM):
+    def click(self, button, user=USER, channel=CHANNEL, user_team=TEAM, **more):
         body = {
             "type": "block_actions",
             "user": {"id": user, "team_id": user_team},
@@ -38,7 +38,7 @@ class Transport:
             "channel": {"id": channel},
             "actions": [{"type": "button", "action_id": button["action_id"], "value": button["value"]}],
         }
-        return self._request("interactive", body)
+        return self._request("interactive", body | more)
 
     def ask(self, text, **who):
         refusal, answers = self.command(text, **who)

@@ -1,5 +1,6 @@
 """A real SMTP server on the loopback interface, with a certificate from a throwaway authority."""
 
+import asyncio
 import email
 import email.policy
 import logging
@@ -22,8 +23,9 @@ logging.getLogger("mail.log").setLevel(logging.CRITICAL)
 class FakeSmtp:
     """A fault is an SMTP reply that refuses the recipient, `drop`, or `stored_drop`: keep the mail, then hang up."""
 
-    def __init__(self, folder, security="starttls", certified_for="127.0.0.1", sign_in=False):
+    def __init__(self, folder, security="starttls", certified_for="127.0.0.1", sign_in=False, **options):
         self.messages, self.calls = [], []
+        self.password, self.seconds_to_accept = PASSWORD, 0
         self.chaos = lambda address: None
         self._faults = defaultdict(deque)
         self.port = free_port()
@@ -43,7 +45,7 @@ class FakeSmtp:
             ready_timeout=60,
             authenticator=self._check_password,
             auth_required=sign_in,
-            **tls.get(security, {}),
+            **tls.get(security, {}) | options,
         )
 
     def __enter__(self):
@@ -60,7 +62,7 @@ class FakeSmtp:
         return [message for message in self.messages if message["X-Delivered-To"] == address]
 
     def _check_password(self, server, session, envelope, mechanism, given):
-        return AuthResult(success=given.password == PASSWORD.encode(), handled=False)
+        return AuthResult(success=given.password == self.password.encode(), handled=False)
 
     async def auth_XOAUTH2(self, server, arguments):
         expected = f"user={SENDER}\1auth=Bearer {ACCESS_TOKEN}\1\1".encode()
@@ -81,6 +83,7 @@ class FakeSmtp:
                 message["X-Delivered-To"] = address
                 message.fault, message.received = envelope.fault, time.monotonic()
                 self.messages.append(message)
+        await asyncio.sleep(self.seconds_to_accept)
         if envelope.fault:
             server.transport.abort()
         return "250 OK"

@@ -12,14 +12,17 @@ from daybreak.core.errors import DaybreakError
 def check(
     config: options.ProjectFile = Path("config.toml"),
     show_sql: Annotated[bool, typer.Option("--show-sql", help="Print each query with a week of its values.")] = False,
+    send_test: Annotated[
+        bool, typer.Option("--send-test", help="Also send a sample digest, marked as a test, to every recipient.")
+    ] = False,
     as_of: options.AsOf = None,
 ) -> None:
-    """Test the config, queries and channels, and list the definitions and next runs. Nothing is sent."""
+    """Test the config, queries and channels, and list the definitions and next runs. It sends no report."""
     from daybreak.cli.output import print_table
     from daybreak.jobs.check import check_project
     from daybreak.project import Project
 
-    checkup = check_project(Project.open(config), as_of)
+    checkup = check_project(Project.open(config), as_of, send_test=send_test)
     for finding in checkup.findings:
         print(f"{finding.outcome.upper():<6}  {finding.subject}: {finding.detail}")
     for source in checkup.sources if show_sql else ():

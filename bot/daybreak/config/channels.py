@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, StringConstraints, model_validator
@@ -96,12 +96,20 @@ class OAuthSettings(Section):
 class EmailSettings(Section):
     host: str = Field(description="The SMTP server.")
     port: Port = Field(587, description="Its port.")
-    security: Literal["starttls", "tls", "none"] = Field("starttls", description="Certificates are always verified.")
+    security: Literal["starttls", "tls", "none"] = Field(
+        "starttls", description="On port 465 the default is `tls`. Certificates are always verified."
+    )
     ca_file: ProjectPath | None = Field(None, description="A PEM file of authorities to trust, for a private server.")
     sender: Address = Field(description="The From address.")
     username: str | None = Field(None, description="The account to sign in as. The default is the sender.")
     password: Secret | None = Field(None, description="Its password.")
     oauth: OAuthSettings | None = Field(None, description="Signs in by OAuth 2, in place of a password.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _infer_security(cls, keys: Any) -> Any:
+        """A server on port 465 says nothing until TLS begins, so waiting for its greeting would hang."""
+        return {"security": "tls"} | keys if isinstance(keys, dict) and str(keys.get("port")) == "465" else keys
 
     @model_validator(mode="after")
     def _signs_in_safely(self) -> Self:

@@ -24,6 +24,7 @@ Lane = type[Channel] | None
 LANES: list[Lane] = [*CHANNELS, None]
 """Each has its own threads, so a hung mail server does not delay Slack. None has the kinds that no channel sends."""
 _CONNECTIONS = 3  # open at once in each lane; Microsoft 365 allows no more
+_MOST_COPIES = 3  # attempts of unknown outcome, for a message that cannot be looked for
 _ROLLOUT = timedelta(minutes=15)  # how long a message to an unknown recipient waits for a replica with newer settings
 
 
@@ -56,7 +57,8 @@ class Dispatcher:
                     message, payload = due[0], read_payload(connection, due[0])
                     parents = messages_by_key(connection, [message.thread] if message.thread else [])
                     # Written before the send, so that after a crash the row shows that it may have arrived.
-                    update_message(connection, message, in_doubt=True, attempts=message.attempts + 1)
+                    counts = {"attempts": message.attempts + 1, "doubts": message.doubts + 1}
+                    update_message(connection, message, in_doubt=True, **counts)
                 self._send(channels.get(message.kind), lease, message, payload, parents[0].receipt if parents else "")
 
     def _send(self, channel: Channel | None, lease: Lease, message: Message, payload: Payload, thread: str) -> None:
@@ -64,6 +66,11 @@ class Dispatcher:
         try:
             if not channel:
                 raise Permanent(f"No channel sends messages of the kind '{message.kind}'. Is a replica out of date?")
+            if message.doubts >= _MOST_COPIES and message.kind not in channel.findable:
+                raise Unverifiable(
+                    f"A message to {message.recipient} was sent {message.doubts} times and never confirmed, so it may "
+                    f"have arrived each time. Ask before you send it again. {message.detail}".strip()
+                )
             receipt = channel.send(message, self._address(channel, message), payload, thread or None)
         except Exception as error:
             failure = error if isinstance(error, Undelivered) else Permanent(describe(error), in_doubt=True)
@@ -91,7 +98,7 @@ class Dispatcher:
     def _record_failure(self, connection: Connection, message: Message, failure: Undelivered) -> None:
         settings, now = self.project.settings, datetime.now(UTC)
         in_doubt = (message.in_doubt or failure.in_doubt) and not isinstance(failure, Unverifiable)
-        outcome = {"in_doubt": in_doubt, "detail": redact(str(failure))}
+        outcome = {"in_doubt": in_doubt, "doubts": message.doubts + failure.in_doubt, "detail": redact(str(failure))}
         if isinstance(failure, Temporary) and now < message.expires_at:
             pause = max(settings.service.pause_after(message.attempts + 1), timedelta(seconds=failure.retry_after))
             update_message(connection, message, retry_at=now + pause, **outcome)
@@ -99,7 +106,8 @@ class Dispatcher:
         update_message(connection, message, status="failed", **outcome)
         if message.job != NOTICE:
             advice = "`daybreak status` lists what was not delivered. After the fix, `daybreak resend` sends it."
-            tell_owner(connection, settings, f"the report '{message.job}' was not delivered", str(failure), advice)
+            fate = "may not have been delivered" if isinstance(failure, Unverifiable) else "was not delivered"
+            tell_owner(connection, settings, f"the report '{message.job}' {fate}", str(failure), advice)
 
 
 def _due(pending: list[Message]) -> list[Message]:

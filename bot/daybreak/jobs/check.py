@@ -1,4 +1,4 @@
-"""Tries all that a run depends on, without sending anything."""
+"""Tries all that a run depends on. It sends only the test message, and only if asked to."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ from daybreak.dataset.snapshot import Inspection, inspect_sources
 from daybreak.delivery.channels import check_channels
 from daybreak.forecast.models import check_model
 from daybreak.jobs.due import next_runs
+from daybreak.jobs.sample import send_sample
 from daybreak.project import Project
 from daybreak.render.pages import check_style
 from daybreak.render.typography import font_problem
@@ -44,7 +45,7 @@ class Checkup:
     next_runs: dict[str, list[datetime]]
 
 
-def check_project(project: Project, as_of: date | None = None) -> Checkup:
+def check_project(project: Project, as_of: date | None = None, *, send_test: bool = False) -> Checkup:
     inspections = inspect_sources(project, midnight((as_of or project.yesterday()) + timedelta(days=1)))
     models = sorted({metric.model for metric in metrics_of(project.settings).values()} - {"default"})
     findings = [
@@ -57,6 +58,7 @@ def check_project(project: Project, as_of: date | None = None) -> Checkup:
         try_out("Style", partial(check_style, project.settings.style), "The templates and logo load."),
         _font_finding(project, inspections),
         *check_channels(project.config),
+        *(send_sample(project) if send_test else ()),
     ]
     sources = [
         SourceSample(each.name, tuple(map(without_variables, each.queries)), _last_week(each.snapshot))

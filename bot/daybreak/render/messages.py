@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 Block = dict[str, Any]
 EXPECTED, REAL, MUTE = "expected", "real", "mute"  # the action ids of an incident's buttons
+SAMPLE_INCIDENT = "sample"  # the buttons' value in a test message
 
 
 class _Stored(BaseModel):

@@ -3,8 +3,11 @@
 from typing import Any
 
 COMMAND = "/daybreak"
-# The history scopes serve one purpose: to see whether a post landed before trying it again.
-SCOPES = ("chat:write", "files:write", "commands", "channels:history", "groups:history")
+SCOPES = (
+    *("chat:write", "files:write", "commands"),
+    *("channels:history", "groups:history", "im:history", "mpim:history"),  # to see whether a post landed
+    "users:read",  # on Enterprise Grid, to tell staff in another workspace from outsiders
+)
 
 
 def slack_manifest(name: str = "Daybreak", url: str | None = None) -> dict[str, Any]:
@@ -18,6 +21,7 @@ def slack_manifest(name: str = "Daybreak", url: str | None = None) -> dict[str, 
     return {
         "display_information": {"name": name[:35], "description": "The morning brief for a product's metrics."},
         "features": {
+            "app_home": {"messages_tab_enabled": True},  # without it, the bot cannot post in a direct message
             "bot_user": {"display_name": "daybreak"},
             "slash_commands": [command | ({"url": url} if url else {})],
         },

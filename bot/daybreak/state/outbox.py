@@ -36,6 +36,7 @@ outbox = Table(
     Column("in_doubt", Boolean, nullable=False),
     Column("receipt", Text, nullable=False),
     Column("detail", Text, nullable=False),
+    Column("doubts", Integer, nullable=False, server_default="0"),
 )
 # Kept in the database so that any replica can send them, and keyed by hash so that fifty recipients share one PDF.
 contents = Table(
@@ -90,6 +91,17 @@ class Message:
     receipt: str
     """The provider's id for the message, such as Slack's timestamp."""
     detail: str
+    doubts: int
+    """How many attempts have an unknown outcome."""
+
+    @classmethod
+    def unstored(cls, job: str, period: str, recipient: str, kind: str) -> Self:
+        """For a payload that goes straight to a channel, and has no row."""
+        now = datetime.now(UTC)
+        row = _pending(now, timedelta(0))
+        row |= {"id": 0, "key": uuid.uuid4().hex, "job": job, "period": period, "kind": kind, "recipient": recipient}
+        row |= {"content": "", "attachment": None, "thread": None, "created_at": now, "in_doubt": False, "receipt": ""}
+        return cls(**row)
 
     @property
     def pdf_name(self) -> str:
@@ -129,7 +141,8 @@ def revive_failed(connection: Connection, jobs: Collection[str], since: datetime
 
 
 def _pending(now: datetime, lifetime: timedelta) -> dict[str, Any]:
-    return {"status": "pending", "attempts": 0, "retry_at": now, "expires_at": now + lifetime, "detail": ""}
+    untried = {"attempts": 0, "doubts": 0, "detail": ""}
+    return untried | {"status": "pending", "retry_at": now, "expires_at": now + lifetime}
 
 
 def update_message(connection: Connection, message: Message, **values: Any) -> None:

@@ -1,6 +1,7 @@
 """What every channel provides, and how it reports a failed send."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from daybreak.anomalies.incident import Change
@@ -13,6 +14,8 @@ from daybreak.state.outbox import Message, Payload
 if TYPE_CHECKING:
     from daybreak.brief.model import Brief
 
+log = logging.getLogger(__name__)
+
 TIMEOUT_SECONDS = 30  # for every call to a provider; neither smtplib nor urllib has a limit by default
 
 
@@ -21,11 +24,21 @@ class Channel(Protocol):
 
     kinds: ClassVar[Mapping[str, str]]
     """The kinds of message that it sends, as the outbox stores them, each with a label for errors if it needs one."""
+    findable: ClassVar[Collection[str]] = ()
+    """The kinds for which `send` looks whether an earlier attempt arrived. Any other may arrive twice."""
+    parts: ClassVar[Sequence[str]] = ("the digest",)
+    """What the first payload of a digest holds."""
     has_threads: ClassVar[bool] = False
     settings: Settings
+    left_out: dict[str, str]
+    """Each of `parts` that this instance sent a message without, and why."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self.left_out = settings, {}
+
+    def leave_out(self, part: str, reason: str) -> None:
+        log.warning("Sending without %s. %s", part, reason)
+        self.left_out[part] = reason
 
     @staticmethod
     def addresses(recipients: Recipients) -> dict[str, str]:

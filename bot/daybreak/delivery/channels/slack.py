@@ -1,6 +1,5 @@
 """Posts and uploads through Slack's Web API, and sorts its failures into temporary and permanent ones."""
 
-import logging
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,6 +8,7 @@ from functools import cached_property, partial
 from http.client import HTTPException
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from urllib.error import URLError
+from urllib.request import urlopen
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackClientError
@@ -23,13 +23,13 @@ from daybreak.state.outbox import Message, Payload
 if TYPE_CHECKING:
     from daybreak.brief.model import Brief
 
-log = logging.getLogger(__name__)
-
 T = TypeVar("T")
 Blocks = Sequence[dict[str, Any]]
+LeaveOut = Callable[[str, str], None]
+"""Told of a part that a message goes without, and why."""
 
 _EVENT_TYPE = "daybreak_message"  # Slack silently drops metadata whose type has a dot
-_IMAGE_PAUSE_SECONDS = (0.5, 1.5, 0)  # after each try with a chart; two plainer tries make a response_url's five posts
+_IMAGE_PAUSE_SECONDS = (0, 0.5, 1.5, 3, 5, 10, 15)  # before each try with a chart, which can take 30 s to be usable
 _CLOCK_SKEW_SECONDS = 600  # a post is looked for from this long before it was queued, in case our clock is ahead
 _NOT_POSTED = {
     "ratelimited", "rate_limited", "service_unavailable", "request_timeout", "team_added_to_org", "org_login_required",
@@ -47,7 +47,7 @@ _FIXES = {
     "restricted_action ekm_access_denied team_access_not_granted messages_tab_disabled": (
         "Ask a workspace admin to let the app post in {channel}."
     ),
-    "file_uploads_ blocked_file_type storage_limit_reached": "Ask a workspace admin to allow the upload of PDFs.",
+    "file_uploads_ blocked_file_type storage_limit_reached": "Ask a workspace admin to allow the upload of files.",
 }
 
 
@@ -78,6 +78,7 @@ class SlackFormats(Channel):
 class SlackChannel(SlackFormats):
     kinds: ClassVar[Mapping[str, str]] = {"slack": "", "file": "the PDF"}
     post_kind, has_threads = "slack", True
+    findable, parts = ("slack",), ("the digest", "the chart", "the buttons")
 
     @staticmethod
     def addresses(recipients: Recipients) -> dict[str, str]:
@@ -85,13 +86,15 @@ class SlackChannel(SlackFormats):
 
     def send(self, message: Message, address: str, payload: Payload, thread: str | None) -> str:
         if payload.kind == "file":
+            file_id = _upload(self._client, message.pdf_name, payload.content)
             with slack_failures(address):
-                name, data = message.pdf_name, payload.content
-                self._client.files_upload_v2(content=data, filename=name, title=name, channel=address, thread_ts=thread)
+                self._client.files_completeUploadExternal(
+                    files=[{"id": file_id, "title": message.pdf_name}], channel_id=address, thread_ts=thread
+                )
             return ""
         post = SlackMessage.model_validate_json(payload.content)
         earlier = self._find(message, thread) if message.in_doubt else None
-        return earlier or send_with_chart(self._client, post, partial(self._post, message, post.text, thread))
+        return earlier or self._send_richest(post, partial(self._post, message, post.text, thread))
 
     def check(self, recipients: Sequence[str]) -> Iterator[Finding]:
         if not self.settings.slack:
@@ -107,6 +110,15 @@ class SlackChannel(SlackFormats):
     def _client(self) -> WebClient:
         assert self.settings.slack, "the config was checked to have [slack] for its channels"
         return web_client(self.settings.slack)
+
+    def _send_richest(self, post: SlackMessage, send: Callable[[Blocks], str]) -> str:
+        """With the chart once Slack has processed it, or else without."""
+        if post.chart and (file_id := upload_chart(self._client, post.chart, self.leave_out)):
+            try:
+                return send_when_ready(partial(send, post.blocks_with_chart(file_id)), _IMAGE_PAUSE_SECONDS)
+            except BadBlocks as error:
+                self.leave_out("the chart", str(error))
+        return send_without_chart(post, send, self.leave_out)
 
     def _post(self, message: Message, text: str, thread: str | None, blocks: Blocks) -> str:
         """The post carries the message's key, which `_find` looks for. Returns Slack's timestamp."""
@@ -171,30 +183,47 @@ def web_client(settings: SlackSettings) -> WebClient:
     return WebClient(token, base_url=settings.api_url, timeout=TIMEOUT_SECONDS, retry_handlers=[])
 
 
-def send_with_chart(client: WebClient, message: SlackMessage, send: Callable[[Blocks], T]) -> T:
-    """Call `send` with the richest blocks that Slack takes: with the chart, without it, then plain sections."""
-    if message.chart and (file_id := _upload_chart(client, message.chart)):
-        for pause in _IMAGE_PAUSE_SECONDS:
-            try:
-                return send(message.blocks_with_chart(file_id))
-            except ImageNotReady:
-                time.sleep(pause)
-            except BadBlocks:
-                break
-    with suppress(BadBlocks):
-        return send(message.blocks)
-    return send([block for block in message.blocks if block["type"] == "section"])
+def send_when_ready(send: Callable[[], T], pauses: Sequence[float]) -> T:
+    """Try after each pause, for as long as Slack is still processing the post's image."""
+    for pause in pauses[:-1]:
+        time.sleep(pause)
+        with suppress(ImageNotReady):
+            return send()
+    time.sleep(pauses[-1])
+    return send()
 
 
-def _upload_chart(client: WebClient, chart: Picture) -> str | None:
+def send_without_chart(post: SlackMessage, send: Callable[[Blocks], T], leave_out: LeaveOut) -> T:
+    """If Slack refuses the layout, its plain sections go."""
+    try:
+        return send(post.blocks)
+    except BadBlocks as error:
+        leave_out("the buttons", str(error))
+    return send([block for block in post.blocks if block["type"] == "section"])
+
+
+def upload_chart(client: WebClient, chart: Picture, leave_out: LeaveOut) -> str | None:
     """The file is shared with no channel, so an upload that is repeated or abandoned shows nowhere."""
     try:
+        file_id = _upload(client, chart.name, chart.png, chart.description)
         with slack_failures(""):
-            reply = client.files_upload_v2(content=chart.png, filename=chart.name, alt_txt=chart.description)
+            client.files_completeUploadExternal(files=[{"id": file_id, "title": chart.name}])
     except Undelivered as error:
-        log.warning("Sending without the chart. %s", error)
+        leave_out("the chart", str(error))
         return None
-    return str(reply["files"][0]["id"])
+    return file_id
+
+
+def _upload(client: WebClient, name: str, data: bytes, description: str | None = None) -> str:
+    """Returns the file's id. Nobody sees the file until it is completed, so a failure here leaves no doubt."""
+    try:
+        with slack_failures(""):
+            reply = client.files_getUploadURLExternal(filename=name, length=len(data), alt_txt=description)
+            urlopen(reply["upload_url"], data, TIMEOUT_SECONDS).close()
+    except Undelivered as error:
+        error.in_doubt = False
+        raise
+    return str(reply["file_id"])
 
 
 class BadBlocks(Permanent):
@@ -241,8 +270,9 @@ def _refusal(response: Any, channel: str) -> Undelivered:
         return Temporary(f"Slack failed (HTTP {response.status_code}: {code[:80]}).", in_doubt=True)
     if code in _BAD_BLOCKS:
         details = "; ".join(map(str, response.get("errors") or ()))
-        kind = ImageNotReady if "slack file" in details or "slack_file" in details else BadBlocks
-        return kind(f"Slack refused the layout ({code}: {details}). Check any templates that you override.")
+        if "slack file" in details or "slack_file" in details:
+            return ImageNotReady(f"Slack has not finished processing the image ({details}).")
+        return BadBlocks(f"Slack refused the layout ({code}: {details}). Check any templates that you override.")
     fix = next((fix for codes, fix in _FIXES.items() if code.startswith(tuple(codes.split()))), "")
     reason = f"Slack refused ({code}). {fix.format(channel=channel, needed=response.get('needed') or 'that it lacks')}"
     return (MissingScope if code == "missing_scope" else Permanent)(reason.strip())

@@ -27,7 +27,7 @@ class WebhookChannel(SlackFormats):
         return ""
 
     def check(self, recipients: Sequence[str]) -> list[Finding]:
-        detail = "Not tested: a webhook can be tested only by posting."
+        detail = "A webhook can be tested only by posting, which `check --send-test` does."
         return [Finding("ok", f"Slack {name}", detail) for name in recipients]
 
 
@@ -45,5 +45,5 @@ def post_to_url(url: str, body: dict[str, Any], name: str) -> None:
         # These replies give no details, so a new image is the first suspect.
         raise (ImageNotReady if any("slack_file" in block for block in body["blocks"]) else BadBlocks)(reason)
     if reply.status_code >= 500:
-        raise Temporary(reason, in_doubt=True)
+        raise Temporary(reason, in_doubt=reply.status_code != 503)  # 503 is an outage, which takes nothing
     raise Permanent(f"{reason} Make a new webhook for a channel that is in use, and put its URL in the report.")

@@ -2,13 +2,24 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
+from threading import Thread
 
 from daybreak.core.errors import DaybreakError
 from daybreak.delivery.channels.base import Temporary, Undelivered
-from daybreak.delivery.channels.slack import Blocks, send_with_chart, web_client
+from daybreak.delivery.channels.slack import (
+    BadBlocks,
+    Blocks,
+    ImageNotReady,
+    send_when_ready,
+    send_without_chart,
+    upload_chart,
+    web_client,
+)
 from daybreak.delivery.channels.webhook import post_to_url
 from daybreak.jobs.worker import Interrupted, Worker
 from daybreak.project import Project
@@ -21,6 +32,8 @@ log = logging.getLogger(__name__)
 
 _ANSWER_SECONDS = 300  # the time limit of one answer
 _LONGEST_PAUSE_SECONDS = 30  # before the one retry of a reply, whatever Slack's Retry-After asks
+# Before each later try with a chart. A response_url takes five posts, and the answer itself may need three.
+_IMAGE_PAUSE_SECONDS = (3, 30)
 _THREADS = 4  # requests in progress at once, so that posting one answer does not delay the next
 
 
@@ -36,8 +49,15 @@ class Responder:
     def submit(self, request: Request, response_url: str) -> None:
         self._threads.submit(self._respond, request, response_url)
 
-    def refuse(self, reason: str, response_url: str) -> None:
-        self._threads.submit(self._post, _notice(reason), response_url)
+    def reply(self, decide: Callable[[], str], response_url: str) -> None:
+        """Post the text that `decide` returns, if any. It runs on another thread, so it may ask Slack."""
+
+        def work() -> None:
+            with _logging_failures("An answer"):
+                if text := decide():
+                    self._post(_notice(text), response_url)
+
+        self._threads.submit(work)
 
     def warm(self) -> None:
         """After each run the worker loads the new data, so that the first person to ask does not wait for it."""
@@ -82,10 +102,40 @@ class Responder:
                 time.sleep(min(error.retry_after or 1, _LONGEST_PAUSE_SECONDS))
                 post_to_url(response_url, body | {"blocks": blocks}, "an answer")
 
-        try:
-            send_with_chart(web_client(settings), answer.message, send)
-        except Exception as error:
-            log.warning("An answer was not delivered. %s", error, exc_info=not isinstance(error, Undelivered))
+        message = answer.message
+        with _logging_failures("An answer"):
+            file_id = message.chart and upload_chart(web_client(settings), message.chart, _log_omission)
+            late_chart: Blocks = ()
+            if file_id:
+                blocks = message.blocks_with_chart(file_id)
+                try:
+                    send(blocks)
+                    return
+                except ImageNotReady:
+                    late_chart = [block for block in blocks if block["type"] == "image"]
+                except BadBlocks as error:
+                    _log_omission("the chart", str(error))
+            # The words are the whole answer, so they do not wait for their picture.
+            send_without_chart(message, send, _log_omission)
+            if late_chart:
+                Thread(target=_send_late, args=[partial(send, late_chart)], daemon=True).start()
+
+
+def _send_late(send_chart: Callable[[], None]) -> None:
+    with _logging_failures("An answer's chart"):
+        send_when_ready(send_chart, _IMAGE_PAUSE_SECONDS)
+
+
+def _log_omission(part: str, reason: str) -> None:
+    log.warning("Answering without %s. %s", part, reason)
+
+
+@contextmanager
+def _logging_failures(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        log.warning("%s was not delivered. %s", what, error, exc_info=not isinstance(error, Undelivered))
 
 
 def _notice(text: str) -> Answer:
