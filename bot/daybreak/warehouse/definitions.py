@@ -25,9 +25,8 @@ def definitions(settings: Settings, metrics: Sequence[str] | None = None) -> dic
             dict.fromkeys(KINDS[k].rule for k in KINDS if k in {m.kind for m in used.values()})
         ),
         "Zero, missing, late": _joined(
-            ("In a log, an empty day before the latest event is zero.", bool(log)),
+            ("A date with no rows is zero if the metric is sparse or closed then, and otherwise missing.", True),
             ("In a sum, a segment absent on a loaded day is zero.", has_segments),
-            ("Any other gap is missing." if log or has_segments else "A day with no row is missing.", True),
             ("Each metric is judged at its own newest complete date.", True),
         ),
         "Active users": _joined(
