@@ -273,10 +273,22 @@ class ActivitySettings(Loading, LogSource):
 
 
 class Limits(Section):
-    max_rows: int = Field(100_000_000, gt=0, description="Rows in a metric's file, or in a result from DuckDB.")
+    max_rows: int = Field(
+        40_000_000,
+        gt=0,
+        description="Rows in a metric's file, or in a result from DuckDB. For a file that is forecast some series at a "
+        "time, the default is 100 million.",
+    )
     max_query_rows: int = Field(5_000_000, gt=0, description="Rows in a result from any other warehouse.")
     max_series: int = Field(200_000, gt=0, description="Series in one metric or file.")
-    max_cells: int = Field(200_000_000, gt=0, description="Series times dates in one metric or file.")
+    max_cells: int = Field(
+        40_000_000, gt=0, description="Series times dates in one metric or file. A ratio or a level counts twice."
+    )
     max_values: int = Field(500, gt=1, description="Values kept per dimension. The smallest fold into `(other)`.")
     max_horizon: int = Field(1_100, gt=0, description="Steps ahead in a forecast.")
-    max_file_mb: int = Field(2_000, gt=0, description="The size of a file of metric values.")
+    max_file_mb: int = Field(2_000, gt=0, description="The size of a file of metric values, once unpacked.")
+
+    @property
+    def max_rows_in_parts(self) -> int:
+        """Memory does not grow with such a file's rows."""
+        return self.max_rows if "max_rows" in self.model_fields_set else 100_000_000

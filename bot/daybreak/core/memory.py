@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+
 
 def tune_memory() -> None:
     """Call it first, before Arrow is imported."""
@@ -12,10 +14,22 @@ def tune_memory() -> None:
     gc.set_threshold(50_000)
     # Arrow's own allocator keeps what it has freed from the rest of the process.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # glibc reserves 64 MB of addresses for each thread, and keeps those of freed blocks that lie between live ones.
+    # They cost nothing, unless `ulimit -v` counts them.
+    if sys.platform == "linux":
+        import resource
+
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            _call_libc("mallopt", _M_ARENA_MAX, 1)
+            _call_libc("mallopt", _M_MMAP_THRESHOLD, 128 * 1024)
 
 
 def release_memory() -> None:
     """glibc keeps the pages of freed arrays, and Python's own objects cannot reuse them."""
     gc.collect()
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    _call_libc("malloc_trim", 0)
+
+
+def _call_libc(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)

@@ -154,12 +154,14 @@ def _read(
         ready = readiness.of(reader.metrics[0], end, sent)
         keep = keep and (live or ready)
         facts, tables = reader.read(ReadOrder(end, project.local(moment), previous, keep, sent))
+        if last:
+            last.tables.clear()  # they may be as large as the new ones, and a failure loads them again
         stored = Stored(header.model_copy(update={"facts": facts, "ready": ready}), tables)
         snapshot = _loaded(reader, stored, last.header.newest if last else None)
         stored = Stored(stored.header.model_copy(update={"newest": _newest(snapshot)}), tables)
     except Exception as error:
         # What a refresh or a reconciliation set out to replace is not kept, so the next run tries that again.
-        before = previous or Stored(header, {})
+        before = (previous and cache.load(file, reader.key)) or Stored(header, {})
         stored = Stored(before.header.model_copy(update={"failure": _cause(reader, error)}), before.tables)
         snapshot = _snapshot(reader, stored)
     if keep and (live or not stored.header.failure):

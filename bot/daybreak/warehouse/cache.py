@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from daybreak.core.files import replacing
@@ -54,6 +55,11 @@ def load(file: Path, key: str, skip: Collection[str] = ()) -> Stored | None:
             if header.key != key:
                 return None
             names = [name for name in archive.namelist() if name != _HEADER and name not in skip]
-            return Stored(header, {name: pd.read_parquet(io.BytesIO(archive.read(name))) for name in names})
+            return Stored(header, {name: _table(archive.read(name)) for name in names})
     except (OSError, KeyError, ValueError, zipfile.BadZipFile, pa.ArrowException):
         return None
+
+
+def _table(data: bytes) -> pd.DataFrame:
+    """Each column is let go as it is converted, so that a large table is not held twice."""
+    return pq.ParquetFile(io.BytesIO(data)).read(use_threads=False).to_pandas(split_blocks=True, self_destruct=True)

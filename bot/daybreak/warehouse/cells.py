@@ -47,18 +47,23 @@ class Cells:
         fold: bool = False,
     ) -> Self:
         texts = {name: grid.as_text(rows[name]) for name in metric.dimensions}
-        rows = rows.assign(date=pd.to_datetime(rows["date"], cache=False), **texts)
+        rows = rows.assign(
+            date=rows["date"] if rows["date"].dtype.kind == "M" else pd.to_datetime(rows["date"]), **texts
+        )
         zone = rows["date"].dt.tz
-        times = rows["date"].dt.tz_localize(None)
+        times = grid.wall_clock(rows["date"])
         rows, is_log = _whole_dates(rows, metric, add_duplicates=add_duplicates)
         dates = _dates(rows, metric, end)
         arrivals = _arrivals(times, dates) if is_log and metric.grain == "day" else None
-        rows = rows[rows["date"].between(dates[0], dates[-1])]
+        inside = rows["date"].between(dates[0], dates[-1]).to_numpy()
+        date_of_row = dates.searchsorted(rows["date"], side="right").astype(np.int32)[inside] - 1
+        rows = rows.drop(columns="date")[inside]
         if fold:
             rows = _folded(rows, metric.dimensions, limits.max_values)
         leaf_of_row, leaves = grid.group(rows, metric.dimensions)
-        grid.check_size(metric.name, len(leaves), len(dates), limits)
-        date_of_row, shape = dates.searchsorted(rows["date"], side="right") - 1, (len(leaves), len(dates))
+        copies = len(_measures(rows)) + metric.arithmetic.is_stock
+        grid.check_size(metric.name, len(leaves), len(dates), limits, copies)
+        shape = len(leaves), len(dates)
         measures = [
             grid.spread(leaf_of_row, date_of_row, rows[name].to_numpy(float), shape) for name in _measures(rows)
         ]
@@ -69,7 +74,7 @@ class Cells:
 
 
 def _arrivals(times: pd.Series, dates: pd.DatetimeIndex) -> Arrivals:
-    hourly = times.dt.floor("h").value_counts().sort_index()
+    hourly = _floored(times, _STEPS["hour"]).value_counts().sort_index()
     daily = hourly.groupby(hourly.index.normalize()).sum().reindex(dates, fill_value=0)
     return Arrivals(hourly, times.max().to_pydatetime(), daily)
 
@@ -79,9 +84,7 @@ def _measures(rows: pd.DataFrame) -> list[str]:
 
 
 def _refuse_duplicates(rows: pd.DataFrame, metric: Metric) -> None:
-    repeated = rows.duplicated(["date", *metric.dimensions])
-    if repeated.any():
-        row = rows[repeated].iloc[:1]
+    if len(row := grid.repeated_rows(rows, metric.dimensions)[:1]):
         segment = grid.segments_of(row[sorted(metric.dimensions)])[0]
         when = f"{row['date'].iloc[0]:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
         raise InputError(
@@ -90,12 +93,24 @@ def _refuse_duplicates(rows: pd.DataFrame, metric: Metric) -> None:
         )
 
 
+def _floored(times: pd.Series, step: pd.Timedelta) -> pd.Series:
+    """Times that are whole steps already are not copied."""
+    floors = np.empty(len(times), times.dtype)
+    for part in grid.slices_of(len(times)):
+        floors[part] = times.iloc[part].dt.floor(step)
+    return times if (floors == times.to_numpy()).all() else pd.Series(floors, times.index, copy=False)
+
+
 def _whole_dates(rows: pd.DataFrame, metric: Metric, *, add_duplicates: bool) -> tuple[pd.DataFrame, bool]:
-    """Date each row by the start of its hour or day. Also says whether the rows are single events."""
-    times = rows["date"].dt.tz_localize(None)
-    starts = times.dt.floor(_STEPS.get(metric.grain, _STEPS["day"]))
+    """Date each row by the start of its hour or day. Also says whether the rows are single events.
+
+    A row that does not count gets no date, since dropping it would copy all the others.
+    """
+    times = grid.wall_clock(rows["date"])
+    starts = _floored(times, _STEPS.get(metric.grain, _STEPS["day"]))
+    slices = grid.slices_of(len(rows))
     # A daily row stamped at noon has one time of day, or two across clock changes.
-    is_finer = (times - starts).nunique() > 2
+    is_finer = len({time for part in slices for time in (times.iloc[part] - starts.iloc[part]).unique()[:3]}) > 2
     if not is_finer and not add_duplicates:
         _refuse_duplicates(rows, metric)
     rows = rows.assign(date=starts)
@@ -107,15 +122,16 @@ def _whole_dates(rows: pd.DataFrame, metric: Metric, *, add_duplicates: bool) ->
     if not is_finer:
         return rows, False
     # Rows on a timetable, such as hourly totals, end each date at one time. A last date that stops short is not whole.
-    latest = (times - starts).groupby(starts).max()
+    latest = pd.concat((times.iloc[part] - starts.iloc[part]).groupby(starts.iloc[part]).max() for part in slices)
+    latest = latest.groupby(level=0).max()
     usual = latest.iloc[-_TIMETABLE_DATES - 1 : -1]
     if len(usual) < _TIMETABLE_DATES or usual.nunique() > 1:
-        return rows.dropna(subset=_measures(rows)), True
-    return rows[starts < latest.index[-1]] if latest.iloc[-1] < usual.iloc[0] else rows, False
+        return rows.assign(date=starts.mask(rows[_measures(rows)].isna().any(axis=1))), True
+    return rows.assign(date=starts.mask(starts == latest.index[-1])) if latest.iloc[-1] < usual.iloc[0] else rows, False
 
 
 def _dates(rows: pd.DataFrame, metric: Metric, end: datetime | None) -> pd.DatetimeIndex:
-    loaded = pd.DatetimeIndex(rows["date"][rows["value"].notna()].unique()).sort_values()
+    loaded = pd.DatetimeIndex(rows["date"].where(rows["value"].notna()).unique()).dropna().sort_values()
     if loaded.empty:
         raise InputError(f"{metric.name} has no values: every one is empty.")
     last = loaded[-1]

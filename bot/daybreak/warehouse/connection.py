@@ -47,6 +47,16 @@ def run_query(
         return database.query_as_named(with_dates(sql, database.dialect, start, end))
 
 
+def query_in_parts(sql: str, settings: Settings, start: date, end: date, sent: list[str]) -> Iterator[pd.DataFrame]:
+    """Like `run_query`, for a result that may be large. Each part's index numbers its rows within the whole."""
+    with connect(settings, sent=sent) as database:
+        done = 0
+        for part in database.query_in_parts(with_dates(sql, database.dialect, start, end)):
+            yield part.set_axis(pd.RangeIndex(done, done := done + len(part)))
+    if not done:
+        yield pd.DataFrame()
+
+
 def is_ready(sql: str, settings: Settings, day: date, sent: list[str] | None = None) -> bool:
     """What a readiness query says of a day. No row, or null, is no."""
     answer = run_query(sql, settings, day, day + timedelta(days=1), sent)

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -38,11 +38,13 @@ class Database(ABC):
         return self.query_as_named(sql, values).rename(columns=str.lower)
 
     def query_as_named(self, sql: str, values: Sequence[str] = ()) -> pd.DataFrame:
-        most = getattr(self.settings.limits, self.row_limit)
-        table = self._fetch(sql, self._prepare(sql, values), most + 1)
-        if len(table) > most:
-            raise InputError(f"The query returns over {most:,} rows, which is limits.{self.row_limit}. Aggregate more.")
+        table = self._fetch(sql, self._prepare(sql, values), self._most_rows + 1)
+        self._check_rows(len(table))
         return table
+
+    def query_in_parts(self, sql: str) -> Iterator[pd.DataFrame]:
+        """The result as a series of tables, for a caller that keeps less than all of each."""
+        yield self.query_as_named(sql)
 
     def share(self, steps: Mapping[str, str], values: Sequence[str]) -> str:
         """What to put before each of several queries that read the named steps."""
@@ -57,6 +59,15 @@ class Database(ABC):
                 clauses.append(f"{name} AS (\n{sql}\n)")
         self._scripts.append(script)
         return script + _with(clauses)
+
+    @property
+    def _most_rows(self) -> int:
+        return int(getattr(self.settings.limits, self.row_limit))
+
+    def _check_rows(self, count: int) -> None:
+        if count > self._most_rows:
+            limit = f"limits.{self.row_limit}"
+            raise InputError(f"The query returns over {self._most_rows:,} rows, which is {limit}. Aggregate more.")
 
     def _prepare(self, sql: str, values: Sequence[str]) -> dict[str, str]:
         check_is_query(sql.removeprefix(max(filter(sql.startswith, self._scripts), key=len)), self.dialect)

@@ -15,6 +15,7 @@ from daybreak.config.settings import Settings
 from daybreak.warehouse.database import PLACEHOLDER, Database
 from daybreak.warehouse.dialects import DIALECTS
 
+PART_ROWS = 1_000_000
 _MB_PER_THREAD = 250
 _LOCK_WAIT_SECONDS = 30
 
@@ -52,6 +53,16 @@ class Embedded(Database):
                 self.connection.execute(_own_placeholders(self.sent[-1]), parameters)
         return ""
 
+    def query_in_parts(self, sql: str) -> Iterator[pd.DataFrame]:
+        self._prepare(sql, ())
+        count = 0
+        # The caller's rows share the memory with the query that makes them.
+        self.connection.execute("SET memory_limit = ?", [f"{max(self.settings.warehouse.memory_mb // 2, 250)}MB"])
+        with self._explained():
+            for batch in self.connection.sql(sql).to_arrow_reader(PART_ROWS):
+                self._check_rows(count := count + len(batch))
+                yield _without_decimals(pa.table(batch)).to_pandas(date_as_object=False)
+
     def close(self) -> None:
         self.connection.close()
         self._spill.cleanup()
@@ -75,16 +86,20 @@ class Embedded(Database):
         with self._explained():
             result = self.connection.sql(_own_placeholders(sql), params=parameters or None)
             table = result.limit(most).to_arrow_table()
-        plain = [field.with_type(pa.float64()) if pa.types.is_decimal(field.type) else field for field in table.schema]
-        return table.cast(pa.schema(plain)).to_pandas()
+        return _without_decimals(table).to_pandas()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         started = time.monotonic()
         try:
             yield
-        except (duckdb.Error, OSError) as error:
+        except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise self._failure(error, time.monotonic() - started) from None
+
+
+def _without_decimals(table: pa.Table) -> pa.Table:
+    plain = [field.with_type(pa.float64()) if pa.types.is_decimal(field.type) else field for field in table.schema]
+    return table.cast(pa.schema(plain))
 
 
 def _own_placeholders(sql: str) -> str:

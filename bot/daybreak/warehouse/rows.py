@@ -8,7 +8,7 @@ import pandas as pd
 
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.period import Grain
-from daybreak.warehouse.grid import as_text
+from daybreak.warehouse.grid import as_text, wall_clock
 from daybreak.warehouse.zones import Zones, ticks_per_second
 
 
@@ -33,22 +33,24 @@ def tidy(
     per: str | None = None,
     by: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """The named columns of a query's result, under their standard names."""
+    """The named columns of a query's result, under their standard names. Errors name a row by its index."""
     if table.empty:
         raise InputError(f"{name} has no rows. Check its query or file, and that the data is loaded.")
 
     def column(wanted: str) -> pd.Series:
-        return table[find_column(table.columns, wanted, name)].reset_index(drop=True)
+        return table[find_column(table.columns, wanted, name)]
 
     rows = {"date": to_times(column(date), name), "value": _numbers(column(value), name)}
     if per:
         rows["per"] = _numbers(column(per), name)
-    return pd.DataFrame(rows | {dimension: as_text(column(dimension)) for dimension in by})
+    return pd.DataFrame(rows | {dimension: as_text(column(dimension)) for dimension in by}, copy=False)
 
 
 def to_times(column: pd.Series, name: str) -> pd.Series:
     """Timestamps from dates, ISO text or epoch numbers. They are in UTC if the source gave a zone."""
     _refuse(column, column.isna(), name, "an empty cell, where a date must be")
+    if pd.api.types.is_datetime64_dtype(column) and isinstance(column.dtype, np.dtype):
+        return column if column.dt.unit == "us" else column.dt.as_unit("us")
     if pd.api.types.is_numeric_dtype(column):
         ticks = ticks_per_second(column, f"{name}: column '{column.name}'")
         column = pd.to_datetime(column // ticks, unit="s", utc=True, errors="coerce")
@@ -70,14 +72,14 @@ def _refuse(column: pd.Series, bad: pd.Series, name: str, problem: str) -> None:
     if bad.any():
         row = int(bad.to_numpy().argmax())
         found = problem.format(str(column.iloc[row])[:60])
-        raise InputError(f"{name}: row {row + 1} of column '{column.name}' holds {found}.")
+        raise InputError(f"{name}: row {column.index[row] + 1} of column '{column.name}' holds {found}.")
 
 
 def localize(rows: pd.DataFrame, zones: Zones, grain: Grain) -> pd.DataFrame:
     """Move timestamps into the local zone. Times that are all midnight are plain dates, which never shift."""
     times = rows["date"]
     if grain != "hour" and (times == times.dt.normalize()).all():
-        return rows.assign(date=times.dt.tz_localize(None))
+        return rows.assign(date=wall_clock(times))
     if times.dt.tz is None:
         if zones.source == zones.local:
             return rows

@@ -68,11 +68,19 @@ def _add_up(measures: Sequence[Floats], groups: Integers) -> list[Floats]:
     is_null = np.isnan(sum(measures))
     if not is_null[:, ~is_null.all(axis=0)].any():
         return [grid.add_rows(measure, groups) for measure in measures]
-    known = [np.where(is_null, 0.0, measure) for measure in measures]
-    usual = np.abs(known[0]).sum(axis=1, keepdims=True) / np.maximum((~is_null).sum(axis=1, keepdims=True), 1)
-    missing, whole, present = (grid.add_rows(each, groups) for each in (usual * is_null, usual, ~is_null * 1.0))
-    is_unknown = (missing > _NEGLIGIBLE * whole) | (present == 0)
-    return [np.where(is_unknown, np.nan, grid.add_rows(measure, groups)) for measure in known]
+    usual = np.abs(measures[0]).sum(axis=1, keepdims=True, where=~is_null)
+    usual /= np.maximum((~is_null).sum(axis=1, keepdims=True), 1)
+    whole = grid.add_rows(usual, groups)
+    sums = [np.empty((len(whole), is_null.shape[1])) for _ in measures]
+    for dates in grid.slices_of(is_null.shape[1], len(is_null)):
+        null = is_null[:, dates]
+        missing, present = grid.add_rows(usual * null, groups), grid.add_rows(~null * 1.0, groups)
+        is_unknown = (missing > _NEGLIGIBLE * whole) | (present == 0)
+        for added, measure in zip(sums, measures, strict=True):
+            added[:, dates] = np.where(
+                is_unknown, np.nan, grid.add_rows(np.where(null, 0.0, measure[:, dates]), groups)
+            )
+    return sums
 
 
 def _sums(cells: Cells) -> tuple[list[Floats], list[Floats]]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from daybreak.core.arrays import Floats
 from daybreak.core.errors import InputError
 from daybreak.core.forecast import COLUMNS
 from daybreak.core.period import MONTHS, Grain
-from daybreak.warehouse.files import Table, column_names, describe, is_large, key, read_in_parts, read_table
+from daybreak.warehouse.files import Table, column_names, describe, is_large, key, read_in_parts, read_large, read_table
 from daybreak.warehouse.grid import check_size
 from daybreak.warehouse.rows import localize
 from daybreak.warehouse.zones import Zones
@@ -33,7 +34,8 @@ class Rows:
         self._measures = [reading.get("value") or "value", *filter(None, [reading.get("per")])]
         self._keeps_own_zone = not (reading.get("timezone") or reading.get("config"))
         self._later: Iterator[pd.DataFrame] | None = None
-        if self.by and not isinstance(table, pd.DataFrame) and is_large(table, [*self._measures, *self.by]):
+        # Asking also refuses a file that is past a limit, before its header is read.
+        if isinstance(table, Path) and is_large(table, [*self._measures, *self.by], settings.limits) and self.by:
             self.count, self._later = read_in_parts(
                 table, self.by, settings.limits, dates=[self._date], numbers=self._measures, spelling=self._spelling
             )
@@ -65,6 +67,9 @@ class Rows:
         return [] if self._read([*self.by, *others]).duplicated([*identity, *others]).any() else others
 
     def _read(self, texts: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+        table, limits = self._table, self._settings.limits
+        if isinstance(table, Path) and is_large(table, [*self._measures, *texts], limits):
+            return read_large(table, texts, limits, dates=[self._date], numbers=self._measures, spelling=self._spelling)
         return read_table(
             self._table,
             dates=[self._date],

@@ -7,7 +7,6 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 _HEADER_WITHIN = 50
+_LONGEST_LINE = 10_000_000  # bytes: enough for a column each for 200,000 series
 
 
 @dataclass(frozen=True)
@@ -61,15 +61,37 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be read: {str(error).strip()}") from None
 
 
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in PARQUET or path.is_dir()
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in WORKBOOKS
+
+
+def is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def check_line(path: Path, length: int) -> None:
+    if length > _LONGEST_LINE:
+        raise InputError(
+            f"{path} has a line longer than the limit of {_LONGEST_LINE // 1_000_000} MB. Check that it is a CSV file."
+        )
+
+
 def open_text(path: Path) -> TextIO:
-    if path.suffix.lower() == ".gz":
+    if is_gzipped(path):
         return gzip.open(path, "rt", encoding="utf-8-sig")
     return path.open(encoding="utf-8-sig")
 
 
 def csv_header(path: Path, wanted: Sequence[str]) -> Header:
     with reading(path), open_text(path) as text:
-        lines = list(islice(text, _HEADER_WITHIN))
+        lines: list[str] = []
+        while len(lines) < _HEADER_WITHIN and sum(map(len, lines)) < _LONGEST_LINE:
+            lines.append(text.readline(_LONGEST_LINE + 1))
+            check_line(path, len(lines[-1]))
         candidates = [
             Header(tuple(cell.strip() for cell in cells), row, separator)
             for separator in ",;\t|"

@@ -14,8 +14,9 @@ from daybreak.core.errors import InputError
 from daybreak.warehouse.files import layout
 from daybreak.warehouse.files.cells import CellError, Spelling, are_float_ids, to_labels, to_numbers
 from daybreak.warehouse.files.dates import EARLIEST_EPOCH, ZONE, all_midnight, to_dates
-from daybreak.warehouse.files.layout import no_column, position
-from daybreak.warehouse.files.sheet import EMPTY_CELLS, Table, is_parquet, is_workbook
+from daybreak.warehouse.files.layout import is_parquet, is_workbook, no_column, position
+from daybreak.warehouse.files.sheet import EMPTY_CELLS, Table
+from daybreak.warehouse.files.size import has_more_text_than
 from daybreak.warehouse.files.table import UNSTATED, open_table, typed_columns
 
 if TYPE_CHECKING:
@@ -61,10 +62,7 @@ def select_log(
 
 
 def _is_scanned(path: Path) -> bool:
-    if is_parquet(path):
-        return True
-    with layout.reading(path):
-        return not is_workbook(path) and path.stat().st_size > LOADED_CSV_BYTES
+    return is_parquet(path) or (not is_workbook(path) and has_more_text_than(path, LOADED_CSV_BYTES))
 
 
 def _register(connection: "DuckDBPyConnection", frame: pd.DataFrame) -> str:

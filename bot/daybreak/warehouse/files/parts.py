@@ -1,4 +1,4 @@
-"""Reads a large file of many series some series at a time. DuckDB sorts it, on disk if need be."""
+"""Reads a large file a part at a time, through DuckDB, which sorts it on disk if need be."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,60 +12,78 @@ from daybreak.warehouse.files import layout
 from daybreak.warehouse.files.cells import Spelling, to_labels
 from daybreak.warehouse.files.dates import to_dates
 from daybreak.warehouse.files.log import quoted, select_log
-from daybreak.warehouse.files.sheet import check_file_size, check_rows, is_parquet, is_workbook
+from daybreak.warehouse.files.size import check_rows, checked_rows, has_more_text_than
 from daybreak.warehouse.files.table import column_names
+from daybreak.warehouse.grid import stack
 
 PART_ROWS = 1_000_000
-_BYTES_PER_CSV_ROW = 40
-_MEMORY_FOR_SORTING = "768MB"
+_LOADED_BYTES = 200_000_000  # more text than this is read in parts, however few its rows
+_MEMORY = "768MB"
 
 
-def is_large(path: Path, columns: Sequence[str]) -> bool:
-    """Whether the file has these columns, and rows for several parts."""
-    if is_workbook(path) or not path.is_file():
+def is_large(path: Path, columns: Sequence[str], limits: Limits) -> bool:
+    """Whether the file has these columns, and rows for several parts. One that is past a limit is refused."""
+    rows = checked_rows(path, limits, limits.max_rows_in_parts)
+    is_text = not (layout.is_parquet(path) or layout.is_workbook(path))
+    if rows <= 2 * PART_ROWS and not (is_text and has_more_text_than(path, _LOADED_BYTES)):
         return False
-    if is_parquet(path):
-        import pyarrow.parquet as pq
-
-        with layout.reading(path):
-            rows = pq.read_metadata(path).num_rows
-    else:
-        rows = path.stat().st_size // _BYTES_PER_CSV_ROW
-    return rows > 2 * PART_ROWS and set(map(layout.key, columns)) <= set(map(layout.key, column_names(path, columns)))
+    return set(map(layout.key, columns)) <= set(map(layout.key, column_names(path, columns)))
 
 
 def read_in_parts(
     path: Path, by: Sequence[str], limits: Limits, *, dates: Sequence[str], numbers: Sequence[str], spelling: Spelling
 ) -> tuple[int, Iterator[pd.DataFrame]]:
     """The number of series, and tables like `read_table`'s that each hold all the rows of some of them."""
-    import duckdb
+    scan, keys = _Scan(path, dates[0], numbers, by, spelling), ", ".join(map(quoted, by))
+    series = scan.check(limits.max_rows_in_parts, f"GROUP BY {keys}")
+    return series, map(scan.typed, _whole_series(scan.batches(f"ORDER BY {keys}"), list(by)))
 
-    check_file_size(path, limits)
-    scratch = TemporaryDirectory(prefix="daybreak-")
-    connection = duckdb.connect(config={"memory_limit": _MEMORY_FOR_SORTING, "temp_directory": scratch.name})
-    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-    log = select_log(connection, path, dates=dates, numbers=numbers, texts=by, spelling=spelling)
-    labels = [f"nfc_normalize(trim(CAST({name} AS VARCHAR))) AS {name}" for name in map(quoted, by)]
-    values = [f"CAST({name} AS DOUBLE) AS {name}" for name in map(quoted, numbers)]
-    date, keys = quoted(dates[0]), ", ".join(map(quoted, by))
-    rows = f"(SELECT {', '.join([date, *values, *labels])} FROM ({log}))"
-    faulty = " OR ".join([f"{date} IS NULL", *(f"isinf({name})" for name in map(quoted, numbers))])
-    series, total, faults = connection.execute(
-        f"SELECT count(*), sum(n), sum(faults) FROM "
-        f"(SELECT count(*) AS n, count(*) FILTER ({faulty}) AS faults FROM {rows} GROUP BY {keys})"
-    ).fetchall()[0]
-    check_rows(str(path), total, limits)
-    if faults:
-        raise InputError(f"{path} has {faults:,} rows with no date or an infinite value. Correct or remove them.")
 
-    def parts() -> Iterator[pd.DataFrame]:
-        with scratch, connection:
-            batches = connection.sql(f"SELECT * FROM {rows} ORDER BY {keys}").to_arrow_reader(PART_ROWS)
-            for part in _whole_series((batch.to_pandas(date_as_object=False) for batch in batches), list(by)):
-                times = to_dates(part[dates[0]], spelling.date_order)
-                yield part.assign(**{dates[0]: times}, **{name: to_labels(part[name]) for name in by})
+def read_large(
+    path: Path, by: Sequence[str], limits: Limits, *, dates: Sequence[str], numbers: Sequence[str], spelling: Spelling
+) -> pd.DataFrame:
+    """The whole file, as `read_table` gives it, without ever holding more than a part as text."""
+    checked_rows(path, limits, limits.max_rows)
+    scan = _Scan(path, dates[0], numbers, by, spelling)
+    scan.check(limits.max_rows)
+    return stack(map(scan.typed, scan.batches()))
 
-    return series, parts()
+
+class _Scan:
+    def __init__(self, path: Path, date: str, numbers: Sequence[str], by: Sequence[str], spelling: Spelling) -> None:
+        import duckdb
+
+        self._path, self._date, self._numbers, self._by, self._spelling = path, date, numbers, by, spelling
+        self._scratch = TemporaryDirectory(prefix="daybreak-")
+        self.connection = duckdb.connect(config={"memory_limit": _MEMORY, "temp_directory": self._scratch.name})
+        self.connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        log = select_log(self.connection, path, dates=[date], numbers=numbers, texts=by, spelling=spelling)
+        labels = [f"nfc_normalize(trim(CAST({name} AS VARCHAR))) AS {name}" for name in map(quoted, by)]
+        values = [f"CAST({name} AS DOUBLE) AS {name}" for name in map(quoted, numbers)]
+        self.rows = f"(SELECT {', '.join([quoted(date), *values, *labels])} FROM ({log}))"
+
+    def check(self, most_rows: int, grouping: str = "") -> int:
+        """Refuse bad rows and too many, before any part is given out. Returns the number of groups."""
+        faulty = " OR ".join([f"{quoted(self._date)} IS NULL", *(f"isinf({quoted(name)})" for name in self._numbers)])
+        groups, total, faults = self.connection.execute(
+            f"SELECT count(*), sum(n), sum(faults) FROM "
+            f"(SELECT count(*) AS n, count(*) FILTER ({faulty}) AS faults FROM {self.rows} {grouping})"
+        ).fetchall()[0]
+        check_rows(str(self._path), total, most_rows)
+        if faults:
+            raise InputError(
+                f"{self._path} has {faults:,} rows with no date or an infinite value. Correct or remove them."
+            )
+        return int(groups)
+
+    def batches(self, order: str = "") -> Iterator[pd.DataFrame]:
+        with self._scratch, self.connection:
+            for batch in self.connection.sql(f"SELECT * FROM {self.rows} {order}").to_arrow_reader(PART_ROWS):
+                yield batch.to_pandas(date_as_object=False)
+
+    def typed(self, part: pd.DataFrame) -> pd.DataFrame:
+        times = to_dates(part[self._date], self._spelling.date_order)
+        return part.assign(**{self._date: times}, **{name: to_labels(part[name]) for name in self._by})
 
 
 def _whole_series(batches: Iterator[pd.DataFrame], by: list[str]) -> Iterator[pd.DataFrame]:

@@ -11,7 +11,8 @@ import pandas as pd
 from daybreak.config.sources import Limits
 from daybreak.core.errors import InputError
 from daybreak.warehouse.files import layout
-from daybreak.warehouse.files.layout import Header, key
+from daybreak.warehouse.files.layout import Header, is_parquet, is_workbook, key
+from daybreak.warehouse.files.size import check_rows, checked_rows
 
 Table: TypeAlias = Path | pd.DataFrame
 EMPTY_CELLS = ("", "NULL", "\\N")
@@ -34,40 +35,21 @@ def describe(data: Table) -> str:
     return "The DataFrame" if isinstance(data, pd.DataFrame) else str(data)
 
 
-def is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in layout.PARQUET or path.is_dir()
-
-
-def is_workbook(path: Path) -> bool:
-    return path.suffix.lower() in layout.WORKBOOKS
-
-
 def open_sheet(data: Table, wanted: Sequence[str], sheet: str | None, limits: Limits) -> Sheet:
     """Read the table that has the `wanted` columns. The first of them is the one that an index of dates stands for."""
     if isinstance(data, pd.DataFrame):
         found = _from_frame(describe(data), data, wanted, first_row=0)
     else:
+        checked_rows(data, limits, limits.max_rows)
         with layout.reading(data):
-            check_file_size(data, limits)
             if is_parquet(data):
-                found = _from_frame(str(data), _read_parquet(data, limits), wanted, first_row=1)
+                found = _from_frame(str(data), _read_parquet(data), wanted, first_row=1)
             elif is_workbook(data):
                 found = _from_workbook(data, wanted, sheet)
             else:
                 found = _from_csv(data, wanted, limits)
-    check_rows(found.where, len(found.cells), limits)
+    check_rows(found.where, len(found.cells), limits.max_rows)
     return found
-
-
-def check_file_size(path: Path, limits: Limits) -> None:
-    megabytes = path.stat().st_size / 1e6
-    if megabytes > limits.max_file_mb:
-        raise InputError(f"{path} is {megabytes:,.0f} MB, past limits.max_file_mb = {limits.max_file_mb:,}. Raise it.")
-
-
-def check_rows(where: str, rows: int, limits: Limits) -> None:
-    if rows > limits.max_rows:
-        raise InputError(f"{where} has more rows than limits.max_rows = {limits.max_rows:,}. Raise it, or split them.")
 
 
 def _from_frame(where: str, frame: pd.DataFrame, wanted: Sequence[str], first_row: int) -> Sheet:
@@ -82,14 +64,13 @@ def _from_frame(where: str, frame: pd.DataFrame, wanted: Sequence[str], first_ro
     return Sheet(where, Header(tuple(map(str, frame.columns))), cells)
 
 
-def _read_parquet(path: Path, limits: Limits) -> pd.DataFrame:
+def _read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     if path.is_dir():
         table = pq.read_table(path)
     else:
-        check_rows(str(path), pq.read_metadata(path).num_rows, limits)
         labels = [field.name for field in pq.read_schema(path) if field.type in (pa.string(), pa.large_string())]
         table = pq.ParquetFile(path, read_dictionary=labels).read()
     return table.to_pandas(date_as_object=False, split_blocks=True, self_destruct=True)
@@ -128,7 +109,7 @@ def _csv_chunks(path: Path, header: Header, limits: Limits) -> Iterator[pd.DataF
             skip_blank_lines=False,
             chunksize=_CHUNK_ROWS,
         ):
-            check_rows(str(path), chunk.index[-1], limits)
+            check_rows(str(path), chunk.index[-1], limits.max_rows)
             yield chunk
 
 

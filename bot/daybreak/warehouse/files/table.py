@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -11,11 +12,13 @@ from daybreak.core.errors import InputError
 from daybreak.warehouse.files import layout
 from daybreak.warehouse.files.cells import CellError, Spelling, refuse, tidy_text, to_labels, to_numbers
 from daybreak.warehouse.files.dates import to_dates
-from daybreak.warehouse.files.layout import key, no_column, position
-from daybreak.warehouse.files.sheet import Sheet, Table, is_parquet, is_workbook, open_sheet, without_total_row
+from daybreak.warehouse.files.layout import is_parquet, is_workbook, key, no_column, position
+from daybreak.warehouse.files.sheet import Sheet, Table, open_sheet, without_total_row
+from daybreak.warehouse.files.size import checked_rows
 
 UNSTATED = Spelling()
 _LIMITS = Limits()
+_WIDE_CELL_COST = 4  # stacking gives each value its own date and name, as text
 _STACKED_FROM = "stacked from"
 
 
@@ -52,6 +55,8 @@ def read_table(
     wanted = [*dates, *numbers, *texts]
     if twice := [name for name in wanted if wanted.count(name) > 1]:
         raise InputError(f"The column '{twice[0]}' is named for two purposes. Use it for one.")
+    if wide and isinstance(data, Path) and not is_workbook(data):
+        _check_wide_size(data, [name for name in wanted if name not in optional], limits)
     sheet = open_table(data, dates, wanted, spelling, limits)
     if wide and list(numbers) == ["value"] and len(texts) <= 1:
         sheet = _lengthened(sheet, dates[0], texts)
@@ -109,6 +114,17 @@ def _column(sheet: Sheet, name: str) -> pd.Series:
     if place is None:
         raise no_column(sheet.where, name, sheet.header.names)
     return sheet.cells[place].reset_index(drop=True).rename(name)
+
+
+def _check_wide_size(path: Path, wanted: Sequence[str], limits: Limits) -> None:
+    """A file that lacks a wanted column has a column per series, or the name is mistyped. Either way it is loaded."""
+    rows, names = checked_rows(path, limits, limits.max_rows), column_names(path, wanted)
+    absent = [name for name in wanted if position(names, name, str(path)) is None]
+    if absent and rows * len(names) * _WIDE_CELL_COST > limits.max_cells:
+        raise InputError(
+            f"{no_column(str(path), absent[0], names)} With a column for each series, a file may have a quarter of "
+            f"limits.max_cells ({limits.max_cells:,}), and this one has {rows * len(names):,} cells."
+        )
 
 
 def _lengthened(sheet: Sheet, date: str, texts: Sequence[str]) -> Sheet:

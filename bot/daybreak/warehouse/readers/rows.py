@@ -1,8 +1,9 @@
 """A metric whose query or file gives its values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from daybreak.config.settings import Settings
 from daybreak.core.observed import Snapshot
 from daybreak.core.period import Grain, Period, is_shorter, local_time, midnight
 from daybreak.warehouse.cache import Stored
-from daybreak.warehouse.connection import EARLIEST, run_query, spelling_of, zones_of
-from daybreak.warehouse.files import read_table
+from daybreak.warehouse.connection import EARLIEST, query_in_parts, spelling_of, zones_of
+from daybreak.warehouse.files import is_large, read_large, read_table
+from daybreak.warehouse.grid import stack, wall_clock
 from daybreak.warehouse.metrics import own_metric
 from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
 from daybreak.warehouse.rows import localize, tidy
@@ -57,18 +59,22 @@ class RowsReader(Reader):
     def _rows(self, order: ReadOrder, start: date) -> pd.DataFrame:
         source = self.source
         if source.file:
-            table = read_table(
-                source.file,
-                dates=[source.date],
-                numbers=[source.value, *filter(None, [source.per])],
-                texts=source.by,
-                spelling=spelling_of(source),
-                limits=self.settings.limits,
-                wide=True,
-            )
+            parts: Iterable[pd.DataFrame] = [self._file_rows(source.file).reset_index(drop=True)]
         else:
-            table = run_query(str(query_of(source)), self.settings, start, order.end.date() + MARGIN, order.sent)
-        return tidy(table, name=self.name, date=source.date, value=source.value, per=source.per, by=source.by)
+            parts = query_in_parts(str(query_of(source)), self.settings, start, order.end.date() + MARGIN, order.sent)
+        return stack(
+            tidy(part, name=self.name, date=source.date, value=source.value, per=source.per, by=source.by)
+            for part in parts
+        )
+
+    def _file_rows(self, file: Path) -> pd.DataFrame:
+        source, limits, spelling = self.source, self.settings.limits, spelling_of(self.source)
+        dates, numbers = [source.date], [source.value, *filter(None, [source.per])]
+        if is_large(file, [*numbers, *source.by], limits):
+            return read_large(file, source.by, limits, dates=dates, numbers=numbers, spelling=spelling)
+        return read_table(
+            file, dates=dates, numbers=numbers, texts=source.by, spelling=spelling, limits=limits, wide=True
+        )
 
     def _with_recent(self, order: ReadOrder, previous: Stored) -> pd.DataFrame | None:
         """The stored rows from before the restatement window and fresh ones since, or None if that will not do."""
@@ -84,7 +90,7 @@ class RowsReader(Reader):
         moved = before.sub(now, fill_value=0).abs().sum()
         if fresh["date"].dtype != kept["date"].dtype or (moved > _TOLERANCE * before.abs().sum()).any():
             return None
-        return pd.concat([kept[_as_written(kept) < start], fresh[_as_written(fresh) >= start]], ignore_index=True)
+        return stack(rows[(_as_written(rows) < start) == (rows is kept)] for rows in (kept, fresh))
 
     @property
     def full_scan_remedy(self) -> str:
@@ -94,7 +100,7 @@ class RowsReader(Reader):
 
 
 def _as_written(rows: pd.DataFrame) -> pd.Series:
-    return rows["date"].dt.tz_localize(None)
+    return wall_clock(rows["date"])
 
 
 def _newest_day(rows: pd.DataFrame, end: datetime) -> datetime | None:
