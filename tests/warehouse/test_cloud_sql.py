@@ -5,6 +5,7 @@ not show that the real service accepts it.
 """
 
 import re
+import tomllib
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -22,6 +23,7 @@ from daybreak.warehouse import activity
 from daybreak.warehouse.database import Database
 from daybreak.warehouse.dialects import DIALECTS
 from daybreak.warehouse.embedded import Embedded
+from tests.support.events import METRICS, EventTally, shop_log
 from tests.support.logs import Tally, simulated_log
 
 
@@ -82,3 +84,15 @@ def test_bigquery_scans_the_log_once_for_repeat_buyers_and_no_statement_is_compl
         texts.append(expanded(statement, clauses))
     assert " ".join(texts).count("the_log") == 1
     assert max(len(re.findall(r"\bSELECT\b", text)) for text in texts) < 100
+
+
+@pytest.mark.parametrize("name", ["snowflake", "bigquery", "redshift", "databricks"])
+def test_the_translated_sql_for_events_and_funnels_gives_the_plain_count(name, monkeypatch):
+    log = shop_log(users=12)
+    settings = Settings(**tomllib.loads(f'[activity]\ntable = "events"\nevent = "event"\nby = ["country"]\n{METRICS}'))
+    database = Translated(name, settings, log)
+    monkeypatch.setattr("daybreak.warehouse.log.connect", lambda *_, **__: closing(database))
+
+    snapshot = activity.read_activity(settings.activity, settings, now=datetime.now(UTC))
+
+    EventTally(log, ["country"]).check(snapshot)
