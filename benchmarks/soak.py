@@ -1,7 +1,8 @@
-"""Two replicas send 200 days of reports through `kill -9` and failing providers. Then every inbox is audited.
+"""Two replicas send 200 days of reports through kills, failing providers and troubled hosts. Then inboxes are audited.
 
 The replicas are real `daybreak serve` processes on a real PostgreSQL. Slack is the fake from the tests, mail goes to
-aiosmtpd, and the data is simulated. Only the calendar is moved on. The seed fixes the faults drawn, not their timing.
+aiosmtpd, and the data is simulated. A limit on file size stands in for a full disk, and only the replicas' own clocks
+are moved. The seed fixes the faults drawn, not their timing.
 """
 
 import argparse
@@ -20,10 +21,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--periods", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--sqlite", action="store_true", help="keep the state in a file, which the full disk then stops"
+    )
     arguments = parser.parse_args()
     started = time.monotonic()
     with tempfile.TemporaryDirectory() as folder, postgres() as url:
-        audit = Soak(Path(folder), url, arguments.periods, arguments.seed).run()
+        audit = Soak(
+            Path(folder),
+            f"sqlite:///{folder}/state.sqlite" if arguments.sqlite else url,
+            arguments.periods,
+            arguments.seed,
+        ).run()
     for name, count in audit.counts.items():
         print(f"{name:<58}{count:>7,}")
     print(*audit.violations or ["Nothing was lost, and nothing repeated without cause."], sep="\n")

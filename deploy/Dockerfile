@@ -14,7 +14,8 @@ RUN uv sync --locked --no-dev --no-editable $(for extra in $EXTRAS; do echo "--e
 FROM python:3.11-slim-bookworm
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        tini libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-inter fonts-dejavu-core fonts-noto-cjk \
+        tini libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 \
+        fontconfig fonts-inter fonts-dejavu-core fonts-noto-cjk \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home daybreak \
     && install -d -o daybreak /project /project/.daybreak

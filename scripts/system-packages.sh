@@ -1,12 +1,12 @@
 #!/bin/sh
 # Installs the system packages that are missing.
-#   system-packages.sh run    what the PDF renderer needs
-#   system-packages.sh test   also the database servers, browser and fonts that the tests use
+#   system-packages.sh run    what the PDF renderer needs, with fonts for Chinese, Japanese and Korean too
+#   system-packages.sh test   also the database servers and the browser that the tests use
 set -eu
 
-debian="libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fonts-inter fonts-dejavu-core"
+debian="libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0 fontconfig fonts-inter fonts-dejavu-core fonts-noto-cjk"
 if [ "$1" = test ]; then
-    debian="$debian fonts-noto-cjk chromium postgresql mariadb-server"
+    debian="$debian chromium postgresql mariadb-server"
 fi
 
 if command -v apt-get >/dev/null; then

@@ -219,10 +219,11 @@ def test_pruning_removes_only_old_records_and_our_own_old_files(shop, clock):
     (notes := old[0].with_name("notes.pdf")).write_text("mine")
     for path in (*old, notes):
         os.utime(path, (time.time(), time.time()))
-    clock.shift(timedelta(days=95))
+    next_day(clock, shop, 95, outages=[])
+    run_report(shop, "local")
     prune(shop)
-    assert list(notes.parent.iterdir()) == [notes]
-    assert list(status(shop).runs.values()) == [[]], "the latest period is remembered, and its messages are not"
+    assert [path for path in (*old, notes) if path.exists()] == [notes]
+    assert list(status(shop).runs.values()) == [[], []], "the latest period is remembered, and its messages are not"
 
 
 def test_the_commands_run_report_and_resend(tmp_path, slack, clock):

@@ -15,7 +15,6 @@ from daybreak.jobs.schedule import Schedule, periods_due
 from daybreak.jobs.status import status
 from daybreak.reporting.request import ReportOutput
 from daybreak.service.health import beat, health_reply
-from daybreak.service.scheduler import CronTrigger
 from tests.support.projects import write_project
 from tests.support.shops import DAY, METRIC, morning_after, open_shop
 from tests.support.slack import CHANNEL
@@ -70,11 +69,11 @@ def test_a_day_of_the_month_or_a_weekday_is_enough():
 
 @pytest.mark.parametrize("zone", ["America/New_York", "Europe/Berlin", "Australia/Lord_Howe"])
 @pytest.mark.parametrize("cron", ["30 1 * * *", "30 2 * * *", "0 8 * * *"])
-def test_the_trigger_fires_once_on_every_day_of_a_year_with_both_clock_changes(zone, cron):
-    trigger, start = CronTrigger(Schedule(cron, zone, "day")), datetime(2027, 1, 1, tzinfo=ZoneInfo(zone))
-    time, days = None, []
+def test_a_schedule_fires_once_on_every_day_of_a_year_with_both_clock_changes(zone, cron):
+    start = datetime(2027, 1, 1, tzinfo=ZoneInfo(zone))
+    time, days = start, []
     for _ in range(365):
-        time = trigger.get_next_fire_time(time, start)
+        time = next(Schedule(cron, zone, "day").times_after(time))
         days.append(time.astimezone(ZoneInfo(zone)).date())
     assert days == [start.date() + timedelta(days=n) for n in range(365)]
 

@@ -13,7 +13,7 @@ from itertools import accumulate, pairwise, takewhile
 from daybreak.state.outbox import pending_messages
 from daybreak.state.runs import COMPLETE, find_run, scheduled_since
 from tests.support.network import eventually
-from tests.support.replicas import Replica, set_calendar
+from tests.support.replicas import Replica, set_calendar, set_clock
 from tests.support.shops import DAY, morning_after, open_shop, write_orders
 from tests.support.slack import CHANNEL, OTHER_CHANNEL, FakeSlack
 from tests.support.slack_limits import words
@@ -34,7 +34,10 @@ class Audit:
 
 
 class Soak:
-    """One period in `kill_every` loses a replica at a random moment, and another loses both in mid-send."""
+    """One period in `kill_every` loses a replica at a random moment, and another loses both in mid-send.
+
+    As many periods come due with no reports folder, or with a full disk, or just after the clock was 60 days ahead.
+    """
 
     def __init__(self, folder, state_url, periods, seed, kill_every=8):
         self.folder, self.state_url, self.random = folder, state_url, random.Random(seed)
@@ -44,6 +47,15 @@ class Soak:
         self.outages = [self.days[n] for n in numbers]
         self.timed_kills = self.random.sample(self.days, max(1, periods // kill_every))
         self.send_kills = self.random.sample(self.days, max(1, periods // kill_every // 2))
+        count = max(1, periods // kill_every // 2)
+        troubled = self.random.sample(
+            [day for day in self.days if day not in self.timed_kills + self.send_kills], 3 * count
+        )
+        self.troubles = dict(
+            zip(troubled, [self._remove_reports, self._fill_disk, self._move_clock] * count, strict=True)
+        )
+        self.unrecorded = []
+        """When a disk filled. A send that was then in progress may not have been recorded, as after a kill."""
         self.fuse, self.kills, self.killing = None, [], threading.Lock()
 
     def run(self):
@@ -51,6 +63,7 @@ class Soak:
             self.project = self._open_project()
             self.slack.chaos, self.smtp.chaos = self._slack_fault, self._smtp_fault
             set_calendar(self.folder, morning_after(self.days[0], hour=0))
+            set_clock(self.folder, timedelta(0))
             with Replica(self.folder, "one") as one, Replica(self.folder, "two") as two:
                 self.replicas = (one, two)
                 eventually(lambda: all(self._read(scheduled_since, job) for job in ("alerts", "daily")), PATIENCE)
@@ -60,7 +73,7 @@ class Soak:
             return self._audit()
 
     def _open_project(self):
-        write_orders(self.folder, DAY, self.outages, first=self.days[0] - timedelta(days=90))
+        self._load(self.days[0])
         config = f'{self.slack.config}{self.smtp.config}[state]\nurl = "{self.state_url}"\n[owner]\nemail = ["{OWNER}"]'
         daily = f"""
             schedule = "0 8 * * *"
@@ -72,22 +85,58 @@ class Soak:
         service = "lease_seconds = 4\nkeep_days = 1000"
         return open_shop(self.folder, config, service, poll=0.4, daily=daily, alerts=alerts)
 
+    def _load(self, day):
+        write_orders(self.folder, day, self.outages, first=self.days[0] - timedelta(days=90))
+
     def _live_through(self, day):
+        self._load(day)
         if day in self.send_kills:
             self.fuse = self.random.randint(1, 4)
+        if day in self.troubles:
+            self.troubles[day](day)
         set_calendar(self.folder, morning_after(day))
         if day in self.timed_kills:
             time.sleep(self.random.uniform(0, 3))
             self._kill(self.random.choice(self.replicas))
 
+        self._await_reports(day)
+        if (done := self.days.index(day) + 1) % 10 == 0:
+            print(f"{done} periods", file=sys.stderr)
+
+    def _await_reports(self, day):
         def is_made(job):
             run = self._read(find_run, job, str(day))
-            assert not run or run.status != "failed", run
+            assert not run or run.status != "failed" or run.retry_at, run
             return run and run.status in COMPLETE
 
         eventually(lambda: is_made("alerts") and is_made("daily"), PATIENCE, pause=0.2)
-        if (done := self.days.index(day) + 1) % 10 == 0:
-            print(f"{done} periods", file=sys.stderr)
+
+    def _remove_reports(self, day):
+        """One replica restarts without them, and the other runs on with what it had read."""
+        (self.folder / "reports").rename(self.folder / "away")
+        self._kill(self.replicas[0])
+        set_calendar(self.folder, morning_after(day))
+        self._await_reports(day)
+        eventually(lambda: self.replicas[0].logged("has no report files"), PATIENCE, pause=0.2)
+        (self.folder / "away").rename(self.folder / "reports")
+
+    def _fill_disk(self, day):
+        """A state on PostgreSQL has room, so the reports go out meanwhile. One on SQLite holds them back."""
+        with self.replicas[0].full_disk(), self.replicas[1].full_disk():
+            self.unrecorded.append(time.monotonic())
+            set_calendar(self.folder, morning_after(day))
+            if self.state_url.startswith("sqlite"):
+                time.sleep(3)
+            else:
+                self._await_reports(day)
+
+    def _move_clock(self, day):
+        """Ahead until the schedule has followed it. The reports that are then due find no data, and wait for it."""
+        set_calendar(self.folder, morning_after(day, hour=7))
+        set_clock(self.folder, timedelta(days=60, hours=1))
+        eventually(lambda: self._read(scheduled_since, "alerts") > morning_after(day + timedelta(days=50)), PATIENCE)
+        set_clock(self.folder, timedelta(0))
+        time.sleep(1)
 
     def _kill(self, *replicas):
         with self.killing:
@@ -115,6 +164,7 @@ class Soak:
     def _audit(self):
         """From what arrived, not from Daybreak's own records."""
         audit = Audit({"Periods": len(self.days), "Replicas killed": len(self.kills)})
+        audit.counts |= Counter(f"Troubles: {trouble.__name__[1:]}" for trouble in self.troubles.values())
         faults = Counter(fault.split()[0] for _, fault in self.slack.calls + self.smtp.calls if fault)
         audit.counts |= {f"Faults: {fault}": count for fault, count in sorted(faults.items())}
         self._audit_slack(audit)
@@ -128,8 +178,10 @@ class Soak:
             self._audit_copies(audit, "E-mails", [(_day_in(m["Subject"]), m.fault, m.received) for m in inbox])
             if len({message["Message-ID"] for message in inbox}) != len(self.days):
                 audit.violations.append(f"{reader} does not have one Message-ID for each period.")
-        if not any(GONE in notice.get_content() for notice in self.smtp.inbox(OWNER)):
-            audit.violations.append("The owner was not told of the refused recipient.")
+        notices = " ".join(notice.get_content() for notice in self.smtp.inbox(OWNER))
+        full = "the state cannot be used" if self.state_url.startswith("sqlite") else "The files cannot be written"
+        causes = (GONE, "has no report files", "the clock has gone back", full)
+        audit.violations += [f"The owner was not told: {cause}" for cause in causes if cause not in notices]
         return audit
 
     def _audit_slack(self, audit):
@@ -156,7 +208,8 @@ class Soak:
         audit.violations += [f"{what}: {day} was lost." for day in self.days if f"{day:%b} {day.day}" not in copies]
         for day, found in copies.items():
             for (fault, first), (_, second) in pairwise(found):
-                if not fault and not any(first - IN_FLIGHT_SECONDS < kill < second for kill in self.kills):
+                stops = self.kills + self.unrecorded
+                if not fault and not any(first - IN_FLIGHT_SECONDS < stop < second for stop in stops):
                     audit.violations.append(f"{what}: {day} was repeated though its outcome was known.")
         repeated = f"{what} repeated after an unknown outcome"
         audit.counts[what] = audit.counts.get(what, 0) + len(arrivals)

@@ -103,7 +103,7 @@ class Dispatcher:
             pause = max(settings.service.pause_after(message.attempts + 1), timedelta(seconds=failure.retry_after))
             update_message(connection, message, retry_at=now + pause, **outcome)
             return
-        update_message(connection, message, status="failed", **outcome)
+        update_message(connection, message, status="failed", retry_at=now, **outcome)
         if message.job != NOTICE:
             advice = "`daybreak status` lists what was not delivered. After the fix, `daybreak resend` sends it."
             fate = "may not have been delivered" if isinstance(failure, Unverifiable) else "was not delivered"

@@ -110,15 +110,23 @@ def route(
 
 def tell_owner(connection: Connection, settings: Settings, headline: str, cause: str, advice: str = "") -> None:
     """Queue a notice. The same headline and cause are told once a day, however many runs or replicas meet them."""
-    sender = "Daybreak" if settings.name == "Daybreak" else f"Daybreak for {settings.name}"
-    headline, cause = f"{sender}: {headline}", redact(cause)
-    log.error("%s. %s", headline, cause)
-    paragraphs = [text for text in (headline, cause, advice) if text]
-    today, drafts = datetime.now(UTC).date().isoformat(), []
+    paragraphs, drafts = notice_text(settings, headline, cause, advice), []
+    log.error("%s. %s", *paragraphs[:2])
     for recipient, channel in channels_by_recipient(settings.owner).items():
-        key = hashlib.sha256(repr((today, recipient, headline, cause)).encode()).hexdigest()[:32]
+        key = notice_key(recipient, *paragraphs[:2])
         drafts.append(Draft(recipient, channel(settings).format_notice(paragraphs), key=key))
-    enqueue(connection, NOTICE, today, drafts, settings.service.message_lifetime)
+    enqueue(connection, NOTICE, datetime.now(UTC).date().isoformat(), drafts, settings.service.message_lifetime)
+
+
+def notice_text(settings: Settings, headline: str, cause: str, advice: str) -> list[str]:
+    sender = "Daybreak" if settings.name == "Daybreak" else f"Daybreak for {settings.name}"
+    return [f"{sender}: {headline}", redact(cause), *filter(None, [advice])]
+
+
+def notice_key(recipient: str, *subject: str) -> str:
+    """The same all day."""
+    today = datetime.now(UTC).date().isoformat()
+    return hashlib.sha256(repr((today, recipient, *subject)).encode()).hexdigest()[:32]
 
 
 def tell_readers(

@@ -1,5 +1,7 @@
 """Tries all that a run depends on. It sends only the test message, and only if asked to."""
 
+import os
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -8,6 +10,7 @@ from itertools import islice
 
 import pandas as pd
 
+from daybreak.core.errors import StateError
 from daybreak.core.finding import Finding, try_out
 from daybreak.core.holidays import fuller_region
 from daybreak.core.observed import Observed, Snapshot
@@ -20,14 +23,19 @@ from daybreak.dataset.snapshot import Inspection, inspect_sources
 from daybreak.delivery.channels import check_channels
 from daybreak.forecast.models import check_model
 from daybreak.jobs.due import next_runs
+from daybreak.jobs.readiness import LOST_STATE, require_reports
 from daybreak.jobs.sample import send_sample
 from daybreak.project import Project
 from daybreak.render.pages import check_style
 from daybreak.render.typography import font_problem
+from daybreak.state.database import check_integrity
+from daybreak.state.identity import replaces_lost_state
+from daybreak.state.leases import try_writing
 from daybreak.warehouse.definitions import definitions
 from daybreak.warehouse.metrics import metrics_of
 
 _RUNS_LISTED = 3
+_ROOM_BYTES = 2_000_000  # about what one report needs for its files and its messages
 
 
 @dataclass(frozen=True)
@@ -46,11 +54,12 @@ class Checkup:
 
 
 def check_project(project: Project, as_of: date | None = None, *, send_test: bool = False) -> Checkup:
+    state = try_out("State", partial(_check_state, project), "The database is sound, up to date and can be written.")
     inspections = inspect_sources(project, midnight((as_of or project.yesterday()) + timedelta(days=1)))
     models = sorted({metric.model for metric in metrics_of(project.settings).values()} - {"default"})
     findings = [
         Finding("ok", "Config", f"{project.config.file}, with the reports {', '.join(project.config.reports)}."),
-        try_out("State", lambda: project.state, "The database opens and is up to date."),
+        state,
         *(finding for inspection in inspections for finding in _source_findings(project, inspection)),
         *_segment_findings(project, inspections),
         *_holiday_findings(project),
@@ -65,6 +74,21 @@ def check_project(project: Project, as_of: date | None = None, *, send_test: boo
         for each in inspections
     ]
     return Checkup(findings, sources, definitions(project.settings), next_runs(project, _RUNS_LISTED))
+
+
+def _check_state(project: Project) -> None:
+    check_integrity(project.state)
+    try_writing(project.state)
+    with project.state.connect() as connection:
+        if replaces_lost_state(connection):
+            raise StateError(f"{LOST_STATE} Otherwise the next run carries on with the new one.")
+    require_reports(project)
+    try:
+        with tempfile.TemporaryFile(dir=project.folder(), buffering=0) as file:
+            for _ in range(_ROOM_BYTES // 4096):
+                file.write(os.urandom(4096))
+    except OSError as error:
+        raise StateError(f"{project.output} cannot hold another report: {error.strerror}.") from None
 
 
 def _source_findings(project: Project, inspection: Inspection) -> Iterator[Finding]:

@@ -22,6 +22,7 @@ from daybreak.state.runs import UNFINISHED, Run, RunStatus, find_run, save_run
 log = logging.getLogger(__name__)
 
 _LATE_AFTER = timedelta(minutes=15)  # a run that starts this long after it was due is marked as sent late
+_RETRIES_IN_AGE = 24  # a run that has been failing for a day is tried every hour, and so on in proportion
 
 
 class Job(Protocol):
@@ -83,9 +84,11 @@ def attempt(
             found = find_run(connection, job.name, period)
             if found and not (found.is_owed(due_at, now()) if due_at else found.status in (*UNFINISHED, *redo)):
                 return Attempt(found)
-            is_resumed = found and found.status in UNFINISHED
+            is_slow_retry = found and due_at and found.status == "failed" and found.updated_at >= due_at
+            is_resumed = found and (found.status in UNFINISHED or is_slow_retry)
             run = found if found and is_resumed else Run(job.name, period, "running", due_at or now(), now())
-            late = run.late or (due_at is not None and now() - (run.retry_at or due_at) > _LATE_AFTER)
+            expected_at = due_at if is_slow_retry else run.retry_at or due_at
+            late = run.late or bool(due_at and expected_at and now() - expected_at > _LATE_AFTER)
             run = replace(run, status="running", updated_at=now(), late=late)
             save_run(connection, run)
         return Attempt(_work(job, lease, run, work, retries), worked=True)
@@ -122,13 +125,18 @@ def _work(job: Job, lease: Lease, run: Run, work: Callable[[Run], Outcome], retr
 
 
 def _after_failure(job: Job, run: Run, error: Exception, retries: bool) -> Outcome:
+    """A few quick retries, and then the owner is told. A scheduled job goes on being tried, ever more slowly."""
     settings, service, cause = job.project.settings, job.project.settings.service, redact(describe(error))
-    if retries and run.attempts < service.run_attempts and not isinstance(error, InputError):
-        return Outcome("retrying", cause, now() + service.pause_after(run.attempts))
-    advice = f"It was due for {run.period}, and attempt {run.attempts} was the last. `daybreak resend` tries again."
-    return Outcome(
-        "failed", cause, store=lambda state: tell_owner(state, settings, f"{job.label} failed", cause, advice)
-    )
+    may_pass, pause = not isinstance(error, InputError), service.pause_after(run.attempts)
+    if retries and may_pass and run.attempts < service.run_attempts:
+        return Outcome("retrying", cause, now() + pause)
+    retry_at = now() + max(pause, (now() - run.due_at) / _RETRIES_IN_AGE) if may_pass and job.schedule else None
+    if may_pass and run.attempts > service.run_attempts:  # the owner has been told
+        return Outcome("failed", cause, retry_at)
+    outlook = "`daybreak serve` keeps trying until the next period is due. " * bool(retry_at)
+    advice = f"It was due for {run.period}, and attempt {run.attempts} failed. {outlook}`daybreak resend` tries now."
+    headline = f"{job.label} failed"
+    return Outcome("failed", cause, retry_at, lambda state: tell_owner(state, settings, headline, cause, advice))
 
 
 def _record(lease: Lease, run: Run, outcome: Outcome) -> Run:
@@ -138,7 +146,7 @@ def _record(lease: Lease, run: Run, outcome: Outcome) -> Run:
             outcome.store(connection)
         save_run(connection, run)
     level = logging.WARNING if run.status in ("retrying", "waiting") else logging.INFO
-    next_try = f" Trying again at {run.retry_at:%H:%M:%S} UTC." if run.retry_at else ""
+    next_try = f" Trying again at {run.retry_at:%H:%M:%S} UTC." if run.retry_at and run.status != "failed" else ""
     about = {"job": run.job, "period": run.period, "status": run.status}
     log.log(level, "%s%s", run.detail or "Finished", next_try, extra=about)
     return run

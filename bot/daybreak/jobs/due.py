@@ -54,6 +54,19 @@ def run_due(job: Job, worker: Worker) -> None:
         job.run_scheduled(period, due_at, worker)
 
 
+def owed_run(job: Job) -> Run | None:
+    """The run of the latest period that the schedule has called for, if nothing has finished it."""
+    with job.project.state.connect() as connection:
+        since = scheduled_since(connection, job.name)
+        if not (since and job.schedule and (due := periods_due(job.project, job.schedule, since, now()))):
+            return None
+        period, due_at = due.popitem()
+        run = find_run(connection, job.name, claim_of(period))
+    if run is None:
+        return Run(job.name, claim_of(period), "failed", due_at, now())
+    return run if run.status == "retrying" else None
+
+
 def overdue(project: Project) -> list[str]:
     """A sentence for each scheduled report that has failed, or has reached nobody in the time that it may take."""
     service, found = project.settings.service, []
@@ -67,7 +80,9 @@ def overdue(project: Project) -> list[str]:
                 run = find_run(connection, job.name, claim_of(period))
                 states = {message.status for message in messages_of(connection, job.name, claim_of(period))}
                 arrived = run and run.status in COMPLETE and (not states or "sent" in states)
-                hopeless = (run and run.status == "failed") or states == {"failed"}
+                is_retried_slowly = run and run.status not in COMPLETE and run.attempts >= service.run_attempts
+                has_failed = is_retried_slowly or (run and run.status == "failed")
+                hopeless = has_failed or states == {"failed"}
                 if hopeless or (not arrived and now() > due_at + allowed):
                     found.append(f"{job.name} for {period.key} was due at {due_at:%Y-%m-%d %H:%M} UTC.")
     return found

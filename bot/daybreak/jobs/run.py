@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Collection
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
@@ -16,7 +17,9 @@ from daybreak.core.period import Period, midnight
 from daybreak.delivery.dispatch import describe_unsent, flush_outbox
 from daybreak.delivery.routing import tell_owner
 from daybreak.jobs.claims import Attempt, Job, Outcome, attempt, run_to_end
+from daybreak.jobs.clock import forget_future
 from daybreak.jobs.pruning import prune
+from daybreak.jobs.readiness import ready_to_run
 from daybreak.jobs.schedule import Schedule
 from daybreak.jobs.worker import Worker
 from daybreak.project import Project, now
@@ -70,14 +73,17 @@ def run_report(
     neither waits for late data nor retries. `wait=False` returns in place of sleeping, and a later call takes up
     whatever is left. A `worker` enforces the time limit.
     """
-    request = ReportRequest(name, *_period_of(project, name, as_of), out=out, send=send, force=force, refresh=refresh)
-    if out:
-        _check_writable(out)
-    if not send:
-        output = _build(project, request)
-        return RunResult("preview", request.period, output.files, output.text, output.problems, output.verdict)
-    redo: Collection[RunStatus] = get_args(RunStatus) if force else ("written", "failed", "skipped")
-    return ReportJob(project, name).run(request, worker, redo=redo, patient=patient, wait=wait)
+    with ready_to_run(project) if send else nullcontext():
+        request = ReportRequest(
+            name, *_period_of(project, name, as_of), out=out, send=send, force=force, refresh=refresh
+        )
+        if out:
+            _check_writable(out)
+        if not send:
+            output = _build(project, request)
+            return RunResult("preview", request.period, output.files, output.text, output.problems, output.verdict)
+        redo: Collection[RunStatus] = get_args(RunStatus) if force else ("written", "failed", "skipped")
+        return ReportJob(project, name).run(request, worker, redo=redo, patient=patient, wait=wait)
 
 
 class ReportJob(Job):
@@ -202,4 +208,8 @@ def _build(project: Project, request: ReportRequest) -> ReportOutput:
     """Imports on the call, so that a process which hands the work to a worker stays small."""
     from daybreak.reporting.build import build
 
+    with project.state.connect() as connection:
+        is_new = not messages_of(connection, request.report, request.claim)
+    if request.live and is_new:
+        forget_future(project)
     return build(project, request)

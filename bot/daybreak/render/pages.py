@@ -16,6 +16,7 @@ from daybreak.render.charts.canvas import Chart, svg
 from daybreak.render.pdf import pdf_of
 from daybreak.render.report import Report
 from daybreak.render.templating import Words, environment, naming_template_errors
+from daybreak.render.typography import warn_of_missing_glyphs
 
 Medium = Literal["screen", "print", "email"]
 _LOGO_BOX = (600, 120)  # four times the size at which it is shown
@@ -32,7 +33,8 @@ def report_pdf(brief: Brief, style: StyleSettings) -> bytes:
 def save_page(template: str, path: Path, style: StyleSettings, /, **context: Any) -> None:
     """Write a template that extends `base.html`, as PDF if the file's name says so and else as HTML."""
     if path.suffix.lower() == ".pdf":
-        write_file(path, pdf_of(_standalone(template, style, "print", context)))
+        warn_of_missing_glyphs(page := _standalone(template, style, "print", context))
+        write_file(path, pdf_of(page))
     else:
         write_file(path, _standalone(template, style, "screen", context).encode())
 

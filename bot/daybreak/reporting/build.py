@@ -10,8 +10,8 @@ from daybreak.alerting.confirm import confirmed
 from daybreak.alerting.ledger import evaluate_and_commit, follow_rotations, preview
 from daybreak.brief.model import Brief
 from daybreak.config.style import StyleSettings
-from daybreak.core.errors import DaybreakError, describe
-from daybreak.core.files import replacing, write_file
+from daybreak.core.errors import DaybreakError, InputError, describe
+from daybreak.core.files import replacing
 from daybreak.core.memory import release_memory
 from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period
@@ -24,6 +24,7 @@ from daybreak.delivery.routing import Routing, route
 from daybreak.project import Project, now
 from daybreak.render.digest import digest_text
 from daybreak.render.pages import report_html, report_pdf
+from daybreak.render.typography import glyph_problem
 from daybreak.reporting.compose import compose
 from daybreak.reporting.news import new_changes, openings_in
 from daybreak.reporting.request import ReportOutput, ReportRequest
@@ -59,9 +60,18 @@ def build(project: Project, request: ReportRequest) -> ReportOutput:
     documents = _Documents(brief, project.settings.style)
     routing = _route(project, request, documents, faults) if request.send else Routing()
     is_quiet = request.send and report.has_recipients and not routing.drafts
-    files = documents.write(
-        request.out or project.folder("reports"), _file_stem(project, request), with_pdf=not is_quiet
-    )
+    files: tuple[Path, ...] = ()
+    try:
+        files = documents.write(
+            request.out or project.folder("reports"), _file_stem(project, request), with_pdf=not is_quiet
+        )
+    except OSError as error:
+        problem = redact(f"The files cannot be written in {request.out or project.output}: {error.strerror}.")
+        if not (request.send and report.has_recipients):
+            raise InputError(problem) from None
+        documents.problems.append(problem)  # the messages go through the state, which may be on another disk
+    if not is_quiet:
+        documents.check_fonts()
     return ReportOutput(
         files=files,
         text=digest_text(brief, project.settings.style),
@@ -135,9 +145,18 @@ class _Documents:
             self.problems.append(f"The PDF could not be made. {redact(describe(error))}")
             return None
 
+    @cached_property
+    def html(self) -> str:
+        return report_html(self.brief, self.style)
+
+    def check_fonts(self) -> None:
+        """The page has all the text that the PDF and the charts draw."""
+        if problem := glyph_problem([self.html]):
+            self.problems.append(problem)
+
     def write(self, folder: Path, stem: str, *, with_pdf: bool) -> tuple[Path, ...]:
         contents = {
-            "html": report_html(self.brief, self.style).encode(),
+            "html": self.html.encode(),
             "pdf": self.pdf if with_pdf else None,
             "json": self.brief.model_dump_json(indent=1).encode(),
         }
@@ -145,6 +164,7 @@ class _Documents:
 
 
 def _write(path: Path, data: bytes) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial:
-        write_file(partial, data)
+        partial.write_bytes(data)
     return path

@@ -10,8 +10,10 @@ from signal import SIGINT, SIGTERM
 
 from daybreak.core.errors import ConfigError, StateError, describe
 from daybreak.delivery.channels.base import Permanent
+from daybreak.delivery.direct import tell_owner_directly
 from daybreak.delivery.routing import tell_owner
 from daybreak.jobs.due import next_runs
+from daybreak.jobs.readiness import ReportsMissing, reporting_stops
 from daybreak.project import Project
 from daybreak.service.health import health_reply
 from daybreak.service.http import Endpoint
@@ -39,7 +41,9 @@ def serve(file: Path) -> None:
 class Service:
     def __init__(self, project: Project) -> None:
         self.project, self._files = project, _files(project)
-        project.state.connect().close()  # a state that cannot be opened stops the start
+        # Another project's state stops the start. One that has failed does not, since it may come back.
+        with suppress(StateError), reporting_stops(project):
+            project.state.connect().close()
         with ExitStack() as parts:
             settings = project.settings
             if port := settings.service.health_port:
@@ -50,7 +54,7 @@ class Service:
             if settings.slack and settings.slack.takes_commands:
                 slack = SlackApp(lambda: self.project)
                 parts.callback(slack.close)
-                self._scheduler.every(settings.service.poll_seconds, "commands", lambda: self._keep_ready(slack))
+                self._scheduler.repeat(lambda: self._keep_ready(slack))
             self._parts = parts.pop_all()
         self._log_schedule("Serving")
 
@@ -65,10 +69,17 @@ class Service:
         try:
             project = Project.open(self.project.config.file)
             _refuse_new_connections(self.project, project)
+            if self.project.config.has_own_reports and not project.config.has_own_reports:
+                raise ReportsMissing(project.settings.reports)
+            with suppress(StateError):  # the owner hears of that by itself
+                project.state.connect().close()
         except Exception as error:
             advice = "The service carries on with the settings that it had."
             self._tell_owner("the changed config was refused", describe(error), advice)
             return
+        if stopped := sorted(_sent_on_schedule(self.project) - _sent_on_schedule(project)):
+            cause = f"The file of {', '.join(stopped)} is gone, or has lost its schedule or its recipients."
+            self._tell_owner("a report is no longer sent", cause, "If that is intended, there is nothing to do.")
         self.project = project
         self._scheduler.follow(project)
         self._log_schedule("Reloaded")
@@ -85,8 +96,11 @@ class Service:
             self._tell_owner("Slack commands cannot be taken", str(error), "Scheduled reports still run.")
 
     def _tell_owner(self, headline: str, cause: str, advice: str) -> None:
-        with suppress(StateError), self.project.state.begin() as connection:
-            tell_owner(connection, self.project.settings, headline, cause, advice)
+        try:
+            with self.project.state.begin() as connection:
+                tell_owner(connection, self.project.settings, headline, cause, advice)
+        except StateError:
+            tell_owner_directly(self.project, headline, cause, advice)
 
     def _log_schedule(self, what: str) -> None:
         coming = [f"{job} at {times[0]:%Y-%m-%d %H:%M %Z}" for job, times in next_runs(self.project).items()]
@@ -100,6 +114,10 @@ def _files(project: Project) -> dict[Path, bytes]:
         with suppress(OSError):
             files[path] = path.read_bytes()
     return files
+
+
+def _sent_on_schedule(project: Project) -> set[str]:
+    return {name for name, report in project.config.reports.items() if report.schedule and report.has_recipients}
 
 
 def _refuse_new_connections(old: Project, new: Project) -> None:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from sqlalchemy import Column, Connection, Integer, Table, Text, select
 
 from daybreak.state.database import metadata, upsert
-from daybreak.state.outbox import outbox
+from daybreak.state.outbox import messages_of, outbox
 
 announcements = Table(
     "announcements",
@@ -66,6 +66,15 @@ def withdraw_messages(connection: Connection, keys: Collection[str]) -> None:
     withdrawal = outbox.delete().where(outbox.c.key.in_(keys), outbox.c.status != "sent").returning(outbox.c.key)
     withdrawn = connection.scalars(withdrawal).all()
     connection.execute(announcements.delete().where(announcements.c.carrier.in_(withdrawn)))
+
+
+def disown_messages(connection: Connection, job: str, period: str) -> None:
+    """As if the period had never been reported. What has arrived is kept under another name, for its threads."""
+    messages = messages_of(connection, job, period)
+    withdraw_messages(connection, [message.key for message in messages])
+    is_carried = announcements.c.carrier.in_([message.key for message in messages])
+    connection.execute(announcements.delete().where(is_carried, announcements.c.incident.is_(None)))
+    connection.execute(outbox.update().filter_by(job=job, period=period).values(period=f"(too early) {period}"))
 
 
 def read_cursor(connection: Connection, report: str) -> Cursor | None:

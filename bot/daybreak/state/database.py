@@ -76,6 +76,14 @@ def open_state(url: str) -> Engine:
     return engine
 
 
+def check_integrity(engine: Engine) -> None:
+    """SQLite notices a damaged page only when it reads it. PostgreSQL has no such check built in."""
+    if engine.dialect.name == "sqlite":
+        with engine.connect() as connection:
+            if (found := connection.scalar(text("pragma quick_check(1)"))) != "ok":
+                raise StateError(f"The state database {engine.url.database} is damaged: {' '.join(found.split())}.")
+
+
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`, on either database."""
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)

@@ -92,6 +92,14 @@ def hold(engine: Engine, name: str, seconds: float) -> Iterator[Lease | None]:
         lease.release()
 
 
+def try_writing(engine: Engine) -> None:
+    """Raises if the state is read-only, full or locked, none of which a read would show."""
+    with engine.begin() as connection:
+        row = {"holder": uuid.uuid4().hex, "expires_at": _clock(connection)}
+        insert = upsert(connection, leases).values(name="(probe)", **row)
+        connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_=row))
+
+
 def _clock(connection: Connection) -> datetime:
     """Replicas go by the server's clock, since their own may disagree."""
     if connection.dialect.name == "postgresql":

@@ -140,6 +140,16 @@ def revive_failed(connection: Connection, jobs: Collection[str], since: datetime
     connection.execute(outbox.update().where(outbox.c.status == "failed", is_wanted).values(pending))
 
 
+def hasten_messages(connection: Connection, later_than: datetime) -> bool:
+    """Make due now the unsent messages that were timed, or given up, later than that. Returns whether any was."""
+    expired_early = (outbox.c.status == "failed") & (outbox.c.created_at <= datetime.now(UTC))
+    is_ahead = ((outbox.c.status == "pending") | expired_early) & (outbox.c.retry_at > later_than)
+    if not connection.scalar(select(outbox.c.id).where(is_ahead).limit(1)):
+        return False
+    connection.execute(outbox.update().where(is_ahead).values(status="pending", retry_at=datetime.now(UTC)))
+    return True
+
+
 def _pending(now: datetime, lifetime: timedelta) -> dict[str, Any]:
     untried = {"attempts": 0, "doubts": 0, "detail": ""}
     return untried | {"status": "pending", "retry_at": now, "expires_at": now + lifetime}

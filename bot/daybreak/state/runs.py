@@ -2,16 +2,30 @@
 
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-from sqlalchemy import Boolean, Column, ColumnElement, Connection, Integer, Table, Text, func, select
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    DateTime,
+    Integer,
+    Table,
+    Text,
+    column,
+    func,
+    select,
+    table,
+)
 
-from daybreak.core.period import Period
+from daybreak.core.period import Grain, Period
 from daybreak.state.database import Moment, metadata, upsert
 
 RunStatus = Literal["running", "waiting", "retrying", "done", "quiet", "written", "failed", "skipped"]
 """`waiting` is for late data. `done` has its messages in the outbox, `quiet` had nothing to say, and `written` had
-nobody to tell. A run that is `running` while nobody holds its lease was abandoned."""
+nobody to tell. A `failed` run with a `retry_at` is tried again by `serve`. One that is `running`
+while nobody holds its lease was abandoned."""
 COMPLETE: tuple[RunStatus, ...] = ("done", "quiet", "written")
 UNFINISHED: tuple[RunStatus, ...] = ("running", "waiting", "retrying")
 
@@ -54,6 +68,8 @@ class Run:
         """Whether a schedule should attempt it now. A run by hand ahead of time counts only if it made messages."""
         if self.status in UNFINISHED:
             return self.retry_at is None or self.retry_at <= now
+        if self.status == "failed" and self.retry_at and self.retry_at <= now:
+            return True
         return self.status != "done" and self.updated_at < due_at
 
 
@@ -64,6 +80,12 @@ def claim_of(period: Period) -> str:
 
 def period_key(claim: str) -> str:
     return claim.partition(" ")[0]
+
+
+def period_of(claim: str) -> Period:
+    key, _, label = claim.partition(" ")
+    start, grain = datetime.fromisoformat(key), cast(Grain, label.strip("()") or ("hour" if "T" in key else "day"))
+    return Period.containing(start, grain, start.weekday())
 
 
 def find_run(connection: Connection, job: str, period: str) -> Run | None:
@@ -105,6 +127,35 @@ def advance_schedule(connection: Connection, job: str, since: datetime) -> None:
     insert = upsert(connection, schedules).values(job=job, since=since)
     later = schedules.c.since < since
     connection.execute(insert.on_conflict_do_update(index_elements=["job"], set_={"since": since}, where=later))
+
+
+def schedules_ahead(connection: Connection, later_than: datetime) -> list[str]:
+    return list(connection.scalars(select(schedules.c.job).where(schedules.c.since > later_than)))
+
+
+def rewind_schedule(connection: Connection, job: str, since: datetime) -> None:
+    connection.execute(schedules.update().filter_by(job=job).where(schedules.c.since > since).values(since=since))
+
+
+def runs_ahead(connection: Connection, later_than: datetime) -> list[Run]:
+    is_ahead = (runs.c.updated_at > later_than) | (runs.c.due_at > later_than)
+    return [Run(**row) for row in connection.execute(select(runs).where(is_ahead)).mappings()]
+
+
+def backdate_runs(connection: Connection, moment: datetime, *, later_than: datetime) -> None:
+    for time in (runs.c.updated_at, runs.c.due_at):
+        connection.execute(runs.update().where(time > later_than).values({time: moment}))
+
+
+def delete_run(connection: Connection, run: Run) -> None:
+    connection.execute(runs.delete().filter_by(job=run.job, period=run.period))
+
+
+def newest_assessed(connection: Connection) -> datetime | None:
+    """The newest local date that had a value to judge. It comes from the data, so a wrong clock does not move it."""
+    dates = table("verdicts", column("date", DateTime)).c.date  # its own module would load NumPy
+    newest: datetime | None = connection.scalar(select(func.max(dates)))
+    return newest
 
 
 def prune_runs(connection: Connection, before: datetime) -> None:

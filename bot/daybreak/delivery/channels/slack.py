@@ -138,8 +138,9 @@ class SlackChannel(SlackFormats):
         """The timestamp of the post, if an earlier attempt arrived."""
         client, channel = self._client, message.recipient
         read: Any = partial(client.conversations_replies, ts=thread) if thread else client.conversations_history
-        oldest = str(int(message.created_at.timestamp()) - _CLOCK_SKEW_SECONDS)
-        query: dict[str, Any] = {"channel": channel, "include_all_metadata": True, "limit": 200, "oldest": oldest}
+        # The newest page is read whatever its age, since our clock may have been far ahead when the post was queued.
+        oldest = message.created_at.timestamp() - _CLOCK_SKEW_SECONDS
+        query: dict[str, Any] = {"channel": channel, "include_all_metadata": True, "limit": 200}
         try:
             with slack_failures(channel):
                 while True:
@@ -148,7 +149,8 @@ class SlackChannel(SlackFormats):
                         if post.get("metadata", {}).get("event_payload", {}).get("key") == message.key:
                             return str(post["ts"])
                     query["cursor"] = (page.get("response_metadata") or {}).get("next_cursor")
-                    if not query["cursor"]:
+                    is_past = not thread and any(float(post["ts"]) < oldest for post in page["messages"])
+                    if is_past or not query["cursor"]:
                         return None
         except MissingScope as error:
             advice = "Look in the channel: `daybreak resend` posts it without checking."

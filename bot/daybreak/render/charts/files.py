@@ -12,7 +12,7 @@ from daybreak.core.files import write_file
 from daybreak.render.charts.canvas import Chart, titled_svg
 from daybreak.render.messages import Picture
 from daybreak.render.pdf import pdf_of
-from daybreak.render.typography import one_line, shorten
+from daybreak.render.typography import one_line, shorten, warn_of_missing_glyphs
 
 MESSAGE_WIDTH = 400
 """A picture in a message is shown at about a phone's width, and its text must still be legible there."""
@@ -34,6 +34,8 @@ def picture(chart: Chart, style: StyleSettings, name: str = "chart.png") -> Pict
 def save_chart(charts: Chart | Sequence[Chart], path: Path, style: StyleSettings) -> None:
     """Write one chart, or several under each other, in the format that the file's name asks for."""
     drawing = titled_svg(charts if isinstance(charts, Sequence) else [charts], style, _FILE_WIDTH)
+    if path.suffix.lower() in (".png", ".pdf"):
+        warn_of_missing_glyphs(drawing)
     match path.suffix.lower():
         case ".png":
             write_file(path, rasterise(drawing, zoom=2))
