@@ -1,5 +1,6 @@
 """A period that is run for a second time loses nothing and repeats nothing, unless it is forced."""
 
+import os
 from datetime import timedelta
 
 import pandas as pd
@@ -127,7 +128,7 @@ def test_a_preview_leaves_the_files_of_a_sent_report(shop, tmp_path, clock):
     assert preview.brief.stories and preview.files[0].name == f"daily-{DAY}.preview.html"
     assert {path: path.read_bytes() for path in sent} == sent
     assert run_report(shop, "daily", send=False, out=tmp_path / "out").files[0].name == f"daily-{DAY}.html"
-    clock.move_to(preview.files[0].stat().st_mtime + timedelta(days=95).total_seconds())
+    os.utime(preview.files[0], (0, (morning_after(DAY) - timedelta(days=95)).timestamp()))
     prune(shop)
     assert not preview.files[0].exists()
 
@@ -159,7 +160,10 @@ def test_a_recipient_added_during_an_incident_hears_of_it_once(tmp_path, slack, 
     assert "US" in words(slack.posts(OTHER_CHANNEL)[0]) and buttons(slack.posts(OTHER_CHANNEL)[0])
 
 
-def test_an_incident_that_outlasts_its_message_is_not_announced_again(tmp_path, slack, clock):
+def test_an_incident_that_outlasts_its_message_is_not_announced_again(tmp_path, slack, clock, monkeypatch):
+    monkeypatch.setattr(
+        "daybreak.jobs.pruning._DATA_LAG", timedelta(days=95)
+    )  # or data that stands still prunes nothing
     write_orders(tmp_path, outages=[DAY])
     shop = open_shop(tmp_path, slack.config, alerts=f"{TO_CHANNEL}alerts_only = true")
     run_report(shop, "alerts")
