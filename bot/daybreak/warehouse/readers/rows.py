@@ -48,7 +48,10 @@ class RowsReader(Reader):
 
     def _grain(self, rows: pd.DataFrame) -> Grain:
         """As configured or, where the config does not say, the longer grain by which the rows' dates are spaced."""
-        days = pd.DatetimeIndex(_as_written(rows).unique()).sort_values()
+        times = _as_written(rows)
+        if (np.diff(np.unique(times.iloc[:100_000])) < np.timedelta64(1, "D")).any():
+            return self.source.grain  # single events have too many distinct times to list
+        days = pd.DatetimeIndex(times.unique()).sort_values()
         if "grain" in self.source.model_fields_set or len(days) < 3:
             return self.source.grain
         gaps = np.diff(days.to_numpy()) / np.timedelta64(1, "D")
