@@ -57,7 +57,7 @@ class Cells:
         arrivals = _arrivals(times, dates) if is_log and metric.grain == "day" else None
         inside = rows["date"].between(dates[0], dates[-1]).to_numpy()
         date_of_row = dates.searchsorted(rows["date"], side="right").astype(np.int32)[inside] - 1
-        rows = rows.drop(columns="date")[inside]
+        rows = rows.drop(columns="date")[inside].reset_index(drop=True)
         if fold:
             rows = _folded(rows, metric.dimensions, limits.max_values)
         leaf_of_row, leaves = grid.group(rows, metric.dimensions)
@@ -74,7 +74,8 @@ class Cells:
 
 
 def _arrivals(times: pd.Series, dates: pd.DatetimeIndex) -> Arrivals:
-    hourly = _floored(times, _STEPS["hour"]).value_counts().sort_index()
+    counts = pd.concat(times.iloc[part].dt.floor("h").value_counts() for part in grid.slices_of(len(times)))
+    hourly = counts.groupby(level=0).sum()
     daily = hourly.groupby(hourly.index.normalize()).sum().reindex(dates, fill_value=0)
     return Arrivals(hourly, times.max().to_pydatetime(), daily)
 

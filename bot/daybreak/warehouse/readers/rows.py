@@ -40,6 +40,7 @@ class RowsReader(Reader):
         if newest := _newest_day(rows, header.end):
             oldest = newest - timedelta(days=settings.warehouse.history_days - 1)
             rows = rows[_as_written(rows).between(oldest, local_time(header.read_at, settings.timezone))]
+            rows = rows.reset_index(drop=True)  # the numbers of the rows that are left would be a column more
         metric = replace(own_metric(self.name, settings), grain=self._grain(rows))
         if is_shorter("day", metric.grain):
             rows = rows.assign(date=_period_starts(_as_written(rows), metric.grain, settings.calendar.week_start))
