@@ -50,6 +50,37 @@ def heading(result):
     return result.text.splitlines()[0]
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_a_large_drop_is_never_calm_whatever_else_is_wrong(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    day = pd.Timestamp(random.choice(["2026-03-10", "2026-06-19", "2026-10-12", "2026-08-22"]))
+    rows, config = sales(random, int(random.integers(70, 420)), day), ""
+    age = (day - rows["date"]).dt.days
+
+    def happens():
+        return random.random() < 0.5
+
+    if happens():
+        first = day - timedelta(days=int(random.integers(0, 12)))
+        config += f"[[events]]\nname = 'Campaign'\nstart = {first.date()}\nend = {(day + timedelta(3)).date()}\n"
+        rows = scaled(rows, random.uniform(0.9, 1.2), rows["date"] >= first)
+    rows = scaled(rows, random.uniform(0.02, 0.1), age <= random.integers(0, 3))
+    if happens():
+        rows = scaled(rows, 1000, age == random.integers(20, 60))
+    if happens():
+        rows = rows.assign(value=rows["value"].mask((rows["country"] == "IS") & (random.random(len(rows)) < 0.3)))
+    if happens():
+        rows = rows[~age.isin(random.integers(0, 70, 8))]
+    if happens():
+        rare = rows[(rows["country"] == "IS") & (random.random(len(rows)) < 0.2)].assign(country="MT")
+        rows = pd.concat([rows, rare])
+    if happens():
+        rows = pd.concat([rows, pd.DataFrame({"date": [day - timedelta(600)], "country": "US", "value": 1.0})])
+    result = preview(tmp_path, rows, config, as_of=day.date(), top="country = 'US'\n" * happens())
+    assert result.brief.verdict != "calm", result.text
+    assert "as expected" not in result.text
+
+
 def test_a_quiet_morning_is_calm_and_the_json_says_so(tmp_path):
     result = preview(tmp_path, sales())
     assert heading(result).endswith("All as expected") and '"verdict": "calm"' in result.files[-1].read_text()
