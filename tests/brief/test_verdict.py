@@ -161,6 +161,14 @@ def test_a_log_with_holes_in_its_past_keeps_its_bands(tmp_path, fault):
     assert brief.verdict == "incident" and brief.readings[0].band.lo_95 > 900
 
 
+def test_a_window_that_holds_a_lost_day_is_not_called_as_expected(tmp_path):
+    days = pd.date_range(end=DAY, periods=70).drop([back(9)]).repeat(300)
+    pd.DataFrame({"user_id": np.arange(len(days)) % 900, "ts": days}).to_parquet(tmp_path / "log.parquet")
+    project = write_project(tmp_path, "[activity]\nfile = 'log.parquet'", brief="metrics = ['dau', 'wau', 'mau']")
+    brief = api.run_report(project, "brief", as_of=DAY, send=False).brief
+    assert (brief.verdict, [each.standing for each in brief.readings]) == ("calm", ["expected", "expected", "short"])
+
+
 class Live:
     """A project that is run on one morning after another."""
 

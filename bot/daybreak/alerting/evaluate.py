@@ -95,7 +95,7 @@ def evaluate(dataset: Dataset, names: Collection[str], config: Config, ledger: L
             before = ledger.reported.get(name, {}).get(scope, {})
             own = [incident for incident in stored if (incident.metric, incident.scope) == (name, scope)]
             is_backdated = bool(before) and max(before) > scored.scores.dates[-1]
-            moved, changed = _moved_on(monitor, scored, own, {} if is_backdated else before)
+            moved, changed = _moved_on(monitor, dataset, own, {} if is_backdated else before)
             incidents += moved
             changes += changed
             if not is_backdated:
@@ -157,12 +157,13 @@ def _monitor(scored: ScoredMetric, scope: Segment, rate: float) -> Monitor:
 
 
 def _moved_on(
-    monitor: Monitor, scored: ScoredMetric, stored: Sequence[Incident], reported: Mapping[datetime, Reported]
+    monitor: Monitor, dataset: Dataset, stored: Sequence[Incident], reported: Mapping[datetime, Reported]
 ) -> tuple[list[Incident], list[Change]]:
     """From the last date that was reported or, with none, from the start of history."""
-    newest, is_gap = monitor.scores.dates[-1], scored.series.states.are(DateState.GAP)[0]
+    newest, name, judged = monitor.scores.dates[-1], monitor.metric.name, max(reported, default=None)
+    is_gap = dataset.states[name].are(DateState.GAP)[0]
     stored_gaps, stored = [i for i in stored if i.trigger == "gap"], [i for i in stored if i.trigger != "gap"]
-    gaps, gap_changes = follow_gaps(monitor, is_gap, stored_gaps, newest - _EXPLAINED, max(reported, default=None))
+    gaps, gap_changes = follow_gaps(monitor, is_gap, stored_gaps, newest - _EXPLAINED, judged, name in dataset.late)
     if reported:
         incidents, changes = resume(monitor, stored, {date: each.verdict for date, each in reported.items()})
     else:

@@ -12,7 +12,7 @@ from daybreak.core.arrays import Flags
 
 
 def follow_gaps(
-    monitor: Monitor, is_gap: Flags, stored: Sequence[Incident], since: datetime, judged: datetime | None
+    monitor: Monitor, is_gap: Flags, stored: Sequence[Incident], since: datetime, judged: datetime | None, is_late: bool
 ) -> tuple[list[Incident], list[Change]]:
     """The gaps that ended from `since` on, and the news of those that ended after the date last `judged`.
 
@@ -28,7 +28,7 @@ def follow_gaps(
         if incident.id not in known and incident.opened > (judged or dates[-2]):
             changes.append(replace(Change.to(incident, "opened"), date=incident.opened))
         incident = known.pop(incident.id, incident)
-        is_over = incident.state == "open" and incident.opened < dates[-1]
+        is_over = incident.state == "open" and (incident.opened < dates[-1] or is_late)
         incidents.append(replace(incident, state="recovered", closed=incident.opened) if is_over else incident)
     for incident in (each for each in known.values() if since <= each.opened <= dates[-1]):
         if incident.state != "corrected" and not is_gap[monitor.scores.column_of.get(incident.start, 0)]:

@@ -42,7 +42,7 @@ class Point(Value):
 
 Status = Literal["expected", "unusual", "alert", "unjudged", "late", "gap"]
 """Inside the 95% band; outside it; part of an incident; with no band or value; not loaded yet; short of dates."""
-Standing = Status | Literal["too_young", "young", "not_due", "minor", "no_cohort", "closed", "empty"]
+Standing = Status | Literal["too_young", "young", "not_due", "minor", "short", "no_cohort", "closed", "empty"]
 
 
 class Reading(Value):
@@ -59,6 +59,8 @@ class Reading(Value):
     """For retention, how many new users it follows."""
     closed: bool = False
     """The date is closed, as is usual for its weekday, its holiday or its season."""
+    short: bool = False
+    """Its trailing window or its cohort takes in an earlier day that was lost."""
     too_young: bool = False
     """The metric has too little history to alert."""
     is_due: bool = True
@@ -88,6 +90,8 @@ class Reading(Value):
         """The status, unless there is more to say. Only a whole, due and judged value stands as expected."""
         if self.status == "gap" or (self.actual is not None and self.status in ("alert", "late")):
             return self.status
+        if self.short and not self.closed:
+            return "short"
         if self.actual is None:
             if self.period is None and self.status == "unjudged":
                 return "too_young"

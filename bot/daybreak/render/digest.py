@@ -26,6 +26,7 @@ _QUIET_STANDINGS = (
     "expected",
     "minor",
     "young",
+    "short",
     "late",
     "not_due",
     "unjudged",
@@ -90,10 +91,11 @@ def _metrics(report: Report, stories: list[Story]) -> list[DigestLine]:
     if "metrics" not in brief.sections:
         return []
     told = {
-        (i.metric, i.segment, i.headline.value)
+        (i.metric, i.segment, seen.value)
         for story in stories
         for i in story.incidents[:_NAMED_INCIDENTS]
         if i.trigger != "gap"
+        for seen in (i.headline, *[i.latest] * (i is story.incidents[0] and i.state == "open"))
     }
     readings = [r for r in report.worst_first if (r.metric, brief.segment, r.actual) not in told]
     entries = [DigestLine("metric", say.reading(r, brief.period)) for r in readings if r.status == "alert"]

@@ -59,7 +59,9 @@ def compose(
         metrics={name: view.scored[name].metric if name in view.scored else metrics[name] for name in view.names},
         readings=readings(view),
         failures=_failures(view),
-        late=tuple(late for metric, late in view.dataset.late.items() if metric in view.names),
+        late=tuple(
+            late for metric, late in view.dataset.late.items() if metric in view.names and not _is_unborn(view, metric)
+        ),
         mutes=tuple(m for m in evaluation.ledger.mutes if m.metric in view.names and m.covers(m.metric, view.segment)),
         events=_events(view),
         definitions=tuple(definitions(settings, view.names).values()),
@@ -92,6 +94,11 @@ def _review(view: View, name: str) -> Fields:
 def _known_through(view: View) -> date | None:
     days = [scored.series.panel.dates[-1].date() for scored in view.scored.values() if scored.metric.grain == "day"]
     return max((day for day in days if day > view.period.last_day), default=None)
+
+
+def _is_unborn(view: View, name: str) -> bool:
+    """A young log's day-30 retention would have no value yet, whatever it is that holds the log back."""
+    return bool(view.dataset.metrics[name].metric.retention) and name not in view.scored and "dau" in view.names
 
 
 def _failures(view: View) -> tuple[Failure, ...]:

@@ -12,15 +12,18 @@ from daybreak.alerting.evaluate import ScoredMetric
 from daybreak.anomalies.assessment import Assessment, Observation
 from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.scores import history_needed
-from daybreak.brief.figures import Assumption, Band, Point, Reading, Status
+from daybreak.brief.figures import Assumption, Band, Gap, Point, Reading, Status
+from daybreak.core.metric import Metric
 from daybreak.core.period import Grain, Period, is_shorter
 from daybreak.core.segment import Segment
 from daybreak.dataset.series import MetricSeries
 from daybreak.dataset.states import DateState
 from daybreak.reporting.compare import band, gap
 from daybreak.reporting.view import View
+from daybreak.warehouse.activity.plan import WINDOWS
 
 _CHART_LENGTH: dict[Grain, int] = {"hour": 72, "day": 35, "week": 13, "month": 13, "quarter": 9}
+_WINDOW_DAYS = {**WINDOWS, "stickiness": WINDOWS["mau"]}
 _MINOR = 0.05
 """Share of the expected value: in a metric that does not alert, a smaller miss is not worth a line."""
 
@@ -59,22 +62,43 @@ def _reading(view: View, name: str) -> Reading:
     previous = period.previous() if is_shorter("day", grain) else Period(period.start - back, period.end - back, grain)
     last_year = period.year_before()
     part = series.panel.since(period.start).before(period.end)
+    is_short = _rests_on_lost_days(view, scored.metric, period)
+
+    def against(earlier: Period) -> Gap | None:
+        is_comparable = actual is not None and not (
+            is_zero or is_short or _rests_on_lost_days(view, scored.metric, earlier)
+        )
+        return gap(_whole(series, period), _whole(series, earlier)) if is_comparable else None
+
     return Reading(
         metric=name,
         period=period,
         cohort_size=np.nansum(part.parts[1]) if scored.metric.retention else None,
         closed=is_closed,
+        short=is_short,
         too_young=series.panel.before(period.end).series(view.segment).count() < history_needed(scored.metric.grain),
         is_due=period.end + scored.metric.lag > view.period.start or grain == view.period.grain,
         minor=figures["status"] == "unusual" and not scored.metric.alerts and abs((miss and miss.change) or 1) < _MINOR,
         missing_days=lost.normalize().nunique() if grain != scored.metric.grain else 0,
         against_expected=miss,
-        against_previous=gap(_whole(series, period), _whole(series, previous))
-        if actual is not None and not is_zero
-        else None,
-        against_last_year=gap(_whole(series, period), _whole(series, last_year)) if actual is not None else None,
+        against_previous=against(previous),
+        against_last_year=against(last_year),
         **figures,
     )
+
+
+def _rests_on_lost_days(view: View, metric: Metric, period: Period) -> bool:
+    """Whether a log's trailing window, or a day's cohort, takes in a day that the log has lost."""
+    log, days = view.dataset.states.get("dau"), 1 if metric.retention else _WINDOW_DAYS.get(metric.name)
+    if (
+        not log
+        or not days
+        or metric.name in view.project.settings.metrics
+        or (metric.retention and period.grain != "day")
+    ):
+        return False
+    window = slice(*log.dates.searchsorted([period.end - timedelta(days=days), period.end]))
+    return bool(log.are(DateState.GAP)[0, window].any())
 
 
 def _whole(series: MetricSeries, period: Period) -> float | None:

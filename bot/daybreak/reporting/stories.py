@@ -52,7 +52,10 @@ def _story(view: View, incidents: tuple[Incident, ...]) -> Story:
 
 
 def _is_news(view: View, incident: Incident) -> bool:
-    latest = Period.containing(max(incident.last_abnormal, incident.opened), incident.grain, incident.start.weekday())
+    """Whether the report's own period has a value that is abnormal, or still outside its band on the same side."""
+    seen, edge = incident.latest, incident.latest.hi_95 if incident.sign > 0 else incident.latest.lo_95
+    is_outside = seen.value is not None and edge is not None and incident.sign * (seen.value - edge) > 0
+    latest = Period.starting(seen.date if is_outside else max(incident.last_abnormal, incident.opened), incident.grain)
     return bool(latest.end + view.scored[incident.metric].metric.lag > view.period.start)
 
 
