@@ -2,7 +2,7 @@
 UV := $(or $(shell command -v uv),.tools/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo test test-generic-cpu test-install test-trino test-clickhouse test-mysql test-spark test-zetasql
+.PHONY: demo test test-generic-cpu test-install test-dbt test-trino test-clickhouse test-mysql test-spark test-zetasql
 .PHONY: test-drivers lint references
 
 demo: $(UV)
@@ -18,6 +18,9 @@ test-generic-cpu: $(UV)
 
 test-install: $(UV)
 	scripts/test-install.sh $(UV)
+
+test-dbt: $(UV)
+	$(RUN) scripts/test-dbt.sh $(UV)
 
 test-trino: $(UV)
 	$(RUN) scripts/test-trino.sh

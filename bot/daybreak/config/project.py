@@ -1,7 +1,7 @@
 """A project's files, checked against each other."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from daybreak.config.channels import Recipients
 from daybreak.config.load import load_section
 from daybreak.config.report import ReportSettings
 from daybreak.config.settings import Settings
-from daybreak.config.sources import EVERY_EVENT
+from daybreak.config.sources import EVERY_EVENT, MetricSettings
 from daybreak.core.bundled import BUNDLED
 from daybreak.core.errors import ConfigError, InputError, suggest
 from daybreak.core.secrets import redact
@@ -23,6 +23,8 @@ class Config:
     as_written: Settings
     """The settings with `${NAME}` for each credential in a query, so that a rotation does not change them."""
     has_own_reports: bool
+    not_imported: Mapping[str, str] = field(default_factory=dict)
+    """The dbt metrics that Daybreak cannot compute, each with the reason."""
 
     def report(self, name: str) -> ReportSettings:
         if name not in self.reports:
@@ -32,14 +34,44 @@ class Config:
 
 def load_config(file: Path) -> Config:
     file = file.absolute()
-    settings = load_section(Settings, file, file.parent)
+    settings, not_imported = _with_dbt_metrics(file, load_section(Settings, file, file.parent))
+    used = [target.metric for target in settings.targets]
+    used += [name for metric in settings.metrics.values() for name in (*metric.inputs, *metric.factors)]
+    _refuse_use_of(not_imported, file, used, settings)
     _check_settings(file, settings)
     folder, reports = _reports_folder(file, settings), {}
     for path in sorted(folder.glob("[!.]*.toml")):
         reports[path.stem] = load_section(ReportSettings, path, file.parent)
+        _refuse_use_of(not_imported, path, reports[path.stem].metrics, settings)
         _check_report(path, reports[path.stem], settings)
-    as_written = load_section(Settings, file, file.parent, as_written=True)
-    return Config(file, settings, reports, as_written, has_own_reports=folder == settings.reports and bool(reports))
+    as_written, _ = _with_dbt_metrics(file, load_section(Settings, file, file.parent, as_written=True))
+    has_own_reports = folder == settings.reports and bool(reports)
+    return Config(file, settings, reports, as_written, has_own_reports, not_imported)
+
+
+def _with_dbt_metrics(file: Path, settings: Settings) -> tuple[Settings, dict[str, str]]:
+    if not (dbt := settings.dbt):
+        return settings, {}
+    from daybreak.dbt.metrics import import_metrics
+
+    url = settings.warehouse.url.get_secret_value() if settings.warehouse.url else ""
+    imported = import_metrics(dbt.read_manifest(file), settings.metric_names, dbt.by, url)
+    reasons = "".join(f" {name}: {reason}." for name, reason in imported.skipped.items())
+    if not imported.tables and not settings.metric_names:
+        raise ConfigError(f"{file}: dbt.manifest: it holds no metric that can be imported.{reasons}")
+    _check_names(f"{file}: dbt.metrics", dbt.metrics, {*imported.tables, *imported.skipped})
+    _check_names(f"{file}: dbt.by", dbt.by or (), imported.dimensions)
+    metrics = {}
+    for name, keys in imported.tables.items():
+        given = dbt.metrics[name].model_dump(exclude_unset=True) if name in dbt.metrics else {}
+        metrics[name] = MetricSettings.model_validate(keys | {"alerts": name not in imported.inputs_only} | given)
+    return settings.with_metrics(metrics, imported.inputs_only), imported.skipped
+
+
+def _refuse_use_of(not_imported: Mapping[str, str], file: Path, used: Iterable[str], settings: Settings) -> None:
+    for name in used:
+        if name in not_imported and name not in settings.metric_names:
+            raise ConfigError(f"{file}: the dbt metric {name} is used, but not imported: {not_imported[name]}.")
 
 
 def _reports_folder(file: Path, settings: Settings) -> Path:

@@ -1,6 +1,6 @@
 """The main config file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Literal, Self, cast, get_args
@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from daybreak.config.alerts import AlertSettings
 from daybreak.config.base import Name, ProjectPath, Section, TimeZone
 from daybreak.config.channels import EmailSettings, Recipients, ServiceSettings, SlackSettings, StateSettings
+from daybreak.config.dbt import DbtSettings
 from daybreak.config.funnels import FunnelSettings
 from daybreak.config.growth import COHORT_METRICS, CohortSettings, TargetSettings
 from daybreak.config.repeat import RepeatSettings
@@ -57,6 +58,7 @@ class Settings(Section):
     cohorts: CohortSettings | None = None
     metrics: dict[Name, MetricSettings] = Field({})
     funnels: dict[Name, FunnelSettings] = Field({})
+    dbt: DbtSettings | None = None
     events: tuple[EventSettings, ...] = ()
     targets: tuple[TargetSettings, ...] = ()
     alerts: AlertSettings = AlertSettings()
@@ -68,6 +70,8 @@ class Settings(Section):
     state: StateSettings = StateSettings()
     service: ServiceSettings = ServiceSettings()
     limits: Limits = Limits()
+
+    _inputs_only: frozenset[str] = frozenset()
 
     @field_validator("country")
     @classmethod
@@ -115,6 +119,12 @@ class Settings(Section):
     @property
     def metric_names(self) -> tuple[str, ...]:
         return (*self.built_in_metrics, *self.metrics, *self.funnel_metrics)
+
+    def with_metrics(self, metrics: Mapping[str, MetricSettings], inputs_only: Iterable[str]) -> Self:
+        """With imported metrics. Reports leave out those that only serve a formula, unless they name them."""
+        extended = self.model_copy(update={"metrics": {**self.metrics, **metrics}})
+        extended._inputs_only = frozenset(inputs_only)
+        return extended
 
     def inputs_of(self, metric: str) -> tuple[str, ...]:
         return self.metrics[metric].inputs if metric in self.metrics else ()
@@ -165,7 +175,7 @@ class Settings(Section):
         return report.metrics or tuple(
             name
             for name in self.metric_names
-            if name not in unsuited
+            if name not in unsuited and name not in self._inputs_only
             if set(report.segment) <= set(self.dimensions_of(name))
             if report.period != "hour" or self.grain_of(name) == "hour"
         )

@@ -57,8 +57,10 @@ def check_project(project: Project, as_of: date | None = None, *, send_test: boo
     state = try_out("State", partial(_check_state, project), "The database is sound, up to date and can be written.")
     inspections = inspect_sources(project, midnight((as_of or project.yesterday()) + timedelta(days=1)))
     models = sorted({metric.model for metric in metrics_of(project.settings).values()} - {"default"})
+    skipped = project.config.not_imported.items()
     findings = [
         Finding("ok", "Config", f"{project.config.file}, with the reports {', '.join(project.config.reports)}."),
+        *(Finding("note", f"dbt metric {name}", f"Not imported: {why}.") for name, why in skipped),
         state,
         *(finding for inspection in inspections for finding in _source_findings(project, inspection)),
         *_segment_findings(project, inspections),

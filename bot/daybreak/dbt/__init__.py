@@ -1,0 +1,1 @@
+"""Translates the metrics of a dbt project's semantic layer into queries and formulas."""

@@ -1,0 +1,8 @@
+name: shop
+profile: shop
+config-version: 2
+flags:
+  send_anonymous_usage_stats: false
+models:
+  shop:
+    +materialized: table
