@@ -1,19 +1,43 @@
 """`daybreak init`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from daybreak.cli import options
+from daybreak.core.errors import InputError
+
+if TYPE_CHECKING:
+    from daybreak.starter.propose import Proposal
+
+Source = Annotated[
+    str | None,
+    typer.Option(
+        "--from", metavar="SOURCE", help="A log of events to write the config for: a file, or a warehouse's URL."
+    ),
+]
+Table = Annotated[str | None, typer.Option("--table", metavar="NAME", help="With a URL, the table of events.")]
+User = Annotated[str | None, typer.Option("--user", metavar="COLUMN", help="The user ids, if they are not found.")]
+Time = Annotated[str | None, typer.Option("--time", metavar="COLUMN", help="The timestamps, if they are not found.")]
+SlackUrl = Annotated[
+    str | None,
+    typer.Option("--slack-url", metavar="URL", help="The public address for commands over HTTP, not Socket Mode."),
+]
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write the project.")] = Path(),
-    url: Annotated[
-        str | None,
-        typer.Option("--slack-url", metavar="URL", help="The public address for commands over HTTP, not Socket Mode."),
-    ] = None,
+    source: Source = None,
+    table: Table = None,
+    user: User = None,
+    time: Time = None,
+    date_order: options.DateOrder = None,
+    decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    url: SlackUrl = None,
 ) -> None:
-    """Write a starter config, report files and a Slack app manifest. Files that exist are kept."""
+    """Write a config, report files and a Slack app manifest. Files that exist are kept."""
     import json
 
     from daybreak.core.bundled import BUNDLED
@@ -22,6 +46,19 @@ def init(
     starters = [BUNDLED / "config.toml", *sorted((BUNDLED / "reports").glob("*.toml"))]
     files = {folder / path.relative_to(BUNDLED): path.read_text(encoding="utf-8") for path in starters}
     files[folder / "slack-manifest.json"] = json.dumps(slack_manifest(url=url), indent=2) + "\n"
+    config = folder / "config.toml"
+    advice = f"Next, name your table or file in {config}, and run `daybreak check` in that folder."
+    if source is not None:
+        from daybreak.starter.propose import propose
+        from daybreak.starter.source import locate
+        from daybreak.warehouse.files import Spelling
+
+        if config.exists():
+            raise InputError(f"{config} exists, and is never overwritten. Name another folder, or move that file.")
+        proposal = propose(folder, locate(source, table, user, time, Spelling(date_order, decimal, sheet)))
+        files[config], advice = proposal.text, _next_steps(config, proposal)
+    elif any((table, user, time, date_order, decimal, sheet)):
+        raise InputError("These options describe a log. Name it with --from.")
     for path, text in files.items():
         if path.exists():
             print(f"Kept  {path}")
@@ -29,4 +66,21 @@ def init(
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
         print(f"Wrote {path}")
-    print(f"\nNext, name your table or file in {folder / 'config.toml'}, and run `daybreak check` in that folder.")
+    print(f"\n{advice}")
+
+
+def _next_steps(config: Path, proposal: "Proposal") -> str:
+    from shlex import quote
+
+    from daybreak.starter.config_text import URL_VARIABLE
+
+    as_of = f" --as-of {proposal.as_of}" if proposal.as_of else ""
+    lines = [
+        proposal.as_of and f"The log's last complete day is {proposal.as_of}, so runs need{as_of}.",
+        proposal.needs_url and f"The URL may hold a password, so it was not written. Export it as {URL_VARIABLE}.",
+        f"Next, read {config}, above all its time zone, and try:",
+        f"  cd {quote(str(config.parent))}",
+        f"  daybreak check{as_of}",
+        f"  daybreak run daily --no-send{as_of}",
+    ]
+    return "\n".join(line for line in lines if line)

@@ -1,0 +1,1 @@
+"""Looks at a log of events, and writes a first config for it."""
