@@ -17,6 +17,7 @@ from daybreak.config.project import Config
 from daybreak.core.explanation import Explanation
 from daybreak.core.metric import Metric
 from daybreak.core.segment import TOTAL, Segment
+from daybreak.core.tree import split_of
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.series import MetricSeries
 from daybreak.dataset.states import DateState
@@ -226,9 +227,10 @@ class _Explainer:
 
     def _lacks_factors(self, incident: Incident) -> bool:
         """Whether it was explained for a report that does not read its metric's factors, and this one does."""
-        factors = self._metrics[incident.metric].metric.factors if incident.metric in self._metrics else ()
-        has_them = incident.explanation and incident.explanation.factors
-        return bool(factors) and not has_them and set(factors) <= set(self._dataset.metrics)
+        if incident.metric not in self._metrics or (incident.explanation and incident.explanation.factors):
+            return False
+        metrics = {name: observed.metric for name, observed in self._dataset.metrics.items()}
+        return bool(split_of(incident.metric, metrics).children)
 
     @staticmethod
     def _key(incident: Incident) -> tuple[str, tuple[Observation, ...]]:

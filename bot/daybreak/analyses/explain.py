@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Unpack, get_args
 
@@ -60,17 +60,16 @@ def why(
     within: Segment = TOTAL,
     permitted: Collection[str] | None = None,
 ) -> Explanation:
-    """The same from stored values. Nothing outside `within` and the `permitted` metrics is read or named."""
+    """The same from stored values. Nothing outside `within` and the `permitted` metrics is named."""
     visible = [each for each in project.settings.metric_names if permitted is None or each in permitted]
     check_metric_name(name, visible)
     if name not in dataset.metrics:
         raise InputError(f"The last run could not read {name}.")
-    metrics = {each: observed for each, observed in dataset.metrics.items() if each in visible}
     # The usual message would suggest other segments, which the asker may not be allowed to see.
-    if not any(leaf.is_within(within) for leaf in metrics[name].leaves.segments):
+    if not any(leaf.is_within(within) for leaf in dataset.metrics[name].leaves.segments):
         raise InputError(f"{name} has no values for {within}.")
-    asked = _Asked(project, replace(dataset, metrics=metrics), metrics[name].metric)
-    return asked.answer(first_day or last_day, last_day or first_day, against, within, None)
+    asked = _Asked(project, dataset, dataset.metrics[name].metric)
+    return asked.answer(first_day or last_day, last_day or first_day, against, within, None).limited_to(visible)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from daybreak.anomalies import tuning
 from daybreak.anomalies.assessment import Correction, Observation
-from daybreak.core.explanation import Explanation
+from daybreak.core.explanation import Cost, Explanation
 from daybreak.core.metric import Metric
 from daybreak.core.period import Grain
 from daybreak.core.segment import TOTAL, Segment
@@ -94,6 +94,15 @@ class Incident:
             return datetime.min
         is_kept = self.state == "recovered" and len(self.abnormal) > 1
         return self.latest.date + tuning.KEEP_BASELINE[self.grain] * is_kept
+
+    @property
+    def cost(self) -> Cost | None:
+        return self.explanation.cost if self.explanation else None
+
+    def beside(self, others: Iterable["Incident"]) -> list["Incident"]:
+        """Those of `others` that its explanation does not already tell of, on its way down the tree."""
+        told = {factor.name for factor in self.explanation.main_factors} if self.explanation else set()
+        return [other for other in others if other.metric not in told]
 
     def closed_as(self, state: State) -> Self:
         return replace(self, state=state, closed=self.latest.date)

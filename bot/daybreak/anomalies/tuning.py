@@ -113,6 +113,10 @@ PATTERN_PRIOR = 20  # events: a segment's own pattern gets half the weight when 
 WINSOR_LIMIT = 2.0  # standard deviations of counting noise: how far from its median a leaf's past value may count
 WINSOR_EVENTS = 4  # events: added to that median first, so that a leaf which is mostly zero keeps its few events
 
+# Explanations: the tree (explain/factors.py, explain/gap.py)
+LEAST_SPREAD = 0.001  # share of a factor's forecast: the narrowest that its band is taken to be
+MAIN_SEGMENT_SHARE = 0.5  # share of a gap that the main factor's segments must hold, to be named as its cause
+
 # Explanations: the search (explain/search.py)
 MAX_CAUSES = 4  # segments in one answer
 MAX_DEPTH = 3  # dimensions in one cause

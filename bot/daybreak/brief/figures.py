@@ -129,6 +129,24 @@ class Mover(Value):
     against_previous: Gap
 
 
+class FunnelStep(Value):
+    name: str
+    users: float
+    """Those who reached it. A user counts once for each day on which they entered."""
+    rate: float | None
+    """Their share of those who reached the step before."""
+    against_previous: Gap | None
+    """`rate` against that of the period before."""
+
+
+class Funnel(Value):
+    metric: str
+    period: Period
+    """When its users entered. It is earlier than the report's period while they may still convert."""
+    steps: tuple[FunnelStep, ...]
+    rate: float
+
+
 class Accuracy(Value):
     """How next-day forecasts of one metric turned out."""
 

@@ -6,9 +6,10 @@ from typing import Any, Literal
 from pydantic import computed_field, model_validator
 
 from daybreak.anomalies.incident import Change, Incident, Mute
-from daybreak.brief.figures import Accuracy, EventEffect, MetricOutlook, Mover, Point, Reading, Value
+from daybreak.brief.figures import Accuracy, EventEffect, Funnel, MetricOutlook, Mover, Point, Reading, Value
 from daybreak.brief.verdict import Reason, Verdict, reasons_of, verdict_of
 from daybreak.core.calendar import Event
+from daybreak.core.explanation import Explanation
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Lateness
 from daybreak.core.period import Period
@@ -56,6 +57,10 @@ class Story(Value):
         if self.muted or not any(incident.harmful for incident in still_open):
             return "muted" if self.muted else "good"
         return "bad" if self.is_news else "open"
+
+    @property
+    def companions(self) -> list[Incident]:
+        return self.incidents[0].beside(self.incidents[1:])
 
 
 class Accounts(Value):
@@ -113,6 +118,9 @@ class Brief(Value):
     weak_cohort: CohortCost | None = None
     cohort_stack: CohortStack | None = None
     repeat: RepeatSummary | None = None
+    tree: Explanation | None = None
+    """The period's move in the top metric, split down its tree."""
+    funnels: tuple[Funnel, ...] = ()
     movers: tuple[Mover, ...] = ()
     record: tuple[Accuracy, ...] = ()
     campaign: Campaign | None = None

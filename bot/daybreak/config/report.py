@@ -9,7 +9,18 @@ from daybreak.config.base import Name, TimeZone
 from daybreak.config.channels import Recipients
 
 SectionName = Literal[
-    "metrics", "incidents", "targets", "outlook", "accounting", "retention", "cohorts", "movers", "repeat", "record"
+    "metrics",
+    "incidents",
+    "tree",
+    "funnels",
+    "targets",
+    "outlook",
+    "accounting",
+    "retention",
+    "cohorts",
+    "movers",
+    "repeat",
+    "record",
 ]
 _SHORT_SECTIONS: tuple[SectionName, ...] = ("incidents", "metrics", "targets", "outlook", "record")
 

@@ -52,6 +52,8 @@ class Metric:
     """A funnel's metrics for the rate from each step to the next. Their product is the funnel."""
     funnel: str = ""
     """The funnel of which this metric is one step's rate."""
+    outcome_of: str = ""
+    """The funnel whose last step is the event that this metric counts."""
 
     @property
     def lag(self) -> Any:

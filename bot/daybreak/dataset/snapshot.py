@@ -52,7 +52,7 @@ def read_snapshot(
         _read(project, reader, end, readiness, [], refresh=refresh, keep=keep, live=live)
         for reader in _readers(project, metrics)
     ]
-    return declare_formulas(_joined(parts, end, now()), _formulas(project, metrics))
+    return declare_formulas(_joined(parts, end, now()), _formulas(project))
 
 
 def stored_snapshot(project: Project, metrics: Sequence[str] | None = None) -> Snapshot | None:
@@ -64,7 +64,7 @@ def stored_snapshot(project: Project, metrics: Sequence[str] | None = None) -> S
     if not parts:
         return None
     oldest = min([part for part in parts if part.metrics] or parts, key=lambda part: part.read_at)
-    return declare_formulas(_joined(parts, oldest.end, oldest.read_at), _formulas(project, metrics))
+    return declare_formulas(_joined(parts, oldest.end, oldest.read_at), _formulas(project))
 
 
 def inspect_sources(project: Project, end: datetime) -> list[Inspection]:
@@ -109,11 +109,10 @@ def _readers(project: Project, metrics: Sequence[str] | None) -> list[Reader]:
     return [reader for reader in readers if metrics is None or needed & set(reader.metrics)]
 
 
-def _formulas(project: Project, metrics: Sequence[str] | None) -> list[Metric]:
+def _formulas(project: Project) -> list[Metric]:
+    """Those not asked for are also worked out where their inputs were read, since they explain the others."""
     settings = project.settings
-    names = list(
-        filter(settings.inputs_of, settings.with_inputs(settings.metric_names if metrics is None else metrics))
-    )
+    names = list(filter(settings.inputs_of, settings.with_inputs(settings.metric_names)))
     known = metrics_of(settings) if names else {}
     return [known[name] for name in names]
 

@@ -36,8 +36,8 @@ _QUIET_STANDINGS = (
     "empty",
 )
 _MENTIONS_PER_LINE = 12
-_NAMED_INCIDENTS = 5
-"""How many of a story's incidents its sentence names."""
+_NAMED_COMPANIONS = 4
+"""How many of a story's other incidents its sentence names."""
 
 
 @dataclass(frozen=True)
@@ -90,11 +90,12 @@ def _metrics(report: Report, stories: list[Story]) -> list[DigestLine]:
     brief, say = report.brief, report.say
     if "metrics" not in brief.sections:
         return []
+    unnamed = {i.id for story in stories for i in story.companions[_NAMED_COMPANIONS:]}
     told = {
         (i.metric, i.segment, seen.value)
         for story in stories
-        for i in story.incidents[:_NAMED_INCIDENTS]
-        if i.trigger != "gap"
+        for i in story.incidents
+        if i.trigger != "gap" and i.id not in unnamed
         for seen in (i.headline, *[i.latest] * (i is story.incidents[0] and i.state == "open"))
     }
     readings = [r for r in report.worst_first if (r.metric, brief.segment, r.actual) not in told]

@@ -183,6 +183,13 @@ class Formatter:
             return f"{', '.join(things)} in {'the ' * (places[0] in _PLACES_WITH_THE)}{', '.join(places)}"
         return ", ".join(things + places) or "total"
 
+    def where(self, segment: Segment) -> str:
+        """“on Android in the US”, “in DE” or “for channel “paid””."""
+        text, dimensions = self.segment(segment), set(segment.dimensions)
+        if dimensions <= _PLACES:
+            return f"in {'the ' * (text in _PLACES_WITH_THE)}{text}"
+        return f"{'on' if dimensions <= {*_SELF_EXPLAINING, 'device'} else 'for'} {text}"
+
     @staticmethod
     def listing(items: Iterable[str]) -> str:
         *others, last = [*items] or [""]

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, get_args
 
-from daybreak.brief.figures import EventEffect, MetricOutlook, Point, Reading
+from daybreak.brief.figures import EventEffect, Funnel, MetricOutlook, Point, Reading
 from daybreak.brief.model import Brief, Story
 from daybreak.brief.verdict import CalmReason
 from daybreak.config.style import StyleSettings
+from daybreak.core.explanation import Explanation
 from daybreak.core.observed import Lateness
 from daybreak.growth.findings import TargetStatus
 from daybreak.render.charts import cohorts
 from daybreak.render.charts.plot import Plot
 from daybreak.render.charts.series import Sparkline, TargetLine, points_table, series_chart
+from daybreak.render.charts.tree import FunnelBars, Tree
 from daybreak.render.templating import Words
 
 _WORST_FIRST = ("alert", "late", "gap", "unusual", "expected", "unjudged")
@@ -140,6 +142,12 @@ class Report:
 
     def effect_chart(self, effect: EventEffect) -> Plot:
         return self._chart(effect.metric, effect.points, self.say.effect_chart(effect), height=200)
+
+    def tree_chart(self, found: Explanation) -> Tree:
+        return Tree(self.say.tree_chart(found), found, self.brief.metrics, self.say.factor_name, self.say.factor_values)
+
+    def funnel_chart(self, funnel: Funnel) -> FunnelBars:
+        return FunnelBars(self.say.funnel_chart(funnel), funnel)
 
     def target_chart(self, status: TargetStatus) -> TargetLine:
         return TargetLine(self.say.target_goal(status), status)

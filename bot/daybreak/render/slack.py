@@ -109,7 +109,7 @@ def slack_change(
     footer = context(escape(say.heading(brief)))
     if incident and kind in ("opened", "escalated"):
         others = [change.incident for change in changes[1:] if change.incident]
-        text = f"{say.change(changes[0])} {say.companions(others)}".strip()
+        text = f"{say.change(changes[0])} {say.companions(incident.beside(others))}".strip()
         alert = [DigestLine("story", text, ICONS["bad" if incident.harmful else "good"], incident_id=incident.id)]
         story = next((story for story in brief.stories if story.incidents[0].id == incident.id), None)
         chart = picture(report.story_chart(story), style) if story and not webhook else None

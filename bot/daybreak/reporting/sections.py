@@ -19,6 +19,7 @@ from daybreak.growth.views import dau_by_cohort, period_curves, period_heat_map,
 from daybreak.reporting.compare import gap, points
 from daybreak.reporting.readings import assumption
 from daybreak.reporting.record import WINDOW, accuracy
+from daybreak.reporting.tree import funnels, tree
 from daybreak.reporting.view import LONG_HORIZON, SHORT_HORIZON, View
 from daybreak.state.forecasts import next_step_forecasts
 from daybreak.state.repeat import repeat_summary
@@ -155,6 +156,8 @@ def _record(view: View) -> Fields:
 
 
 SECTIONS: dict[str, Callable[[View], Fields]] = {
+    "tree": tree,
+    "funnels": funnels,
     "targets": _targets,
     "outlook": _outlooks,
     "accounting": _accounting,

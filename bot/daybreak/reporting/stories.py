@@ -1,16 +1,19 @@
 """The period's incidents, grouped by cause."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
+from daybreak.anomalies.causes import top_first
 from daybreak.anomalies.incident import Change, Incident
 from daybreak.brief.figures import Point
 from daybreak.brief.model import Story
+from daybreak.core.metric import Metric
 from daybreak.core.period import Period
 from daybreak.growth.attribution import split_residual
 from daybreak.growth.findings import ResidualSplit
 from daybreak.reporting.readings import band_of, judged_points
 from daybreak.reporting.view import View
+from daybreak.warehouse.metrics import metrics_of
 
 
 def stories(view: View, changes: Sequence[Change]) -> tuple[Story, ...]:
@@ -21,7 +24,14 @@ def stories(view: View, changes: Sequence[Change]) -> tuple[Story, ...]:
     for incident in sorted(view.evaluation.incidents, key=lambda incident: incident.id != incident.group):
         if incident.id in wanted and incident.metric in view.scored:
             groups.setdefault(incident.group, []).append(view.limited(incident))
-    return tuple(sorted((_story(view, tuple(group)) for group in groups.values()), key=_urgency))
+    metrics = metrics_of(view.project.settings)
+    found = (_story(view, _in_order(group, metrics)) for group in groups.values())
+    return tuple(sorted(found, key=lambda story: _urgency(story, metrics)))
+
+
+def _in_order(group: Sequence[Incident], metrics: Mapping[str, Metric]) -> tuple[Incident, ...]:
+    """The top of the tree leads while it is open, even if a metric below it alerted first."""
+    return tuple(sorted(top_first(group, metrics), key=lambda incident: incident.state != "open"))
 
 
 def _was_open_in_period(view: View, incident: Incident) -> bool:
@@ -72,7 +82,16 @@ def _split(view: View, incident: Incident) -> ResidualSplit | None:
     return split_residual(view.cohorts, incident.headline.date.date(), expected)
 
 
-def _urgency(story: Story) -> tuple[bool, bool, bool, float]:
+def _urgency(story: Story, metrics: Mapping[str, Metric]) -> tuple[bool, bool, bool, float, float]:
+    """Among stories of one kind, the costliest comes first. Costs in other units than money cannot be compared."""
     is_open = any(incident.state == "open" for incident in story.incidents)
     is_harmful = any(incident.harmful for incident in story.incidents)
-    return not is_open, story.muted or not story.is_news, not is_harmful, -abs(story.incidents[0].headline.change or 0)
+    costs = filter(None, (incident.cost for incident in story.incidents))
+    money = max((abs(cost.amount) for cost in costs if metrics[cost.metric].unit == "currency"), default=0)
+    return (
+        not is_open,
+        story.muted or not story.is_news,
+        not is_harmful,
+        -money,
+        -abs(story.incidents[0].headline.change or 0),
+    )

@@ -81,7 +81,10 @@ def _event_metric(name: str, log: ActivitySettings, settings: Settings) -> Metri
     rows = (log.event, sorted(own.event or ()), (own.where or "").split())
     definition = digest(definition_of(log, settings), rows, own.summed, own.distinct, own.retention)
     metric = replace(_as_configured(name, settings), definition=definition)
-    return _as_retention(metric, Retention.parse(own.retention), settings) if own.retention else metric
+    if own.retention:
+        return _as_retention(metric, Retention.parse(own.retention), settings)
+    ends = (name for name, funnel in settings.funnels.items() if set(funnel.steps[-1]) == set(own.event or ()))
+    return replace(metric, outcome_of=next(ends, ""))
 
 
 def _as_retention(metric: Metric, retention: Retention, settings: Settings) -> Metric:

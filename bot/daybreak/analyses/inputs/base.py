@@ -13,9 +13,11 @@ from daybreak.core.metric import Metric, check_metric_name
 from daybreak.core.observed import Observed
 from daybreak.core.period import Grain
 from daybreak.core.rollup import roll_up
+from daybreak.core.tree import split_of
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.series import MetricSeries
 from daybreak.project import Project, now
+from daybreak.warehouse.metrics import metrics_of
 
 _FOR_FILES = ("date", "value", "per", "kind", "timezone", "sheet")
 log = logging.getLogger(__name__)
@@ -69,8 +71,8 @@ def configured_input(name: str, reading: ReadOptions) -> MetricInput:
     if misplaced := [option for option in _FOR_FILES if reading.get(option)]:
         raise InputError(f"--{misplaced[0]} is for files. For the metric {name}, the config decides it.")
     known_dimensions(name, reading.get("by"), settings.dimensions_of(name))
-    factors = settings.metrics[name].factors if name in settings.metrics else ()
-    dataset = read_dataset(project, [name, *factors], reading.get("as_of"), settings.country)
+    tree = [node.metric for node in split_of(name, metrics_of(settings)).walk()]
+    dataset = read_dataset(project, tree, reading.get("as_of"), settings.country)
     check_readable(dataset, name)
     return MetricInput(dataset, name, settings, reading, project)
 

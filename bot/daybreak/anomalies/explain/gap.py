@@ -1,19 +1,18 @@
 """Explains one metric's gap over a range of dates."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 
 from daybreak.anomalies.explain.comparison import compare
-from daybreak.anomalies.explain.factors import split_factors
-from daybreak.anomalies.explain.query import DateRange, Query, forecast_for, value_over
+from daybreak.anomalies.explain.held import Held
+from daybreak.anomalies.explain.query import DateRange, Query, check_history, forecast_for, value_over
 from daybreak.anomalies.explain.segments import split_segments
 from daybreak.core.calendar import Calendar
-from daybreak.core.errors import InputError, TooLittleHistory
-from daybreak.core.explanation import Against, Cause, Explanation
+from daybreak.core.errors import InputError
+from daybreak.core.explanation import Against, Cause, Explanation, Factor
 from daybreak.core.kinds import Sum
 from daybreak.core.observed import Observed
 from daybreak.core.panel import Panel, dates_after
@@ -35,7 +34,7 @@ def explain(
     against: Against = "expected",
     origin: datetime | None = None,
 ) -> Explanation:
-    """Split the gap of `metrics[name]` from `start` up to `end`. Its factors, if any, are looked up in `metrics`.
+    """Split the gap of `metrics[name]` from `start` up to `end`. Its tree goes as far as `metrics` do.
 
     `expected` is the value of `within` over the range: a forecast or a target. Without it, the default engine gives
     the forecast made at `origin`, by default the start. Against last week or last year, those values are used instead.
@@ -43,28 +42,49 @@ def explain(
     observed = narrow(metrics[name], within)
     metric, total = observed.metric, observed.total
     query = Query(_up_to_last_value(name, total, DateRange(start, end)), origin or start, _DAYS_BACK.get(against, 0))
-    _check_history(name, total, query)
+    check_history(name, total, query)
     if query.earlier:
         expected = value_over(total, query.earlier, metric.arithmetic)
     elif expected is None:
         expected = forecast_for(total, query, metric.arithmetic, calendar.for_metric(name))
     found = split_segments(observed, query, expected)
+    held = Held(metrics, within, total.grain, query, calendar)
+    tree = held.tree(name)
+    found = replace(found, factors=held.split(tree, found.expected), is_quotient=tree.is_quotient)
+    if (main := found.main_factor) and (suspects := held.segments_of(main)):
+        factors = _with_segments(found.factors, found.main_factors, tuple(_inside(within, each) for each in suspects))
+        found = replace(split_segments(observed, query, expected, suspects), factors=factors)
+    is_dau = name == "dau" and total.grain == "day"
 
     def in_full(cause: Cause) -> Cause:
-        cause = replace(cause, segment=Segment.of(dict(within) | dict(cause.segment)))
-        new_users = _total_of(metrics.get("new_users"), cause.segment, query) if name == "dau" else None
-        return _with_returning_share(cause, new_users, query) if new_users else cause
+        cause = replace(cause, segment=_inside(within, cause.segment))
+        new_users = Held(metrics, cause.segment, "day", query, calendar).observed("new_users") if is_dau else None
+        return _with_returning_share(cause, new_users.total, query) if new_users else cause
 
-    terms = {factor: _total_of(metrics.get(factor), within, query) for factor in metric.factors}
-    known = {metrics[factor].metric: row for factor, row in terms.items() if row}
     return replace(
         found,
         causes=tuple(map(in_full, found.causes)),
         largest=tuple(map(in_full, found.largest)),
-        factors=split_factors(observed, known, found, query, calendar) if 0 < len(known) == len(terms) else (),
         against=against,
         within=within,
     )
+
+
+def _inside(within: Segment, segment: Segment) -> Segment:
+    return Segment.of(dict(within) | dict(segment))
+
+
+def _with_segments(
+    factors: Sequence[Factor], path: Sequence[Factor], segments: tuple[Segment, ...]
+) -> tuple[Factor, ...]:
+    """The tree, with `segments` on the factor at the end of `path`."""
+    first, *rest = path
+    changed = (
+        replace(first, factors=_with_segments(first.factors, rest, segments))
+        if rest
+        else replace(first, segments=segments)
+    )
+    return tuple(changed if factor is first else factor for factor in factors)
 
 
 def _up_to_last_value(name: str, total: Panel, span: DateRange) -> DateRange:
@@ -76,34 +96,9 @@ def _up_to_last_value(name: str, total: Panel, span: DateRange) -> DateRange:
     return DateRange(span.start, dates_after(known[-1], 1, total.grain)[0].to_pydatetime())
 
 
-def _check_history(name: str, total: Panel, query: Query) -> None:
-    if not np.isfinite(total.before(query.origin).values).any():
-        raise TooLittleHistory(f"{name} needs at least one value before {query.origin:%Y-%m-%d} to compare with.")
-    if earlier := query.earlier:
-        if total.grain in ("month", "quarter"):
-            raise InputError(f"{name} has one value a {total.grain}, so it compares only with what was expected.")
-        known, then = (np.isfinite(span.cut(total).values[0]) for span in (query.span, earlier))
-        # Sums over different dates cannot be compared. A ratio is also missing when nothing was tried.
-        if len(then) != len(known) or not (then.any() if total.denominators is not None else (then == known).all()):
-            raise TooLittleHistory(
-                f"{name} cannot be compared with the dates from {earlier.start:%Y-%m-%d}: "
-                "each date needs a value both then and now."
-            )
-
-
-def _total_of(observed: Observed | None, segment: Segment, query: Query) -> Panel | None:
-    """Another metric's row for a segment, if it has that segment and the dates."""
-    if observed:
-        with suppress(InputError):
-            total = narrow(observed, segment).total
-            _check_history(observed.metric.name, total, query)
-            return total if dates_after(total.dates[-1], 1, total.grain)[0] >= query.span.end else None
-    return None
-
-
 def _with_returning_share(cause: Cause, new_users: Panel, query: Query) -> Cause:
     """DAU is new users plus returning ones, so the part of a gap that new users do not cover is returning users."""
-    if cause.actual is None or cause.expected is None or cause.actual == cause.expected or new_users.grain != "day":
+    if cause.actual is None or cause.expected is None or cause.actual == cause.expected:
         return cause
     expected = compare(new_users, new_users, [], Sum(), query, None).expected
     gap = (value_over(new_users, query.span, Sum()) - expected) / (query.span.end - query.span.start).days

@@ -1,10 +1,12 @@
 """Splits a gap by segment, in the metric's own units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from daybreak.anomalies import tuning
 from daybreak.anomalies.explain.baseline import Grouping, Leaves
 from daybreak.anomalies.explain.comparison import compare
 from daybreak.anomalies.explain.query import DateRange, Query, value_over
@@ -20,8 +22,14 @@ from daybreak.core.segment import Segment
 _LARGEST = 5
 
 
-def split_segments(observed: Observed, query: Query, expected: float | None) -> Explanation:
-    """The gap's causes, or else its largest parts. Without `expected`, the leaves' baselines are the forecast."""
+def split_segments(
+    observed: Observed, query: Query, expected: float | None, suspects: Sequence[Segment] = ()
+) -> Explanation:
+    """The gap's causes, or else its largest parts. Without `expected`, the leaves' baselines are the forecast.
+
+    `suspects` are the segments in which the main factor moved. That is a clearer signal than the metric's own, which
+    has every factor's noise, so they come first if they hold most of this gap too.
+    """
     metric, total, span = observed.metric, observed.total, query.span
     leaves = Leaves.of(observed.leaves.segments)
     dimensions = list(leaves.groupings(1))
@@ -35,6 +43,7 @@ def split_segments(observed: Observed, query: Query, expected: float | None) -> 
 
     has_gap = abs(gap) > 1e-9 * abs(expected)
     found = find_causes(leaves, comparison.evidence, units.can_name) if has_gap else []
+    found = _with_suspects(found, [each for each in suspects if units.can_name(each)], leaves, split) if has_gap else []
     largest = _largest(leaves, dimensions, split) if has_gap and not found else []
     named = np.any([np.zeros(len(leaves.segments), dtype=bool), *(each.members for each in found)], axis=0)
     causes = tuple(units.cause(split, each, named, gap) for each in found)
@@ -108,6 +117,20 @@ class _Units:
             contribution = contribution if isinstance(split, RatioSplit) else actual - expected
         share = share_of(contribution, gap)
         return replace(cause, actual=actual, expected=expected, contribution=contribution, share=share)
+
+
+def _with_suspects(found: list[Found], suspects: Sequence[Segment], leaves: Leaves, split: Split) -> list[Found]:
+    if not suspects:
+        return found
+    apart = [each.segment for each in found if not any(each.segment.overlaps(suspect) for suspect in suspects)]
+    claimed, merged = np.zeros(len(leaves.segments), dtype=bool), []
+    contributions = split.contributions(claimed)
+    for segment in (*suspects, *apart):
+        members = np.array([leaf.is_within(segment) for leaf in leaves.segments])
+        merged.append(Found(segment, members, members & ~claimed))
+        claimed = claimed | members
+    shares = [share_of(contributions[each.own].sum(), contributions.sum()) or 0 for each in merged[: len(suspects)]]
+    return merged if sum(shares) >= tuning.MAIN_SEGMENT_SHARE and min(shares) > 0 else found
 
 
 def _largest(leaves: Leaves, dimensions: list[Grouping], split: Split) -> list[Found]:
