@@ -27,7 +27,7 @@ from tests.support.slack_users import SignedHttp, SocketMode
 COMMANDS = (
     "",
     "forecast dau 30d country=US",
-    "why dau yesterday",
+    "why revenue yesterday",
     "retention",
     "whatif new_users +20%",
     "report weekly",

@@ -30,10 +30,18 @@ def test_the_demo_writes_its_reports_and_says_that_they_are_simulated(demo):
     assert "simulated" in next(folder.glob("output/reports/daily-*.html")).read_text().lower()
 
 
-def test_the_demos_outage_is_traced_to_its_segment(demo):
-    lead = read_brief(demo[0], "daily").stories[0].incidents[0]
-    assert (lead.metric, lead.state) == ("dau", "open")
-    assert lead.explanation.causes[0].segment == Segment.of({"platform": "Android", "country": "US"})
+def test_the_demos_fault_is_traced_to_its_step_and_segment(demo):
+    (story,) = read_brief(demo[0], "daily").stories
+    lead, main = story.incidents[0], story.incidents[0].explanation.main_factor
+    assert (lead.metric, lead.state, main.step) == ("revenue", "open", "payment")
+    assert main.segments == (Segment.of({"platform": "Android", "country": "US"}),)
+
+
+def test_the_demos_users_behave_like_an_apps(demo):
+    weekly = read_brief(demo[0], "weekly")
+    actuals = {reading.metric: reading.actual for reading in weekly.readings}
+    assert 0.35 < actuals["dau"] / actuals["wau"] < 0.6
+    assert weekly.accounting[-1].retained > weekly.accounting[-1].resurrected > 0
 
 
 def test_the_demos_weekly_figures_equal_an_independent_count(demo):

@@ -1,4 +1,4 @@
-"""What each command answers, and to whom, on a simulated app with an outage on Android in the US."""
+"""What each command answers, and to whom, on a simulated app whose payments fail on Android in the US."""
 
 import shutil
 from datetime import date, timedelta
@@ -80,8 +80,8 @@ def press(project, action, **who):
         ("report weekly", "Mar 2", True),
         ("forecast dau 30d country=US", "Apr 9", True),
         ("FORECAST New Users 2 weeks Country=“us”", "Mar 24", True),
-        ("why dau yesterday", "Android in the US", True),
-        ("why revenue tuesday against last–week", "By factor: Orders", True),
+        ("why orders yesterday", "Android in the US", True),
+        ("why revenue tuesday against last–week", "at the payment step", True),
         ("retention", "Day-30 retention", True),
         ("whatif new_users +20%", "above the baseline", True),
         ("whatif retention −10% 4w", "below the baseline", True),
@@ -168,14 +168,15 @@ def test_a_segments_channel_is_answered_about_its_segment_only(shared):
 
 
 def test_an_explanation_names_no_factor_that_the_channel_does_not_see(shared):
-    assert "Orders" in ask(shared, "why revenue")
-    assert not any("Order" in ask(shared, text, FINANCE) for text in ("why revenue", "incidents", ""))
+    assert "Checkout" in ask(shared, "why revenue")
+    said = " ".join(ask(shared, text, FINANCE) for text in ("why revenue", "incidents", ""))
+    assert "Android in the US" in said and not any(word in said for word in ("Order", "Checkout", "payment", "DAU"))
 
 
 def test_a_conversation_without_reports_sees_nothing_unless_the_member_is_listed(shared):
     for command in set(COMMANDS) - {"help"}:
         assert "No report goes to this" in ask(shared, command, ELSEWHERE)
-    assert "Android in the US" in ask(shared, "why dau", ELSEWHERE, ANALYST)
+    assert "Android in the US" in ask(shared, "why revenue", ELSEWHERE, ANALYST)
 
 
 def test_only_editors_change_things_and_only_what_they_see(own):
@@ -216,7 +217,8 @@ def test_the_buttons_mark_and_mute_and_the_digest_follows(own):
 
 def test_a_button_marks_no_incident_that_the_channel_does_not_see(own):
     (own.settings.reports / "finance.toml").write_text(f'slack = ["{FINANCE}"]\nmetrics = ["orders"]')
-    dau, orders = feedback.list_incidents(own)
-    assert (dau.metric, dau.group) == ("dau", orders.group)
+    before = feedback.list_incidents(own)
+    (orders,) = (incident for incident in before if incident.metric == "orders")
+    assert "revenue" in [incident.metric for incident in before if incident.group == orders.group]
     assert "incident is closed" in ask(Project.open(own.config.file), orders.id, FINANCE, button="expected")
-    assert feedback.list_incidents(own) == (dau,)
+    assert feedback.list_incidents(own) == tuple(incident for incident in before if incident != orders)

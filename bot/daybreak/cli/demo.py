@@ -16,7 +16,7 @@ def demo(
     from daybreak.jobs.run import run_report
     from daybreak.project import Project, now
 
-    note("Simulating an app, then forecasting it. The first run on a machine also compiles the forecaster.")
+    note("Simulating a shop, then forecasting it. The first run on a machine also compiles the forecaster.")
     config = write_demo(out, now())
     project = Project.open(config)
     results = {name: run_report(project, name) for name in ("daily", "weekly", "monthly", "campaign")}
@@ -26,4 +26,4 @@ def demo(
     print("\nThe reports, all on simulated data:")
     for result in results.values():
         print(*(f"  {path}" for path in result.files if path.suffix != ".json"), sep="\n")
-    print(f"\nNext, try: daybreak explain dau --config {config}")
+    print(f"\nNext, try: daybreak explain revenue --config {config}")

@@ -1,1 +1,1 @@
-"""A simulated app and its warehouse."""
+"""A simulated shop app and its warehouse."""

@@ -1,5 +1,6 @@
 """Writes the demo: a DuckDB warehouse, and the config and reports that read it."""
 
+import json
 import shutil
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -10,10 +11,17 @@ import pandas as pd
 
 from daybreak.core.bundled import BUNDLED
 from daybreak.core.errors import InputError
-from daybreak.demo.simulate import CAMPAIGN_DAYS_AGO, TIMEZONE, App, simulate
+from daybreak.demo.simulate import CAMPAIGN_DAYS_AGO, STEPS, TIMEZONE, simulate
 
 _FIRST_LINE = "# Written by `daybreak demo`, which replaces it each time. All of this data is simulated."
 _CAMPAIGN = "Podcast campaign"
+_SALES = ["revenue", "orders", "order_value", "checkout"]
+_METRICS = {
+    "daily": [*_SALES, "dau", "new_users", "retention_d1"],
+    "weekly": [*_SALES, "dau", "wau", "new_users", "retention_d1", "retention_w1"],
+    "monthly": [*_SALES, "dau", "mau", "stickiness", "new_users", "retention_d7", "retention_d30"],
+    "campaign": ["new_users", "dau", "revenue", "retention_d1", "retention_d7"],
+}
 _CONFIG = """{first_line}
 name = "Acme"
 simulated = true
@@ -26,22 +34,23 @@ url = "duckdb:///warehouse.duckdb"
 
 [activity]
 table = "events"
+event = "event"
 by = ["platform", "country"]
+retention = ["d1", "d7", "d30", "w1"]
 
 [metrics.revenue]
-sql = "select day as date, platform, country, sum(amount) as value from orders where {window} group by all"
-by = ["platform", "country"]
+event = "purchase"
+value = "amount"
 unit = "currency"
-factors = ["orders", "order_value"]
 
 [metrics.orders]
-sql = "select day as date, platform, country, count(*) as value from orders where {window} group by all"
-by = ["platform", "country"]
+event = "purchase"
 
 [metrics.order_value]
-sql = "select day as date, sum(amount) as value, count(*) as orders from orders where {window} group by all"
-per = "orders"
-unit = "currency"
+formula = "revenue / orders"
+
+[funnels.checkout]
+steps = {steps}
 
 [[events]]
 name = "{campaign}"
@@ -61,22 +70,22 @@ by = {quarter.end_time:%Y-%m-%d}
 """
 
 
-def write_demo(folder: Path, now: datetime, daily_signups: int = 300) -> Path:
+def write_demo(folder: Path, now: datetime, daily_signups: int = 140) -> Path:
     """Build the demo project in `folder`, with data through the day before `now`, and return its config file."""
     last_day = now.astimezone(ZoneInfo(TIMEZONE)).date() - timedelta(days=1)
     config = folder / "config.toml"
     _clear(folder, config)
-    app = simulate(last_day, daily_signups)
-    config.write_text(_config_text(app, last_day), encoding="utf-8")
+    events = simulate(last_day, daily_signups)
+    config.write_text(_config_text(events, last_day), encoding="utf-8")
     with duckdb.connect(folder / "warehouse.duckdb") as warehouse:
-        warehouse.from_df(app.events).select("user_id, ts, platform::text platform, country::text country").create(
-            "events"
-        )
-        warehouse.from_df(app.orders).select(
-            "day::date as day, platform::text platform, country::text country, amount"
-        ).create("orders")
-    shutil.copytree(BUNDLED / "reports", folder / "reports", dirs_exist_ok=True)
-    (folder / "reports" / "campaign.toml").write_text(f'event = "{_CAMPAIGN}"\n', encoding="utf-8")
+        columns = "user_id, ts, event::text as event, platform::text platform, country::text country, amount"
+        warehouse.from_df(events).select(columns).order("ts").create("events")
+    (folder / "reports").mkdir(exist_ok=True)
+    for report in (BUNDLED / "reports").glob("*.toml"):
+        metrics = f"metrics = {json.dumps(_METRICS[report.stem])}\n"
+        (folder / "reports" / report.name).write_text(report.read_text(encoding="utf-8") + metrics, encoding="utf-8")
+    campaign = f'event = "{_CAMPAIGN}"\nmetrics = {json.dumps(_METRICS["campaign"])}\n'
+    (folder / "reports" / "campaign.toml").write_text(campaign, encoding="utf-8")
     return config
 
 
@@ -90,18 +99,18 @@ def _clear(folder: Path, config: Path) -> None:
     shutil.rmtree(folder / "output", ignore_errors=True)
 
 
-def _config_text(app: App, last_day: date) -> str:
+def _config_text(events: pd.DataFrame, last_day: date) -> str:
     """Targets are set a little above the app's own recent level, so that neither is a foregone conclusion."""
-    recent = pd.Timestamp(last_day - timedelta(days=21))
-    dau = (app.events["ts"] >= recent).sum() / 22
-    revenue = app.orders.loc[app.orders["day"] >= recent, "amount"].sum() / 22
+    recent = events[events["ts"] >= pd.Timestamp(last_day - timedelta(days=21))]
+    dau = recent.groupby(recent["ts"].dt.floor("D"))["user_id"].nunique().sum() / 22
+    revenue = recent["amount"].sum() / 22
     quarter = pd.Period(last_day, "Q")
-    earned = app.orders.loc[app.orders["day"] >= quarter.start_time, "amount"].sum()
+    earned = events.loc[events["ts"] >= quarter.start_time, "amount"].sum()
     days_left = (quarter.end_time.date() - last_day).days
     return _CONFIG.format(
         first_line=_FIRST_LINE,
         timezone=TIMEZONE,
-        window="day >= :start and day < :end",
+        steps=json.dumps(list(STEPS)),
         campaign=_CAMPAIGN,
         campaign_start=last_day - timedelta(days=CAMPAIGN_DAYS_AGO[0]),
         campaign_end=last_day - timedelta(days=CAMPAIGN_DAYS_AGO[-1]),
