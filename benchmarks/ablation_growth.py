@@ -14,8 +14,8 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from daybreak.analyses.source.users import open_users
 
+from daybreak.analyses.inputs.users import open_users
 from daybreak.core.calendar import Calendar
 from daybreak.core.segment import TOTAL
 from daybreak.growth.metrics import RETENTION_AGES, retention_forecasts
@@ -33,16 +33,16 @@ RULES = {
     "smoothing of the curve": {"tuning.AGE_PRIOR_SD": NEVER},
     "surge users' own retention": {"tuning.SURGE_PRIOR_SD": NONE},
     "each cohort's own quality": {"tuning.COHORT_PRIOR_SD": NONE},
+    "steady drift put down to days": {"tuning.DRIFT_SHARE": 0},
     "recent quality for future cohorts": {"tuning.NEXT_QUALITY_HALF_LIFE": NEVER},
     "rescaling to recent actuals": {"tuning.SCALE_HALF_LIFE": NEVER},
     "constant churn of the old pool": {"tuning.POOL_CHURN_RANGE": (NONE, NONE)},
     "power-law decay of the old pool": {"tuning.POOL_STEEPEST_DECAY": 0},
     "mean reversion of new users": {"tuning.REVERSION_DAYS": NEVER},
-    "backtest of the reversion": {"tuning.REVERSION_BACKTEST_DAYS": 1},
-    "smoothing of day effects": {"tuning.FULL_SMOOTHING_REVERSION": NEVER},
-    "robust levels": {"tuning.HUBER_THRESHOLD": NEVER},
-    "blend with the direct forecast": {"tuning.MOST_DIRECT_WEIGHT": 0},
-    "backtest of the blend's weight": {"tuning.BLEND_POWER": 0},
+    "smoothing of day effects": {"tuning.SMOOTHING_DAYS": NEVER},
+    "trend of day effects": {"tuning.TREND_PRIOR": (0, 0.007)},
+    "combination with the direct forecast": {"tuning.DIRECT_PRIOR": (0, 0.007)},
+    "backtests of the weights": {"tuning.BACKTEST_DAYS_PER_OBSERVATION": NEVER},
     "direct forecast's bands": {"tuning.DIRECT_BAND_WEIGHT": 0},
     "fading of errors in new users": {"tuning.INTAKE_PERSISTENCE": 1},
 }

@@ -1,11 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from daybreak.core.calendar import Calendar
 from daybreak.core.errors import TooLittleHistory
+from daybreak.core.segment import TOTAL
 from daybreak.growth.metrics import retention_forecasts
-from daybreak.growth.model import forecast_cohorts
+from daybreak.growth.model import forecast_cohorts, forecast_rows, outlook_by
+from daybreak.growth.outlook import banded, deviations_of, row_of
 from daybreak.growth.retention import extend_curve, fit_retention
 from daybreak.growth.scenario import Scenario, what_if
 from daybreak.growth.textbook import forecast_textbook
@@ -70,6 +76,44 @@ def test_a_shrinking_product_is_forecast_to_go_on_shrinking(shape):
     assert forecast.expected.sum() == pytest.approx(history.dau[-28:].sum(), rel=0.05)
 
 
+def test_a_dip_that_has_ended_is_not_carried_on():
+    whole = outlook_of(simulate_cohorts(sizes=2000)).dau.expected
+    dip = np.where((DAYS >= 188) & (DAYS < 196), 0.6, 1)
+    assert outlook_of(simulate_cohorts(sizes=2000, day_effects=dip)).dau.expected == pytest.approx(whole, rel=0.02)
+
+
+def test_steady_growth_in_both_new_and_returning_users_goes_on():
+    rising = np.exp(0.004 * (np.arange(228) - 228))
+    shocks = np.random.default_rng(0).lognormal(0, 0.03, 228)
+    history = history_of(simulate_cohorts(228, sizes=2000 * rising * shocks, day_effects=rising * shocks))
+    last_week = forecast_cohorts(history.first(200), 28).dau.expected[0, -7:]
+    assert history.dau[-7:].sum() > 1.15 * history.dau[193:200].sum()
+    assert last_week.sum() == pytest.approx(history.dau[-7:].sum(), rel=0.05)
+
+
+def test_the_direct_forecast_takes_over_where_cohorts_mislead():
+    """The reported DAU is steady, whatever the waves of new users do."""
+    waves = simulate_cohorts(400, sizes=np.where(np.arange(400) % 90 >= 25, 900, 100), pool=0)
+    wander = np.exp(np.random.default_rng(0).normal(0, 0.08, 400).cumsum())
+    steady = np.random.default_rng(1).normal(20_000, 100, 400).round()
+    history = replace(history_of(replace(waves, old_active=waves.old_active * wander)), dau=steady)
+    assert forecast_cohorts(history, 28).dau.expected == pytest.approx(20_000, rel=0.01)
+
+
+def test_a_forecast_does_not_depend_on_the_horizon():
+    cohorts = simulate_cohorts(day_effects=np.random.default_rng(0).lognormal(0, 0.1, 200))
+    assert outlook_of(cohorts, 3).dau.expected == pytest.approx(outlook_of(cohorts, 90).dau.expected[:, :3])
+
+
+def test_a_breakdown_of_the_engine_is_passed_on_under_the_segments_name():
+    ahead = forecast_rows(simulate_cohorts(30).days, [np.ones(30), np.ones(30)], 5, Calendar())
+    ahead.expected[1] = np.nan
+    ahead = replace(ahead, failed=frozenset(ahead.segments[1:]))
+    sound, broken = (row_of(ahead, row, TOTAL, 3) for row in (0, 1))
+    assert (sound.failed, broken.failed) == (frozenset(), {TOTAL})
+    assert banded(broken, broken.expected[0], deviations_of(broken), "cohort").failed == {TOTAL}
+
+
 def test_the_bands_hold_about_as_often_as_they_say():
     inside = []
     for seed in range(12):
@@ -85,6 +129,23 @@ def test_a_closed_weekday_is_forecast_as_closed():
     outlook = outlook_of(simulate_cohorts(sizes=500 * is_open, day_effects=is_open * 1.0))
     saturday = outlook.dates.day_of_week == 5
     assert outlook.dau.expected[0, saturday].max() < 0.01 * outlook.dau.expected[0, ~saturday].min()
+
+
+@pytest.mark.parametrize("model", ["cohort", "seasonal-naive"])
+def test_a_closed_day_ahead_has_no_users_in_any_part_or_what_if(model):
+    history = history_of(simulate_cohorts())
+    closing = replace(history, closures=lambda days: days == history.cohorts.days[-1] + pd.Timedelta(days=4))
+    usual, outlook = outlook_by(model, history, 10), outlook_by(model, closing, 10)
+    case = what_if(outlook, Scenario({outlook.dates[3].date(): 900}, extra_new_users=50, retention=0.2))
+    for closed in (outlook.parts, outlook.dau.arrays, case.parts, case.dau.arrays, case.new_users.arrays):
+        assert not np.array(closed)[..., 3].any()
+    assert "on 1 closed day" in " ".join(case.notes)
+    assert np.array(what_if(outlook, Scenario()).dau.arrays) == pytest.approx(np.array(outlook.dau.arrays))
+    assert outlook.parts.total == pytest.approx(outlook.dau.expected[0])
+    # The day after lacks the returns of the 500 who would have joined, and nobody returns to a closed day.
+    assert (usual.dau.expected - outlook.dau.expected)[0, [2, 4]] == pytest.approx([0, 500 * 0.4], rel=0.2)
+    day_1 = retention_forecasts(outlook, case)["retention_d1"].expected[0]
+    assert (day_1[2], np.isnan(day_1[3])) == (0, True)
 
 
 def test_long_standing_users_in_the_first_weeks_do_not_inflate_retention():

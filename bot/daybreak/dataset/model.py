@@ -7,7 +7,9 @@ from datetime import datetime
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
+from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.shortfall import NO_SHORTFALL, usual_shortfall
 from daybreak.core.arrays import Flags
 from daybreak.core.calendar import Calendar
@@ -22,7 +24,7 @@ from daybreak.dataset import tuning
 from daybreak.dataset.completeness import activity_on, settle
 from daybreak.dataset.formulas import derive
 from daybreak.dataset.series import MetricSeries
-from daybreak.dataset.states import DateStates
+from daybreak.dataset.states import DateState, DateStates
 from daybreak.growth.model import outlook_by
 from daybreak.growth.outlook import History, Outlook
 
@@ -45,6 +47,7 @@ class Dataset(Snapshot):
     states: Mapping[str, DateStates]
     late: Mapping[str, Lateness] = field(default_factory=dict)
     exclusions: tuple[Exclusion, ...] = ()
+    open_incidents: tuple[Incident, ...] = ()
     first_readings: Mapping[str, Mapping[datetime, float]] = field(default_factory=dict)
     """For each metric whose newest date has only just ended, how its earlier dates first read."""
 
@@ -137,7 +140,15 @@ class Dataset(Snapshot):
         cohorts = self.activity.cohorts[segment]
         reported = self._row("dau", segment).series(segment).reindex(cohorts.days)
         dau = Panel(cohorts.days, reported.to_numpy()[None], (segment,))
-        return History(cohorts, dau.values[0], self.calendar, segment, self._mask(["dau", "new_users"], dau)[0])
+        mask, states = self._mask(["dau", "new_users"], dau)[0], self.states["dau"]
+        if not states.dates.equals(cohorts.days):
+            return History(cohorts, dau.values[0], self.calendar, segment, mask)
+
+        def closures(ahead: pd.DatetimeIndex) -> Flags:
+            return np.asarray(np.logical_or(*states.closures(ahead))[0, len(states.dates) :])
+
+        mask |= (states.are(DateState.GAP, DateState.CLOSED) & ~states.on_cycle)[0]
+        return History(cohorts, dau.values[0], self.calendar, segment, mask, closures)
 
     def period_cohorts(self, name: str, segment: Segment = TOTAL) -> PeriodCohorts | None:
         """The whole periods of the cohorts behind a retention metric, unless it is the cohort model's."""
@@ -150,9 +161,7 @@ class Dataset(Snapshot):
     def outlook(self, segment: Segment, horizon: int, model: str | None = None) -> Outlook:
         """DAU's forecast with the cohorts that it is made of."""
         history = self.history(segment)
-        outlook = outlook_by(model or self.metrics["dau"].metric.model, history, horizon)
-        closing = self.series("dau", segment).with_closures
-        return replace(outlook, dau=closing(outlook.dau), new_users=closing(outlook.new_users))
+        return outlook_by(model or self.metrics["dau"].metric.model, history, horizon)
 
     def rolled_up(self, grain: Grain) -> Self:
         """Each metric in complete periods of that grain, unless its own dates are longer."""

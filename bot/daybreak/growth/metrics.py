@@ -27,6 +27,7 @@ def retention_forecasts(outlook: Outlook, case: WhatIf) -> dict[str, Forecast]:
         error = np.sqrt(is_noisy * rate * (1 - rate) / users + excess * rate**2)
         # Forecasts are medians. A binomial count's lies about (1 - 2p) / 6 under its mean (Cornish-Fisher expansion).
         median = rate - is_noisy * np.clip((1 - 2 * rate) / (6 * users), 0, rate / 10)
+        median = np.where(outlook.is_open, median, np.nan)  # a closed day has no cohort
         forecasts[f"retention_d{age}"] = banded(case.dau, median, SCORES * error, projection.model, ceiling=1)
     return forecasts
 
@@ -90,7 +91,9 @@ class RollingActives:
             forecasts[name] = banded(case.dau, users, deviations_of(self.direct, row), projection.model)
         stickiness = divide(case.dau.expected[0], users)
         return forecasts | {
-            "stickiness": banded(case.dau, stickiness, deviations_of(self.direct, 2), projection.model, 1)
+            "stickiness": banded(
+                case.dau, stickiness, deviations_of(self.direct, 2) * self.outlook.is_open, projection.model, 1
+            )
         }
 
 

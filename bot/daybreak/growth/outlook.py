@@ -1,7 +1,7 @@
 """A DAU forecast together with the cohorts that it is made of."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +9,14 @@ import pandas as pd
 
 from daybreak.core.arrays import Flags, Floats, divide
 from daybreak.core.calendar import Calendar
-from daybreak.core.cohorts import Cohorts
+from daybreak.core.cohorts import AGES, Cohorts
 from daybreak.core.errors import TooLittleHistory
 from daybreak.core.forecast import Forecast
 from daybreak.core.panel import Panel
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.forecast.estimate import Z_80, Z_95
 from daybreak.growth import tuning
-from daybreak.growth.triangle import by_day, first_days, without_days
+from daybreak.growth.triangle import by_day, calendar_days, first_days, without_days
 
 SCORES = np.array([[-Z_80], [Z_80], [-Z_95], [Z_95]])
 """The edges of the bands in standard errors, in the order of a Forecast's arrays."""
@@ -33,6 +33,8 @@ class History:
     segment: Segment = TOTAL
     mask: Flags | None = None
     """(days,) True on calendar days not to learn from, such as an outage. Their new users still return later."""
+    closures: Callable[[pd.DatetimeIndex], Flags] | None = None
+    """Takes the days that follow the history, and says on which nobody can be active."""
 
     @property
     def ignored(self) -> Flags:
@@ -125,6 +127,8 @@ class Outlook:
     dau: Forecast
     total_model: str | None = None
     """The named model that `dau` was asked of, if it is not the projection's own."""
+    is_open: Flags | bool = True
+    """(horizon,) False on closed days, which have no users in any part or what-if."""
 
     @property
     def dates(self) -> pd.DatetimeIndex:
@@ -135,13 +139,37 @@ class Outlook:
         """They add up to `dau`."""
         return self.projection.parts(self.new_users.expected[0]).scaled_to(self.dau.expected[0])
 
+    def with_closures(self) -> "Outlook":
+        """Nobody joins or returns on the history's closed days ahead, so later days lack those cohorts as well."""
+        plain, horizon = self.projection, len(self.dates)
+        days = pd.date_range(self.dates[0], periods=2 * horizon + max(plain.completed.shape[1], AGES))
+        if self.history.closures is None or (is_open := ~self.history.closures(days)).all():
+            return self
+
+        def rates(sizes: Floats) -> Floats:
+            usual = plain.rates(sizes)
+            return usual * is_open[calendar_days(usual)] * is_open[:horizon, None]
+
+        ahead = calendar_days(plain.completed) - len(plain.completed)
+        completed = np.where((ahead < 0) | is_open[ahead.clip(min=0)], plain.completed, 0)
+        projection = replace(plain, completed=completed, old=plain.old * is_open[:horizon], rates=rates)
+        sizes = self.new_users.expected[0]
+        lost = plain.parts(sizes).total - projection.parts(sizes).total
+        dau, new_users = (
+            banded(like, expected * is_open[:horizon], deviations_of(like) * is_open[:horizon], like.models[0])
+            for like, expected in ((self.dau, self.dau.expected[0] - lost), (self.new_users, sizes))
+        )
+        return replace(self, projection=projection, new_users=new_users, dau=dau, is_open=is_open[:horizon])
+
 
 def banded(
     like: Forecast | Panel, expected: Floats, deviations: Floats, model: str, ceiling: float = np.inf
 ) -> Forecast:
     """A one-row forecast with the dates and segment of `like`, which never leaves 0 to `ceiling`."""
     middle, lo_80, hi_80, lo_95, hi_95 = np.vstack([expected, expected + deviations]).clip(0, ceiling)[:, None]
-    return Forecast(like.dates, like.segments, middle, lo_80, hi_80, lo_95, hi_95, (model,))
+    is_blank = np.isnan(expected + deviations).any()
+    failed = like.failed if is_blank and isinstance(like, Forecast) else frozenset()
+    return Forecast(like.dates, like.segments, middle, lo_80, hi_80, lo_95, hi_95, (model,), failed)
 
 
 def deviations_of(forecast: Forecast, row: int = 0) -> Floats:
@@ -152,4 +180,6 @@ def deviations_of(forecast: Forecast, row: int = 0) -> Floats:
 def row_of(forecast: Forecast, row: int, segment: Segment, steps: int) -> Forecast:
     """One row's first `steps` dates, under the name `segment`."""
     expected, lo_80, hi_80, lo_95, hi_95 = (values[row : row + 1, :steps] for values in forecast.arrays)
-    return Forecast(forecast.dates[:steps], (segment,), expected, lo_80, hi_80, lo_95, hi_95, (forecast.models[row],))
+    failed = frozenset([segment] if forecast.segments[row] in forecast.failed and np.isnan(expected).any() else [])
+    dates, models = forecast.dates[:steps], (forecast.models[row],)
+    return Forecast(dates, (segment,), expected, lo_80, hi_80, lo_95, hi_95, models, failed)

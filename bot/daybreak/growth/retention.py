@@ -67,6 +67,7 @@ def fit_retention(cohorts: Cohorts) -> Retention:
         surge_effect = _surge_effect(returns, exposure * curve, surges, dispersion)
         mix = 1 + np.outer(surges, surge_effect)
         qualities = _qualities(returns.sum(axis=1), (exposure * curve * mix).sum(axis=1), dispersion)
+        qualities /= _drift(qualities, (exposure * curve).sum(axis=1))
         ordinary = users * curve * mix * qualities[:, None]
         day_effects = divide(daily_returns, returns_by_day(ordinary))
         effects = np.nan_to_num(day_effects)
@@ -107,6 +108,20 @@ def _qualities(returns: Floats, expected: Floats, dispersion: float) -> Floats:
     expected = expected * returns.sum() / max(expected.sum(), 1e-9)  # so that qualities average 1
     prior = dispersion / tuning.COHORT_PRIOR_SD**2
     return np.asarray((returns + prior) / (expected + prior))
+
+
+def _drift(qualities: Floats, weights: Floats) -> Floats:
+    """The qualities' exponential trend, times the share of their variance that it explains. Its mean is about 1.
+
+    A steady rise can be put down to cohorts or to days equally well. It is left to the day effects, whose forecast
+    carries it on, whereas future cohorts are only given the recent quality.
+    """
+    if not weights.any():
+        return np.ones(len(weights))
+    days, gaps = (each - np.average(each, weights=weights) for each in (np.arange(len(weights)), qualities))
+    slope = weights @ (days * gaps) / (weights @ days**2 + 1e-9)
+    explained = slope**2 * (weights @ days**2) / (weights @ gaps**2 + 1e-9)
+    return np.asarray(np.exp(tuning.DRIFT_SHARE * explained * slope * days))
 
 
 def _dispersion(returns: Floats, expected: Floats) -> float:

@@ -51,7 +51,7 @@ class WhatIf:
 
 def what_if(outlook: Outlook, scenario: Scenario) -> WhatIf:
     projection, changed = outlook.projection, outlook.dates >= pd.Timestamp(scenario.start or outlook.dates[0])
-    new_users, lifts = _intake(outlook.new_users, scenario, changed), scenario.retention * changed
+    new_users, lifts = _intake(outlook, scenario, changed), scenario.retention * changed
     before, after = projection.parts(outlook.new_users.expected[0]), projection.parts(new_users.expected[0], lifts)
     baseline = outlook.parts
     moved = Parts(*(shown + new - plain for shown, new, plain in zip(baseline, after, before, strict=True)))
@@ -64,19 +64,21 @@ def what_if(outlook: Outlook, scenario: Scenario) -> WhatIf:
     stretch = divide(*widths)
     deviations = deviations_of(outlook.dau) * np.nan_to_num(stretch, nan=1)
     dau = banded(outlook.dau, parts.total, deviations, outlook.dau.models[0])
-    return WhatIf(dau, new_users, parts, lifts, _notes(outlook.dates, scenario))
+    return WhatIf(dau, new_users, parts, lifts, _notes(outlook, scenario))
 
 
-def _intake(baseline: Forecast, scenario: Scenario, changed: Flags) -> Forecast:
+def _intake(outlook: Outlook, scenario: Scenario, changed: Flags) -> Forecast:
+    baseline = outlook.new_users
     planned = np.array([scenario.new_users.get(day, np.nan) for day in baseline.dates.date], dtype=float)
-    is_open = np.isnan(planned)
+    is_unplanned = np.isnan(planned)
     factors = 1 + scenario.acquisition * changed
-    sizes = np.where(is_open, baseline.expected[0], planned) * factors + scenario.extra_new_users * changed
-    model = baseline.models[0] if is_open.all() else "plan"
-    return banded(baseline, sizes, deviations_of(baseline) * factors * is_open, model)
+    sizes = np.where(is_unplanned, baseline.expected[0], planned) * factors + scenario.extra_new_users * changed
+    model = baseline.models[0] if is_unplanned.all() else "plan"
+    return banded(baseline, sizes * outlook.is_open, deviations_of(baseline) * factors * is_unplanned, model)
 
 
-def _notes(dates: pd.DatetimeIndex, scenario: Scenario) -> tuple[str, ...]:
+def _notes(outlook: Outlook, scenario: Scenario) -> tuple[str, ...]:
+    dates = outlook.dates
     first, last, notes = dates[0].date(), dates[-1].date(), []
     start = max(scenario.start or first, first)
     if start > last:
@@ -87,6 +89,9 @@ def _notes(dates: pd.DatetimeIndex, scenario: Scenario) -> tuple[str, ...]:
             raise InputError(f"The plan has no day within the forecast, which runs from {first} to {last}.")
         if covered < len(dates):
             notes.append(f"The plan covers {covered} of the {len(dates)} days. The others keep their forecast.")
+    closed = dates.date[~np.broadcast_to(outlook.is_open, len(dates))]
+    if count := sum(scenario.new_users.get(day, 0) > 0 for day in closed):
+        notes.append(f"The plan has new users on {count} closed day{'s' * (count > 1)}, and they are left out.")
     if min([scenario.start or first, *scenario.new_users]) < first:
         notes.append(f"Dates before {first} are ignored: a scenario never changes earlier cohorts.")
     if scenario.retention:

@@ -22,6 +22,7 @@ SURGE_LIMITS = (-0.9, 1.0)  # shares: the least and most that this difference ca
 COHORT_PRIOR_SD = 0.1  # share: one cohort's quality against the average
 DESIGN_EFFECT = 4.0  # variance ratio: a sum over ages is this much noisier than its cells, as one user returns often
 NEXT_QUALITY_HALF_LIFE = 60  # days: for a cohort's weight in the quality expected of future ones
+DRIFT_SHARE = 1.0  # share of a steady trend in the cohorts' quality that is put down to days instead
 SCALE_HALF_LIFE = 14  # days: for ratios that put a fit back on the recent scale of the actuals
 
 # The old pool
@@ -31,21 +32,22 @@ POOL_HALF_LIFE = 90  # days: for a day's weight in judging a decay
 POOL_LEVEL_DAYS = 56  # days: a residual is taken relative to the mean of this many around it
 POOL_DAYS_PER_OBSERVATION = 10  # days: residuals are autocorrelated, so this many count as one
 
-# New users and day effects
-FAST_HALF_LIFE = 7  # days: for the recent level
-SLOW_HALF_LIFE = 60  # days: for the long-run level
+# New users, day effects and the direct forecast. A prior is the (mean, SD) of a share before any backtest.
+BACKTEST_WEEKS, BACKTEST_LEADS = 104, 28  # weeks, days: a backtest has an origin a week, and looks this far ahead
+BACKTEST_DAYS_PER_OBSERVATION = 3.5  # days: errors are autocorrelated, so this many count as one
 WEEKDAY_HALF_LIFE = 90  # days: for the weekly profile
-HUBER_THRESHOLD = 1.5  # mean absolute residuals: a day further from the level is down-weighted
-REVERSION_PRIOR = (0.7, 0.5)  # shares: the mean and SD of how far a series returns to its long-run level
-REVERSION_BACKTEST_DAYS = 500  # days: the history on which that share is backtested
-REVERSION_LEADS = (14, 21, 28)  # days ahead at which it is backtested
-REVERSION_DAYS = 4  # days ahead by which 63% of the reversion has happened
-FULL_SMOOTHING_REVERSION = 1 / 3  # share: day effects that revert less than this are smoothed less, in proportion
+LEVEL_HALF_LIFE = 90  # days: for the long-run level
+REVERSION_PRIOR = (0.9, 0.4)  # how far new users return to their long-run level
+REVERSION_DAYS = 4  # days ahead by which 63% of that has happened
+TREND_WEEKS, LEAST_TREND_WEEKS = 13, 6  # weeks: those that give the day effects' trend, and the fewest for a slope
+TREND_AGREEMENT_POWER = 0.5  # exponent of Kendall's tau, which multiplies the slope
+TREND_DAYS = 120  # days: the slope fades with the lead, so that in all it adds this many days' worth
+SMOOTHING_PRIOR = (0.5, 1.0)  # how far day effects are drawn towards their level and trend
+SMOOTHING_DAYS = 1  # days ahead by which 63% of that has happened
+TREND_PRIOR = (0.5, 1.0)  # the weight of that trend, against their long-run level
+DIRECT_PRIOR = (0.0, 0.5)  # the weight of the direct forecast; cut off at 0, its mean is 0.3
 
-# The blend and the bands
-MOST_DIRECT_WEIGHT = 0.5  # share: the direct forecast's weight where cohorts explain nothing
-BLEND_POWER = 4  # exponent: how fast that weight falls as cohorts explain more
-BLEND_BACKTEST_DAYS = 400  # days: the history on which that is measured
+# Bands and other models
 DIRECT_BAND_WEIGHT = 0.5  # share: the direct forecast's weight in the width of DAU's bands
 INTAKE_PERSISTENCE = 0.7  # share of an error in new users that carries into their later returns
 RETENTION_BAND_DAYS = 56  # days: the cohorts whose scatter sets the band of day-N retention
@@ -56,3 +58,10 @@ REFERENCE_DAYS = 28  # days: cohorts are compared with those of this many days b
 CLEAR_CHANGE = 3.0  # standard errors: a clear change in retention; high, because a daily report tests it every day
 WEAK_COHORT_DROP = 0.05  # share: the smallest fall in retention that is reported
 UNLIKELY_ZERO = 12  # users: an absent row of an aggregate table is refused where this many are expected, else it is 0
+
+# Targets
+PACE_DAYS = 28  # days: those over which a daily level's pace so far is taken
+RHYTHM_DAYS = 365  # days: the history in which a weekly rhythm is looked for
+RHYTHM_F = 5.0  # F statistic of the weekdays above which there is one; noise seldom exceeds 4
+DOUBTFUL_CHANCE = 0.05  # probability: a finished total is unknown if lost dates are this likely to tip it
+FADING_SHARES = (0.25, 0.75)  # shares of an open incident's gap: a forecast that keeps between these has it fade
