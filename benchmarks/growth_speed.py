@@ -15,6 +15,7 @@ import pandas as pd
 from daybreak.core.calendar import Calendar
 from daybreak.core.cohorts import AGES, Cohorts
 from daybreak.core.target import Target
+from daybreak.forecast.estimate import Estimate, Total
 from daybreak.growth.findings import TargetStatus
 from daybreak.growth.model import forecast_cohorts
 from daybreak.growth.outlook import History
@@ -66,9 +67,8 @@ def main():
         outlook = forecast_cohorts(history, HORIZON)
         scenario = seconds(what_if, outlook, Scenario(acquisition=0.2, retention=0.05))
         expected, deadline = outlook.dau.expected[0, -1], history.cohorts.days[-1].date() + timedelta(days=HORIZON)
-        levers = seconds(
-            with_levers, TargetStatus(Target("dau", 1.1 * expected, deadline), "open", expected=expected), outlook
-        )
+        status = TargetStatus(Target("dau", 1.1 * expected, deadline), "open", expected=expected)
+        levers = seconds(with_levers, status, outlook, deadline, Total(Estimate(*[expected] * 5), 0, 0, 1, 1, 1))
         print(
             f"{days:6}{ours * 1000:8.1f} ms{textbook * 1000:10,.0f} ms{textbook / ours:7.0f}×"
             f"{scenario * 1000:8.1f} ms{levers * 1000:8.1f} ms",

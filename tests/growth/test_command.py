@@ -147,7 +147,7 @@ def test_a_targets_answer_fed_back_as_a_plan_hits_it(log, file, tmp_path, since)
     past = log.groupby(log["ts"].dt.strftime("%Y-%m-%d")).size()
     for lever in (["--plan", tmp_path / "plan.csv"], ["--retention-change", 100 * status["retention_lift"]]):
         days = pd.concat([past, wide(printed(file, "--horizon", 60, *lever))["dau"]])
-        assert days[since or deadline : deadline].mean() == pytest.approx(520, rel=1e-6)
+        assert days[since or "2024-06-14" : deadline].mean() == pytest.approx(520, rel=1e-6)
 
 
 def test_the_configured_log_gives_the_files_forecast_and_its_targets(file, forecast, tmp_path):
@@ -156,7 +156,9 @@ def test_the_configured_log_gives_the_files_forecast_and_its_targets(file, forec
     flags = ["--config", write_project(tmp_path, config).config.file, "--as-of", "2024-05-09"]
     assert printed(*flags)[FIGURES].to_numpy() == pytest.approx(forecast[FIGURES].to_numpy(), nan_ok=True)
     web = wide(printed(*flags, "--by", "platform").query("platform == 'web'"))
-    assert printed(*flags, "--show", "targets").loc[0, "expected"] == web.loc["2024-05-20", "dau"]
+    assert printed(*flags, "--show", "targets").loc[0, "expected"] == pytest.approx(
+        web.loc["2024-05-14":"2024-05-20", "dau"].mean()
+    )
 
 
 def test_null_users_and_future_events_are_left_out_with_a_note(log, forecast, caplog):

@@ -134,8 +134,13 @@ def _period_totals(series: MetricSeries, ahead: Forecast, over: Over) -> pd.Data
     if over != "horizon":
         periods = {Period.containing(date, over, series.calendar.week_start) for date in asked}
         spans = sorted((period.start, period.end) for period in periods)
-    sums = np.array([[astuple(outcome) for outcome in series.outcomes(ahead, *span)] for span in spans]).T
-    so_far = np.transpose([np.nansum(series.panel.since(start).values, axis=1) for start, _ in spans])
+    totals = [series.outcomes(ahead, *span) for span in spans]
+    sums = np.array([[astuple(total.estimate) for total in period] for period in totals]).T
+    so_far = np.transpose([[total.so_far for total in period] for period in totals])
+    if lost := sum(total.lost_dates > 0 for period in totals for total in period):
+        log.warning(
+            "Note: %d of the totals have days with lost data. Those count at their forecast, not in so_far.", lost
+        )
     starts, ends = (pd.DatetimeIndex(moments) for moments in zip(*spans, strict=True))
     bands = dict(zip(COLUMNS, sums, strict=True))
     return long_table(series.segments, starts, last_date=np.tile(ends - day, len(so_far)), so_far=so_far, **bands)

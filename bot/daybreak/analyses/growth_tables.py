@@ -134,8 +134,8 @@ def target_table(source: UserInput, targets: Sequence[Target]) -> pd.DataFrame:
         | {name: value for name, value in asdict(status).items() if name != "target"}
         for status in judge_targets(source.dataset, targets)
     ]
-    figures = ["current", "progress", "expected", "lo_80", "hi_80", "chance", "pace", "needed_pace"]
-    types = dict.fromkeys([*figures, "extra_new_users", "retention_lift"], "float64")
+    figures = ["current", "progress", "expected", "lo_80", "hi_80", "chance", "pace", "needed_pace", "forecast_pace"]
+    types = dict.fromkeys([*figures, "extra_new_users", "retention_lift", "lost_amount"], "float64")
     return pd.DataFrame(rows).astype(types | dict.fromkeys(["since", "by"], "datetime64[us]"))
 
 

@@ -41,4 +41,5 @@ def project_dataset(project: Project, snapshot: Snapshot, audience: Audience | N
         name: {date: each.first_reading for date, each in dates.items() if each.first_reading is not None}
         for name, dates in reported.items()
     }
-    return replace(dataset, exclusions=exclusions, first_readings=first_readings)
+    still_open = tuple(i for i in incidents if i.state == "open" and (i.metric, definitions[i.id]) in current)
+    return replace(dataset, exclusions=exclusions, open_incidents=still_open, first_readings=first_readings)

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from daybreak.anomalies.shortfall import NO_SHORTFALL, Shortfall
 from daybreak.core.arrays import Flags, Floats, known
@@ -15,11 +16,11 @@ from daybreak.core.errors import TooLittleHistory
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.kinds import Arithmetic
 from daybreak.core.metric import Metric
-from daybreak.core.panel import Panel
+from daybreak.core.panel import Panel, dates_after
 from daybreak.core.segment import Segment
 from daybreak.dataset.states import DateState, DateStates
 from daybreak.forecast.engine import Replay, replay
-from daybreak.forecast.estimate import Estimate
+from daybreak.forecast.estimate import Estimate, Total
 from daybreak.forecast.models import DEFAULT, forecast_with
 from daybreak.growth.model import COHORT_MODELS, outlook_by
 from daybreak.growth.outlook import History
@@ -126,7 +127,8 @@ class MetricSeries:
         steps = len(self.panel.before(end).dates) - len(earlier.panel.dates)
         ahead, is_closed = earlier._if_open(steps, DEFAULT), self.states.are(DateState.CLOSED)
         values = np.where(is_closed[:, len(earlier.panel.dates) :][:, :steps], 0, ahead.expected)[:, -len(span.dates) :]
-        (estimate,) = earlier._estimates(span, values, ahead, arithmetic or self.metric.arithmetic)
+        weights = (arithmetic or self.metric.arithmetic).weights(span)
+        estimate = earlier._totals(span.dates, values, weights, ahead)[0].estimate
         if not arithmetic and (value := self._in_period(start, end)) is not None:
             # The band is for its dates combined, so it moves as they do when the inputs are rolled up first.
             combined, edges = self.metric.arithmetic.over_dates(span)[0], np.array(astuple(estimate))
@@ -139,45 +141,93 @@ class MetricSeries:
         return replace(estimate, **{edge: 0.0 for edge in ("lo_80", "lo_95") if 0 < getattr(estimate, edge) < least})
 
     def outcomes(
-        self, ahead: Forecast, start: datetime, end: datetime, arithmetic: Arithmetic | None = None
-    ) -> list[Estimate]:
-        """What each series will come to from `start` up to `end`: its values so far, and `ahead` for the rest."""
-        panel, values = self.panel, np.hstack([self.panel.values, ahead.expected])
-        whole = Panel(panel.dates.append(ahead.dates), values, panel.segments, panel.grain)
-        if panel.denominators is not None:
-            sizes = forecast_with(DEFAULT, panel.of(panel.denominators), len(ahead.dates), self.calendar, self.mask)
-            denominators = np.hstack([panel.denominators, sizes.expected])
-            whole = replace(whole, numerators=values * denominators, denominators=denominators)
-        span = whole.since(start).before(end)
-        return self._estimates(span, span.values, ahead, arithmetic or self.metric.arithmetic)
+        self, ahead: Forecast | None, start: datetime, end: datetime, arithmetic: Arithmetic | None = None
+    ) -> list[Total]:
+        """What each series will come to from `start` up to `end`: its values so far, and `ahead` for the rest.
 
-    def _estimates(self, span: Panel, values: Floats, ahead: Forecast, arithmetic: Arithmetic) -> list[Estimate]:
-        """`values` on the dates of `span`, combined, with a band for the part that comes after the panel.
-
-        Only the default engine has a band for a sum over dates. It is scaled to the dates' weights, and centred on
-        `values`, so that a period agrees with its days whichever model forecast those.
+        In a sum, a lost date counts as what was expected for it, and a week or month that is only partly inside counts
+        in proportion. Other arithmetic leaves lost dates out, and takes every date that it touches whole.
         """
-        weights, centres = arithmetic.weights(span), arithmetic.combine(values, span)
-        is_ahead = span.dates >= self.panel.end
-        so_far = np.nansum((weights * values)[:, ~is_ahead], axis=1)
-        adds_nothing = self.states.on_cycle & arithmetic.accumulates
-        sums = replace(self, panel=replace(self.panel, values=np.where(adds_nothing, 0, self.panel.values))).replay()
-        estimates = []
-        for row, segment in enumerate(self.segments):
-            dates, unknown = span.dates[is_ahead & (weights[row] != 0)], weights[row, is_ahead].sum()
-            if np.isnan(ahead.expected[row]).all():
+        arithmetic, whole = arithmetic or self.metric.arithmetic, self._followed_by(ahead)
+        shares = self.shares(whole.dates, start, end)
+        is_lost = np.pad(self.gaps & self.states.begun, ((0, 0), (0, len(shares) - len(self.panel.dates))))
+        is_lost &= shares > 0
+        values = np.where((is_lost & (not arithmetic.accumulates)) | (shares == 0), np.nan, whole.values)
+        weights = arithmetic.weights(replace(whole, values=values))
+        if not arithmetic.accumulates:
+            totals = self._totals(whole.dates, values, weights, ahead)
+            return [replace(total, lost_dates=int(lost.sum())) for total, lost in zip(totals, is_lost, strict=True)]
+        totals = self._totals(whole.dates, values, weights * shares, ahead, if_empty=0.0)
+        return self._with_lost(totals, (is_lost * shares)[:, : len(self.panel.dates)]) if is_lost.any() else totals
+
+    def shares(self, dates: pd.DatetimeIndex, start: datetime, end: datetime) -> Floats:
+        """The share of each of a run of dates that lies from `start` up to `end`."""
+        edges = dates.append(dates_after(dates[-1], 1, self.panel.grain)).to_numpy("datetime64[s]")
+        return np.asarray(np.diff(edges.clip(np.datetime64(start, "s"), np.datetime64(end, "s"))) / np.diff(edges))
+
+    def _followed_by(self, ahead: Forecast | None) -> Panel:
+        panel = self.panel
+        if ahead is None:
+            return panel
+        values = np.hstack([panel.values, ahead.expected])
+        whole = Panel(panel.dates.append(ahead.dates), values, panel.segments, panel.grain)
+        if panel.denominators is None:
+            return whole
+        sizes = forecast_with(DEFAULT, panel.of(panel.denominators), len(ahead.dates), self.calendar, self.mask)
+        denominators = np.hstack([panel.denominators, sizes.expected])
+        return replace(whole, numerators=values * denominators, denominators=denominators)
+
+    def _totals(
+        self, dates: pd.DatetimeIndex, values: Floats, weights: Floats, ahead: Forecast | None, if_empty: float = np.nan
+    ) -> list[Total]:
+        """The weighted sums of `values`, each with a band for the part that comes after the panel.
+
+        Only the default engine has a band for a sum over dates. It is put around `values`, so that a period agrees with
+        its days whichever model forecast those. The engine's own sum is raised where the series is clearly skewed.
+        """
+        is_ahead = dates >= self.panel.end
+        terms = np.where(weights != 0, weights * values, 0)
+        centres = np.where(weights.any(axis=1), terms.sum(axis=1), if_empty)
+        so_far, floors = terms[:, ~is_ahead].sum(axis=1), np.where((self.panel.values < 0).any(axis=1), -np.inf, 0)
+        if ahead is None:
+            return [
+                Total(Estimate(*[centre] * 5), part, part + floor, 0, 0, 0)
+                for centre, part, floor in zip(centres.tolist(), so_far.tolist(), floors.tolist(), strict=True)
+            ]
+        coming = np.zeros(ahead.expected.shape)
+        coming[:, ahead.dates.isin(dates)] = weights[:, is_ahead]
+        is_closed = np.logical_or(*self.states.closures(ahead.dates))[:, len(self.panel.dates) :] | np.zeros(
+            coming.shape, bool
+        )
+        when_open, engine, totals = coming * ~(is_closed & (ahead.hi_95 == 0)), self.replay(), []
+        for row, own in enumerate(when_open):
+            if np.isnan(ahead.expected[row]).all() and not is_closed[row].all():
                 edges = np.full(5, np.nan)
-            elif len(dates) > 1:
-                edges = np.array(astuple(sums.total(dates[0].date(), dates[-1].date(), segment))) * unknown / len(dates)
+            elif np.count_nonzero(own) > 1:
+                deviations = engine.total_deviations(row, own)
+                edges = centres[row] + deviations - deviations[0] * (ahead.models[row] != DEFAULT)
             else:
-                edges = (
-                    np.array(astuple(Estimate.at(ahead, dates[0], segment))) * unknown if len(dates) else np.zeros(5)
-                )
+                bands = np.array([edge[row, own != 0] for edge in ahead.arrays]) @ own[own != 0]
+                edges = centres[row] + bands - bands[0]
             # What cannot be negative on any date cannot end below what is already in.
-            floor = so_far[row] if (ahead.lo_95[row] >= 0).all() else -np.inf
-            centre = 0.0 if np.isnan(centres[row]) and arithmetic.accumulates and is_ahead.any() else centres[row]
-            estimates.append(Estimate(*np.maximum(centre + edges - edges[0], floor).tolist()))
-        return estimates
+            least = float(so_far[row] + (-np.inf if (ahead.lo_95[row] < 0).any() else floors[row]))
+            estimate, left = Estimate(*np.maximum(edges, least).tolist()), coming[row]
+            totals.append(
+                Total(estimate, float(so_far[row]), least, left.sum(), int(np.count_nonzero(left)), own.sum())
+            )
+        return totals
+
+    def _with_lost(self, totals: list[Total], weights: Floats) -> list[Total]:
+        """Add what lost dates were expected to hold beyond their rows. `weights` is (segments, dates), 0 elsewhere."""
+        past, recorded = np.array(self.replay().past.arrays), np.nan_to_num(self.panel.values)
+        missing = np.where(np.isnan(self.panel.values), past, np.maximum(past - recorded, 0))
+        for row, lost in enumerate(np.nansum(missing * weights, axis=2).T):
+            if count := int(np.count_nonzero(weights[row])):
+                total, own = totals[row], np.array(astuple(totals[row].estimate))
+                edges = own[0] + lost[0] + np.array([0, -1, 1, -1, 1]) * np.hypot(own - own[0], lost - lost[0])
+                estimate = Estimate(*np.maximum(edges, total.least).tolist())
+                totals[row] = replace(total, estimate=estimate, lost_dates=count, lost_amount=float(lost[0]))
+        return totals
 
     def _if_open(self, horizon: int, model: str) -> Forecast:
         learnt = replace(self, states=self.states.in_hindsight())._as_learnt()

@@ -1,4 +1,4 @@
-"""One uncertain number."""
+"""One uncertain number, and a period's total that is partly known."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -33,19 +33,42 @@ class Estimate:
     def chance_above(self, value: float) -> float:
         """The chance that the outcome is `value` or more.
 
-        The five numbers are quantiles. Their normal scores are joined by straight lines, which go on past the 95% band.
+        The five numbers are quantiles, whose normal scores are joined by straight lines. Past the 95% band the chance
+        falls as the power of the distance that the two bands imply, because real surprises have heavy tails.
         """
         if isnan(self.expected):
             return np.nan
         if value <= self.lo_95:
-            score = -_tail_score(self.lo_95 - value, self.lo_80 - self.lo_95)
-        elif value > self.hi_95:
-            score = _tail_score(value - self.hi_95, self.hi_95 - self.hi_80)
-        else:
-            quantiles = (self.lo_95, self.lo_80, self.expected, self.hi_80, self.hi_95)
-            score = float(np.interp(value, quantiles, (-Z_95, -Z_80, 0, Z_80, Z_95)))
-        return 1 - NormalDist().cdf(score)
+            return 1 - _tail(*(self.expected - edge for edge in (value, self.lo_80, self.lo_95)))
+        if value > self.hi_95:
+            return _tail(*(edge - self.expected for edge in (value, self.hi_80, self.hi_95)))
+        quantiles = (self.lo_95, self.lo_80, self.expected, self.hi_80, self.hi_95)
+        return 1 - NormalDist().cdf(float(np.interp(value, quantiles, (-Z_95, -Z_80, 0, Z_80, Z_95))))
 
 
-def _tail_score(beyond: float, between_bands: float) -> float:
-    return Z_95 + (Z_95 - Z_80) * beyond / between_bands if between_bands > 0 else np.inf
+def _tail(distance: float, to_80: float, to_95: float) -> float:
+    """The chance of an outcome further than `distance` from the expected value, on one side."""
+    if not to_95 > 0:
+        return 0.0
+    # The band of a small count may end on a whole number that says little about its tail.
+    ratio = np.clip(to_95 / to_80 if to_80 > 0 else np.inf, Z_95 / Z_80, 4)
+    return float(0.025 * (distance / to_95) ** (-np.log(0.1 / 0.025) / np.log(ratio)))
+
+
+@dataclass(frozen=True)
+class Total:
+    """What some dates will come to. Each counts by its weight: 1 in a sum, or 1/7 in the mean of a week."""
+
+    estimate: Estimate
+    so_far: float
+    """The weighted sum of the values that are in."""
+    least: float
+    """`so_far` for a series that is never negative, and else minus infinity."""
+    weight_ahead: float
+    dates_ahead: int
+    """Those to come that have a weight, and the sum of their weights."""
+    open_ahead: float
+    """The part of `weight_ahead` that is on dates that are not closed."""
+    lost_dates: int = 0
+    lost_amount: float = np.nan
+    """What the lost dates add to a sum, going by their forecasts. A mean leaves them out."""

@@ -169,9 +169,15 @@ EDGE_OVERLAP_POWER = 0.15  # power of the lead that slows the step, as one surpr
 LEAST_UNITS, LEAST_SHARE = 0.4, 3e-4  # counted units, share of the value: the least standard deviation
 YOUNG_SHARE = 0.5  # share of the value, over the squared count of values: the least while a series is young
 DENOMINATOR_WINDOW = 29  # dates: a ratio's future denominator is the median of this many
-TOTAL_LEADS, TOTAL_ORIGINS = 60, 730  # dates: the longest and the oldest paths whose errors' correlation is measured
-TOTAL_CORRELATION, TOTAL_PRIOR = 0.4, 0.25  # the prior correlation of two dates' errors, and its worth in spans
-TOTAL_CLIP, TOTAL_MAD_CLIP = 2, 10  # half-widths of the 95% band: the cap on an error, and on it in a lead's MAD
+TOTAL_LEADS, TOTAL_ORIGINS = 62, 730  # dates: the longest past sums whose errors are measured, and how many of them
+TOTAL_PRIOR = 30  # separate sums: with this many, their own scale counts as much as that of the shorter sums
+TOTAL_POWER = 0.05  # power of a sum's length by which its scale falls, before any evidence; 0.5 is independence
+TOTAL_POWER_CARRY = 0.6  # share of the power found between shorter sums that is expected between longer ones
+TOTAL_LEAST_SCALE = 0.05  # share of the dates' added widths: the least that past sums can show
+TOTAL_WIDENING = 1.11  # ratio: a scale that held 80% of the past holds fewer of the sums to come
+TOTAL_CLIP = 4.0  # half-widths of the 80% band: the most that an error counts for in the gap from median to mean
+TOTAL_BIAS_ERRORS = 2.5  # standard errors: a smaller gap is ignored
+TOTAL_TAIL = 2.0  # ratio of a sum's 95% edges to its 80% ones; it is 1.53 for a normal variable
 
 # Named models, backtests and diagnostics
 NAIVE_ORIGINS, REFIT_ORIGINS = 200, 12  # origins whose errors give the baselines' and prophet-style's bands

@@ -115,6 +115,9 @@ class CohortComparison:
     """Whether the change is beyond the noise."""
 
 
+Persistence = Literal["ends", "fades", "lasts"]
+
+
 @dataclass(frozen=True)
 class TargetStatus:
     target: Target
@@ -133,7 +136,7 @@ class TargetStatus:
     hi_80: float | None = None
     chance: float | None = None
     pace: float | None = None
-    """For a level, the change a day over the last four weeks. For a total, the amount a day so far."""
+    """For a level, the recent change for each date. For a period, the amount so far for each open date."""
     needed_pace: float | None = None
     extra_new_users: float | None = None
     """When a DAU target is under 50% likely: the extra new users a day that would bring it to 50%, if any would."""
@@ -141,3 +144,16 @@ class TargetStatus:
     """The rise in future cohorts' retention that would do the same."""
     note: str = ""
     """Why the state is unknown."""
+    forecast_pace: float | None = None
+    """The pace that leads to `expected`, as `needed_pace` leads to the target."""
+    grain: Grain = "day"
+    """The length of the dates that the paces are for."""
+    is_level: bool = False
+    """True where the value at the deadline counts, as it does for a stock even if the target names a first day."""
+    is_weekly_average: bool = False
+    """True for a level with a weekly rhythm. `current` and `expected` are then means of seven days."""
+    lost_dates: int = 0
+    lost_amount: float | None = None
+    """What lost dates add to a total beyond `current`, going by their forecasts. An average leaves them out."""
+    incident: Persistence | None = None
+    """Where an incident is open on the series: what the chance assumes of it."""

@@ -1,6 +1,7 @@
 """The sections that a report can choose. Each gives the fields of the Brief that it fills."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -40,7 +41,8 @@ def _targets(view: View) -> Fields:
         and target.segment.is_within(view.segment)
         and target.last_day >= view.period.first_day
     ]
-    return {"targets": judge_targets(view.dataset, targets)}
+    still_open = tuple(incident for incident in view.evaluation.incidents if incident.state == "open")
+    return {"targets": judge_targets(replace(view.dataset, open_incidents=still_open), targets)}
 
 
 def _outlooks(view: View) -> Fields:

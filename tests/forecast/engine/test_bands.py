@@ -1,5 +1,3 @@
-from datetime import date
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -78,30 +76,23 @@ def test_a_rate_of_few_cases_has_a_wider_band():
 
 @pytest.mark.parametrize("kind", ["steady", "skewed", "wandering"])
 def test_a_total_has_an_honest_band_of_its_own(kind):
-    values, days = simulate(kind, rows=80), dates(428).date
-    result = replay(panel(values[:, :400]))
-    totals = [result.total(days[395], days[-1], segment) for segment in result.panel.segments]
-    chances = np.array(
-        [total.chance_above(actual) for total, actual in zip(totals, values[:, 395:].sum(1), strict=True)]
-    )
+    values = simulate(kind, rows=80)
+    result, chances = replay(panel(values[:, :400]), horizon=28), np.empty(80)
+    for row, expected in enumerate(result.ahead.expected.sum(axis=1)):
+        total = Estimate(*(expected + result.total_deviations(row, np.ones(28))))
+        chances[row] = total.chance_above(values[row, 400:].sum())
     assert (np.abs(chances - 0.5) < 0.4).mean() == pytest.approx(0.8, abs=0.12)
     assert chances.mean() == pytest.approx(0.5, abs=0.1)
 
 
-def test_a_finished_total_is_the_plain_sum():
-    values = noisy(usual(60))
-    total = replay(panel(values)).total(date(2021, 2, 1), date(2021, 2, 28))
-    assert total.lo_95 == total.hi_95 == pytest.approx(values[28:56].sum())
-
-
 def test_a_total_from_too_little_history_is_blank():
-    assert np.isnan(replay(panel(usual(5))).total(date(2021, 1, 1), date(2021, 1, 31)).chance_above(1))
+    assert np.isnan(replay(panel(usual(5))).total_deviations(0, np.ones(26))).all()
 
 
 def test_the_chance_of_a_value_matches_the_bands():
     estimate = Estimate(100, 90, 120, 80, 150)
     assert_allclose([estimate.chance_above(value) for value in (80, 90, 100, 120, 150)], [0.975, 0.9, 0.5, 0.1, 0.025])
-    assert 0 < estimate.chance_above(200) < 0.005
+    assert estimate.chance_above(225) == pytest.approx(0.025 / 4)  # 2.5 times as far, as from 120 to 150
     assert [Estimate(5, 5, 5, 5, 5).chance_above(value) for value in (4, 5, 6)] == [1, 1, 0]
 
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -18,8 +17,7 @@ from daybreak.core.segment import TOTAL, Segment
 from daybreak.forecast.engine.profile import POWERS, transform
 from daybreak.forecast.engine.series import run_series, series_input
 from daybreak.forecast.engine.timeline import lay_out
-from daybreak.forecast.engine.totals import total_between
-from daybreak.forecast.estimate import Estimate
+from daybreak.forecast.engine.totals import total_deviations
 
 DEFAULT = "default"
 """The engine's name among the models."""
@@ -65,10 +63,9 @@ class Replay:
         run = run_series(series_input(self.panel, row, self.mask[row]), timeline, timeline.paths.ravel())
         return run.bands.reshape(len(COLUMNS), *timeline.paths.shape)
 
-    def total(self, first: date, last: date, segment: Segment = TOTAL) -> Estimate:
-        """The sum over the days `first` to `last`, inclusive: actual values so far, and the forecast for the rest."""
-        start, end, row = pd.Timestamp(first), pd.Timestamp(last + timedelta(days=1)), self.panel.row_of[segment]
-        return total_between(self.panel, series_input(self.panel, row, self.mask[row]), self.calendar, start, end)
+    def total_deviations(self, row: int, weights: Floats) -> Floats:
+        """(5,) how far a weighted sum of one row's dates ahead, and its bands' edges, lie from their medians' sum."""
+        return total_deviations(self.panel, series_input(self.panel, row, self.mask[row]), self.calendar, weights)
 
 
 def forecast(panel: Panel, horizon: int, calendar: Calendar = _NO_CALENDAR, mask: Flags | None = None) -> Forecast:
