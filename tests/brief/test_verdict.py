@@ -169,6 +169,19 @@ def test_a_window_that_holds_a_lost_day_is_not_called_as_expected(tmp_path):
     assert (brief.verdict, [each.standing for each in brief.readings]) == ("calm", ["expected", "expected", "short"])
 
 
+def test_lost_days_around_a_closed_one_are_one_story_and_delay_nothing_afterwards(tmp_path):
+    days = pd.date_range(end=DAY, periods=120).drop([back(4), back(2), back(1)])
+    days = days[days.day_of_week != back(3).day_of_week].repeat(60)
+    users = np.random.default_rng(0).integers(4000, size=len(days))
+    pd.DataFrame({"user_id": users, "ts": days}).to_parquet(tmp_path / "log.parquet")
+    project = write_project(tmp_path, "[activity]\nfile = 'log.parquet'\nretention = ['w1']", brief="")
+    during, after = (api.run_report(project, "brief", as_of=back(n).date(), send=False).brief for n in (3, 0))
+    assert {late.through for late in during.late} == {back(5)} and "wau" in [late.metric for late in during.late]
+    (story,) = (story for story in after.stories if story.incidents[0].trigger == "gap")
+    assert ([each.metric for each in story.incidents], after.late) == (["dau", "new_users"], ())
+    assert story.incidents[0].abnormal == (back(4), back(2), back(1))
+
+
 class Live:
     """A project that is run on one morning after another."""
 

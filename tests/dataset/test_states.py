@@ -10,6 +10,7 @@ from daybreak import api
 from daybreak.core.calendar import Calendar, Event
 from daybreak.dataset.states import DateState, DateStates
 
+SATURDAYS, EASTER = pd.date_range("2025-12-06", "2026-05-02", freq="7D"), pd.date_range("2026-04-03", "2026-04-06")
 THANKSGIVING = ["2025-11-27", "2026-11-26"]
 
 
@@ -41,6 +42,13 @@ def last_state(first, last, empty, **calendar):
         ("2025-06-01", "2026-11-27", [THANKSGIVING[0], "2025-12-25"], "US", "GAP"),
         ("2026-06-01", "2026-12-25", ["2026-11-11", "2026-11-26"], "US", "CLOSED"),
         ("2026-06-01", "2026-12-25", ["2026-11-26"], "US", "GAP"),
+        (
+            "2025-12-01",
+            "2026-05-04",
+            [*SATURDAYS, *pd.date_range("2025-12-24", "2026-01-04"), *EASTER],
+            "GB-ENG",
+            "CLOSED",
+        ),
         ("2025-06-01", "2026-12-25", pd.date_range("2025-11-01", "2026-02-01"), "US", "GAP"),
         ("2025-01-01", "2026-06-08", pd.date_range("2025-01-05", "2026-06-07", freq="7D"), None, "GAP"),
         ("2025-01-01", "2026-06-07", pd.date_range("2025-01-05", "2026-06-07", freq="7D"), None, "CLOSED"),

@@ -20,7 +20,6 @@ from daybreak.core.segment import TOTAL, Segment
 from daybreak.core.tree import split_of
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.series import MetricSeries
-from daybreak.dataset.states import DateState
 from daybreak.state.verdicts import Reported
 from daybreak.warehouse.metrics import metrics_of
 
@@ -162,9 +161,10 @@ def _moved_on(
 ) -> tuple[list[Incident], list[Change]]:
     """From the last date that was reported or, with none, from the start of history."""
     newest, name, judged = monitor.scores.dates[-1], monitor.metric.name, max(reported, default=None)
-    is_gap = dataset.states[name].are(DateState.GAP)[0]
     stored_gaps, stored = [i for i in stored if i.trigger == "gap"], [i for i in stored if i.trigger != "gap"]
-    gaps, gap_changes = follow_gaps(monitor, is_gap, stored_gaps, newest - _EXPLAINED, judged, name in dataset.late)
+    gaps, gap_changes = follow_gaps(
+        monitor, dataset.states[name], stored_gaps, newest - _EXPLAINED, judged, name in dataset.late
+    )
     if reported:
         incidents, changes = resume(monitor, stored, {date: each.verdict for date, each in reported.items()})
     else:

@@ -3,16 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import groupby
 
 import numpy as np
 
 from daybreak.anomalies.incident import Change, Incident, incident_id
 from daybreak.anomalies.monitor import Monitor
-from daybreak.core.arrays import Flags
+from daybreak.dataset.states import DateState, DateStates
 
 
 def follow_gaps(
-    monitor: Monitor, is_gap: Flags, stored: Sequence[Incident], since: datetime, judged: datetime | None, is_late: bool
+    monitor: Monitor,
+    states: DateStates,
+    stored: Sequence[Incident],
+    since: datetime,
+    judged: datetime | None,
+    is_late: bool,
 ) -> tuple[list[Incident], list[Change]]:
     """The gaps that ended from `since` on, and the news of those that ended after the date last `judged`.
 
@@ -21,10 +27,13 @@ def follow_gaps(
     if not monitor.metric.alerts or monitor.metric.retention:  # Its log's other metrics tell of the same days.
         return [], []
     dates, known = monitor.scores.dates, {incident.id: incident for incident in stored}
-    edges = np.flatnonzero(np.diff(is_gap, prepend=False)).tolist()
-    found = [_incident(monitor, first, end) for first, end in zip(edges[::2], edges[1::2], strict=False)]
+    is_gap, with_values = states.are(DateState.GAP)[0], np.flatnonzero(states.are(DateState.VALUE)[0])
+    # Lost days on both sides of a closed one are one gap, which ends with the next value.
+    runs = groupby(np.flatnonzero(is_gap).tolist(), key=lambda t: int(with_values.searchsorted(t)))
+    ends = ((list(lost), int(with_values[after])) for after, lost in runs if after < len(with_values))
+    found = [_incident(monitor, lost, end) for lost, end in ends if dates[end] >= since]
     incidents, changes = [], []
-    for incident in (each for each in found if each.opened >= since and each.headline.expected is not None):
+    for incident in (each for each in found if each.headline.expected is not None):
         if incident.id not in known and incident.opened > (judged or dates[-2]):
             changes.append(replace(Change.to(incident, "opened"), date=incident.opened))
         incident = known.pop(incident.id, incident)
@@ -38,10 +47,10 @@ def follow_gaps(
     return incidents, changes
 
 
-def _incident(monitor: Monitor, first: int, end: int) -> Incident:
+def _incident(monitor: Monitor, lost: Sequence[int], end: int) -> Incident:
     """Its readings have no value, and say what was expected before it."""
     scores, metric = monitor.scores, monitor.metric
-    readings = tuple(scores.observation(monitor.rows[0], first, t) for t in range(first, end))
+    readings = tuple(scores.observation(monitor.rows[0], lost[0], t) for t in lost)
     name = incident_id(metric, monitor.scope, monitor.scope, scores.dates[end], 0)
     return Incident(
         id=name,

@@ -70,10 +70,10 @@ def _share_a_cause(new: Incident, other: Incident, metrics: Mapping[str, Metric]
     """
     noticed = _noticed(new, metrics)
     lag = timedelta(days=metrics[other.metric].lag_days)
+    if "gap" in (new.trigger, other.trigger):  # Lost dates are one story, and no part of any other.
+        return (new.trigger, new.scope) == (other.trigger, other.scope) and noticed == _noticed(other, metrics)
     if new.scope != other.scope or (other.closed and other.closed + lag <= noticed):
         return False
-    if "gap" in (new.trigger, other.trigger):  # Lost dates are one story, and no part of any other.
-        return new.trigger == other.trigger and noticed == _noticed(other, metrics)
     ours, theirs = _causes(new), _causes(other)
     if any(a.is_within(b) or b.is_within(a) for a in ours for b in theirs):
         return True

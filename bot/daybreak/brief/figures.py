@@ -88,15 +88,15 @@ class Reading(Value):
     @property
     def standing(self) -> Standing:
         """The status, unless there is more to say. Only a whole, due and judged value stands as expected."""
-        if self.status == "gap" or (self.actual is not None and self.status in ("alert", "late")):
+        if self.actual is not None and self.status in ("alert", "late"):
             return self.status
-        if self.short and not self.closed:
-            return "short"
+        if self.status == "gap" or (self.short and self.status != "unjudged"):
+            return "short" if self.short else "gap"
         if self.actual is None:
             if self.period is None and self.status == "unjudged":
                 return "too_young"
             return "closed" if self.closed else "no_cohort" if self.cohort_size == 0 else "empty"
-        if not self.is_due:
+        if not self.is_due and self.status != "unjudged":
             return "not_due"
         return "minor" if self.minor else "young" if self.too_young and self.status == "expected" else self.status
 

@@ -39,7 +39,7 @@ def _against_calm(brief: "Brief") -> Iterator[IncidentReason | DataReason]:
         yield "late"
     if brief.failures:
         yield "unreadable"
-    if "lost" in moods or any(reading.status == "gap" or reading.missing_days for reading in readings):
+    if "lost" in moods or any(reading.standing == "gap" or reading.missing_days for reading in readings):
         yield "gap"
     # A metric that is too young to alert, and far outside its band, may well be an incident.
     if any(r.too_young and r.standing == "unusual" and abs(r.miss or 0) >= 0.3 for r in readings):

@@ -110,7 +110,7 @@ def _closed_for_events(empty: Flags, telling: Flags, dates: pd.DatetimeIndex, ca
 
 def emptying_rate(empty: Flags, telling: Flags, window: int) -> Floats:
     """Before each date, how often a date with rows was followed by an empty one. A long outage counts once."""
-    return share_before(empty, telling & ~_delayed(empty & telling, 1), window)
+    return share_before(empty, telling & (run_so_far(empty, counted=telling) <= 1), window)
 
 
 def share_before(flags: Flags, among: Flags, window: int) -> Floats:

@@ -11,7 +11,7 @@ from daybreak.core.calendar import Calendar
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Activity, Arrivals, Lateness, LateReason, Load, Observed, Snapshot
 from daybreak.core.panel import FREQUENCIES, Panel
-from daybreak.core.period import Period, local_time
+from daybreak.core.period import Period, is_shorter, local_time
 from daybreak.dataset import tuning
 from daybreak.dataset.states import DateState, DateStates
 from daybreak.growth.triangle import first_days, from_day
@@ -36,7 +36,9 @@ def settle(observed: Observed, load: Load | None, calendar: Calendar, *, is_decl
     if load and due:
         reason, partial_from = _still_loading(observed, load, due, lag)
         states.states[:, dates.searchsorted(partial_from) :] = DateState.PARTIAL
-        end = states.whole
+        # A period of a log is a gap only once later days have loaded, so it is no delay.
+        is_period_of_log = observed.arrivals and is_shorter("day", metric.grain)
+        end = int((~states.are(DateState.PARTIAL)).sum()) if is_period_of_log else states.whole
         if end < len(dates):
             through = dates[end - 1].to_pydatetime() if end else None
             overdue = load.end - lag - Period.containing(dates[end], metric.grain, calendar.week_start).end
@@ -83,7 +85,8 @@ def _states(observed: Observed, dates: pd.DatetimeIndex, calendar: Calendar, is_
         )
         if observed.metric.arithmetic.takes_last:  # A trailing window has a value on a closed day too.
             later = replace(later, empty=np.zeros_like(later.empty))
-            later.states[later.are(DateState.CLOSED, DateState.ZERO)] = DateState.VALUE
+            is_loaded = np.arange(len(dates)) < later.whole
+            later.states[later.are(DateState.CLOSED, DateState.ZERO) & is_loaded] = DateState.VALUE
         return later
     if arrivals and len(dates):
         return _of_periods(observed.metric, dates, arrivals, calendar)
@@ -95,7 +98,7 @@ def _states(observed: Observed, dates: pd.DatetimeIndex, calendar: Calendar, is_
 
 
 def _of_periods(metric: Metric, dates: pd.DatetimeIndex, log: Arrivals, calendar: Calendar) -> DateStates:
-    """Weekly or monthly retention is a gap where the period of return has not loaded, or has lost much of its days."""
+    """Weekly or monthly retention is partial until its period of return has loaded, and a gap if much is lost."""
     counts, states = (
         log.daily.replace(0, np.nan).to_numpy(float)[None],
         DateStates.whole_on(dates, metric.grain, calendar),
@@ -105,7 +108,9 @@ def _of_periods(metric: Metric, dates: pd.DatetimeIndex, log: Arrivals, calendar
     for column, start in enumerate(dates + metric.lag):
         period = Period.containing(start, metric.grain, calendar.week_start)
         lost = is_lost[period.start : period.end - timedelta(days=1)]
-        if lost.empty or lost.index[-1].date() < period.last_day or lost.mean() >= tuning.LOST_SHARE:
+        if lost.empty or lost.index[-1].date() < period.last_day:
+            states.states[0, column] = DateState.PARTIAL
+        elif lost.mean() >= tuning.LOST_SHARE:
             states.states[0, column] = DateState.GAP
     return states
 

@@ -153,11 +153,11 @@ def _zero_is_likely(sizes: Floats, is_open: Flags, grain: Grain, are_counts: boo
     """Whether no rows on each date would be no surprise, going by the dates before it."""
     sizes, cycle = np.abs(sizes), (*tuning.CYCLES[grain], 1)[0]
     has_rows = is_open & (sizes > 0)
-    empty = is_open & ~has_rows
+    run = closed.run_so_far(~has_rows, counted=is_open)
     cycles = tuning.RECENT[grain] // cycle
     usual = divide(*(closed.sum_on_cycle(each, cycle, cycles) for each in (np.where(has_rows, sizes, 0), has_rows)))
-    rate = closed.emptying_rate(empty, is_open, tuning.RECENT[grain])
-    earlier_runs = (closed.run_so_far(empty) == 1).cumsum(axis=1) - empty
+    rate = closed.emptying_rate(~has_rows, is_open, tuning.RECENT[grain])
+    earlier_runs = (is_open & (run == 1)).cumsum(axis=1) - (run > 0)
     is_whole = np.logical_and.accumulate(~has_rows | (sizes % 1 == 0), axis=1)
     is_few = is_whole & ~(usual > tuning.FEW) & (np.fmax.accumulate(sizes, axis=1) <= tuning.SEVERAL)
     is_small = sizes < tuning.SMALL_VALUE * usual
@@ -165,7 +165,6 @@ def _zero_is_likely(sizes: Floats, is_open: Flags, grain: Grain, are_counts: boo
     is_sparse = is_lumpy & (rate >= tuning.SOMETIMES_EMPTY) & ~(are_counts & (usual > tuning.SEVERAL))
     if is_declared and not are_counts:
         is_sparse |= rate >= tuning.OFTEN_EMPTY
-    run = closed.run_so_far(~has_rows, counted=is_open)
     is_short = np.maximum(rate, tuning.LEAST_ZERO_RATE) ** run >= tuning.LONGEST_ZEROS
     likely: Flags = (is_few | (is_sparse & (earlier_runs >= tuning.FEWEST_EMPTY_RUNS))) & is_short
     return likely

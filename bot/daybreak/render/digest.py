@@ -101,7 +101,9 @@ def _metrics(report: Report, stories: list[Story]) -> list[DigestLine]:
     readings = [r for r in report.worst_first if (r.metric, brief.segment, r.actual) not in told]
     entries = [DigestLine("metric", say.reading(r, brief.period)) for r in readings if r.status == "alert"]
     entries += [
-        DigestLine("metric", say.gap_reading(r, brief.period), ICONS["failure"]) for r in readings if r.status == "gap"
+        DigestLine("metric", say.gap_reading(r, brief.period), ICONS["failure"])
+        for r in readings
+        if r.standing == "gap"
     ]
     for line in _lines([reading for reading in readings if reading.standing == "unusual"]):
         text = say.several_unusual(line) if len(line) > 1 else say.unusual(line[0], brief.period)

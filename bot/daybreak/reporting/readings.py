@@ -53,7 +53,9 @@ def _reading(view: View, name: str) -> Reading:
     is_closed = bool(series.states.are(DateState.CLOSED)[0, columns].all())
     if is_closed:
         figures |= {"status": "unjudged", "actual": None, "band": None}
-    if len(lost) and figures["status"] != "alert":
+    is_lost_cohort = bool(scored.metric.retention and len(lost)) and grain == scored.metric.grain
+    is_short = not is_closed and (is_lost_cohort or _rests_on_lost_days(view, scored.metric, period))
+    if (len(lost) and figures["status"] != "alert") or (is_short and figures["actual"] is None):
         figures["status"] = "gap"
     if period != due:
         figures["status"] = "late"
@@ -62,7 +64,6 @@ def _reading(view: View, name: str) -> Reading:
     previous = period.previous() if is_shorter("day", grain) else Period(period.start - back, period.end - back, grain)
     last_year = period.year_before()
     part = series.panel.since(period.start).before(period.end)
-    is_short = _rests_on_lost_days(view, scored.metric, period)
 
     def against(earlier: Period) -> Gap | None:
         is_comparable = actual is not None and not (
