@@ -41,6 +41,14 @@ class Project:
     def settings(self) -> Settings:
         return self.config.settings
 
+    def for_period(self, grain: Grain) -> "Project":
+        """As a report of that period sees it. An hourly one sees the log's metrics by the hour."""
+        if (grain == "hour") == self.settings.is_by_hour:
+            return self
+        view = Project(self.config.by_hour(grain == "hour"))
+        vars(view).update(state=self.state, output=self.output)
+        return view
+
     @cached_property
     def output(self) -> Path:
         """The output folder, unless it is another project's."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from daybreak.alerting.gaps import follow_gaps
+from daybreak.alerting.grains import continue_groups
 from daybreak.alerting.scopes import false_alarm_rate, scopes_of, still_watched
 from daybreak.anomalies.assessment import Assessment, Observation
 from daybreak.anomalies.causes import join_groups, with_explanation
@@ -77,6 +78,8 @@ class Evaluation:
     unsaved: tuple[Incident, ...]
     reported: Mapping[tuple[str, Segment], Sequence[Reported]]
     """With `unsaved`, what a commit stores. It lacks a series that was already judged beyond this Dataset."""
+    other_grain: tuple[Incident, ...] = ()
+    """The log's hourly incidents if this is by the day, and its daily ones if this is by the hour."""
 
     def is_muted(self, incident: Incident) -> bool:
         return _is_muted(incident, self.ledger.mutes)
@@ -86,7 +89,9 @@ def evaluate(dataset: Dataset, names: Collection[str], config: Config, ledger: L
     """Once its result is committed, evaluating the same dates again changes nothing."""
     with_dates = [name for name in names if name in dataset.metrics and len(dataset.metrics[name].total.dates)]
     metrics = {name: _scored(dataset, name, scopes_of(config, name)) for name in with_dates}
-    stored, outdated = _current_incidents(ledger, config, dataset)
+    watched = still_watched(config, ledger.incidents)
+    other_grain = [i for i in watched if not config.settings.is_own_grain(i.metric, i.grain)]
+    stored, outdated = _current_incidents([i for i in watched if i not in other_grain], ledger, dataset)
     incidents = [i for i in stored if i.metric not in metrics and i.opened < dataset.end]
     changes, news, reported = [], [], {}
     for name, scored in metrics.items():
@@ -96,16 +101,19 @@ def evaluate(dataset: Dataset, names: Collection[str], config: Config, ledger: L
             own = [incident for incident in stored if (incident.metric, incident.scope) == (name, scope)]
             is_backdated = bool(before) and max(before) > scored.scores.dates[-1]
             moved, changed = _moved_on(monitor, dataset, own, {} if is_backdated else before)
+            # Nobody was told of a log's ordinary hour, so its restatement is no news.
+            told = [change for change in changed if change.incident or not scored.metric.by_hour]
             incidents += moved
-            changes += changed
+            changes += told
             if not is_backdated:
-                news += changed if before else [Change.to(i, "opened") for i in moved if i.state == "open"]
+                news += told if before else [Change.to(i, "opened") for i in moved if i.state == "open"]
                 reported[name, scope] = _reported(monitor, moved, changed, before, name in dataset.first_readings)
 
     explainer, known = _Explainer(dataset, metrics, stored), {incident.id for incident in stored}
     explained = [explainer.explained(incident) for incident in incidents]
     old = [incident for incident in explained if incident.id in known]
     new = join_groups((i for i in explained if i.id not in known), old, metrics_of(config.settings))
+    new = continue_groups(new, other_grain)
     # An incident that opens under a mute is held back, and is announced if it is still open when the mute ends.
     final = {i.id: i for i in old} | {i.id: replace(i, held=_is_muted(i, ledger.mutes)) for i in new}
     held = [i for i in final.values() if i.held and i.state == "open" and (i.metric, i.scope) in reported]
@@ -127,6 +135,7 @@ def evaluate(dataset: Dataset, names: Collection[str], config: Config, ledger: L
         tuple(news),
         (*unsaved, *(incident.closed_as("expired") for incident in outdated if incident.state == "open")),
         reported,
+        tuple(other_grain),
     )
 
 
@@ -141,10 +150,11 @@ def _scored(dataset: Dataset, name: str, scopes: Sequence[Segment]) -> ScoredMet
     return ScoredMetric(series, score(series), tuple(scope for scope in scopes if scope in series.panel.row_of))
 
 
-def _current_incidents(ledger: Ledger, config: Config, dataset: Dataset) -> tuple[list[Incident], list[Incident]]:
+def _current_incidents(
+    watched: Sequence[Incident], ledger: Ledger, dataset: Dataset
+) -> tuple[list[Incident], list[Incident]]:
     """Those that go on, and those whose metric has been redefined since, which are closed without a word."""
     definitions = {name: observed.metric.definition for name, observed in dataset.metrics.items()}
-    watched = still_watched(config, ledger.incidents)
     outdated = [i for i in watched if i.metric in definitions and definitions[i.metric] != ledger.definitions[i.id]]
     return [incident for incident in watched if incident not in outdated], outdated
 

@@ -21,6 +21,8 @@ from daybreak.warehouse.metrics import metrics_of
 
 _CORRECTABLE = timedelta(days=35)
 """How long a reported date can still be corrected."""
+_CORRECTABLE_HOURS = timedelta(days=3)
+"""The same for a log's hours, which are not read again for long."""
 _STEPS_ISSUED = 14
 
 
@@ -48,7 +50,11 @@ def commit(project: Project, evaluation: Evaluation) -> bool:
     """Store the incidents, their news, the assessments and the forecasts, unless the state has changed meanwhile."""
     dataset, metrics = evaluation.dataset, evaluation.metrics
     issued = [
-        (scored.metric, scope, scored.series.select([scope]).forecast(_STEPS_ISSUED, DEFAULT).table(scope))
+        (
+            scored.metric,
+            scope,
+            scored.series.select([scope]).forecast(1 if scored.metric.by_hour else _STEPS_ISSUED, DEFAULT).table(scope),
+        )
         for scored in metrics.values()
         for scope in scored.scopes
     ]
@@ -57,7 +63,8 @@ def commit(project: Project, evaluation: Evaluation) -> bool:
             return False
         for (name, scope), reported in evaluation.reported.items():
             save_verdicts(connection, metrics[name].metric, scope, reported)
-            forget_verdicts(connection, metrics[name].metric, metrics[name].scores.dates[-1] - _CORRECTABLE)
+            kept = _CORRECTABLE_HOURS if metrics[name].metric.by_hour else _CORRECTABLE
+            forget_verdicts(connection, metrics[name].metric, metrics[name].scores.dates[-1] - kept)
         for metric, scope, ahead in issued:
             add_forecast(connection, metric, scope, ahead)
         definitions = {name: scored.metric.definition for name, scored in metrics.items()}
@@ -72,7 +79,7 @@ def follow_rotations(project: Project) -> None:
     for name, metric in metrics_of(project.settings).items():
         if metric.definition != as_written[name].definition:
             with project.state.begin() as connection:
-                follow_definition(connection, name, as_written[name].definition, metric.definition)
+                follow_definition(connection, metric.stored_name, as_written[name].definition, metric.definition)
 
 
 def _read_ledger(project: Project, connection: Connection, dataset: Dataset) -> Ledger:

@@ -1,27 +1,49 @@
 """Which series a config watches, and how often each may raise a false alarm."""
 
 from collections.abc import Collection
+from functools import cache
 
 from daybreak.anomalies.incident import Incident
 from daybreak.config.project import Config
+from daybreak.config.report import ReportSettings
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.warehouse.metrics import metrics_of
 
 
 def scopes_of(config: Config, name: str) -> list[Segment]:
     """The total, and each segment to which a report on this metric is limited."""
-    reports = [report for report in config.reports.values() if name in config.settings.metrics_of(report)]
-    return list(dict.fromkeys([TOTAL, *(Segment.of(report.segment) for report in reports)]))
+    return list(dict.fromkeys([TOTAL, *(Segment.of(report.segment) for report in _reports_on(config, name))]))
 
 
 def false_alarm_rate(config: Config, name: str, sensitivity: float | None = None) -> float:
-    """False incidents a year for one scope of a metric: its even share of the project's."""
-    spare = config.settings.spare_retention  # these take the place of others
-    alerting = sum(metric.alerts for metric in metrics_of(config.settings).values() if metric.name not in spare)
-    return (sensitivity or config.settings.alerts.sensitivity) / max(alerting, 1) / len(scopes_of(config, name))
+    """False incidents a year for one scope of a metric: its even share of the project's.
+
+    The log's hourly series divide a rate of their own, so that an hourly report changes nothing for the daily ones.
+    """
+    settings, metrics = config.settings, metrics_of(config.settings)
+    spare = settings.spare_retention  # these take the place of others
+    rivals = [
+        metric for metric in metrics.values() if metric.by_hour or not (name in metrics and metrics[name].by_hour)
+    ]
+    alerting = sum(metric.alerts for metric in rivals if metric.name not in spare)
+    return (sensitivity or settings.alerts.sensitivity) / max(alerting, 1) / len(scopes_of(config, name))
 
 
 def still_watched(config: Config, incidents: Collection[Incident]) -> list[Incident]:
     """Those that the config still asks about. The others lie dormant, and go on if their metric or report returns."""
-    scopes = {name: scopes_of(config, name) for name, metric in metrics_of(config.settings).items() if metric.alerts}
-    return [incident for incident in incidents if incident.scope in scopes.get(incident.metric, ())]
+    alerting = {name for name, metric in metrics_of(config.settings).items() if metric.alerts}
+
+    @cache
+    def scopes(name: str, is_hourly: bool) -> list[Segment]:
+        view = config.by_hour(is_hourly)
+        is_unread = is_hourly and view.settings.has_hourly_form(name) and not _reports_on(view, name)
+        return [] if is_unread else scopes_of(view, name)
+
+    return [i for i in incidents if i.metric in alerting and i.scope in scopes(i.metric, i.grain == "hour")]
+
+
+def _reports_on(config: Config, name: str) -> list[ReportSettings]:
+    settings = config.settings
+    return [
+        r for r in config.reports.values() if name in settings.metrics_of(r) and settings.is_own_grain(name, r.period)
+    ]

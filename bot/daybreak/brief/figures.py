@@ -120,6 +120,20 @@ class MetricOutlook(Value):
     assumes: Assumption | None = None
 
 
+class Heading(Value):
+    """Where an hourly metric's day will end."""
+
+    metric: str
+    segment: Segment
+    through: datetime
+    """The end of the last whole hour."""
+    so_far: float
+    band: Band
+    against_expected: Gap | None
+    """Against the forecast for the day from its start, or from before an incident that began earlier."""
+    assumes: Assumption | None = None
+
+
 class Mover(Value):
     """A segment against the period before."""
 

@@ -6,12 +6,12 @@ from typing import Any, Literal
 from pydantic import computed_field, model_validator
 
 from daybreak.anomalies.incident import Change, Incident, Mute
-from daybreak.brief.figures import Accuracy, EventEffect, Funnel, MetricOutlook, Mover, Point, Reading, Value
+from daybreak.brief.figures import Accuracy, EventEffect, Funnel, Heading, MetricOutlook, Mover, Point, Reading, Value
 from daybreak.brief.verdict import Reason, Verdict, reasons_of, verdict_of
 from daybreak.core.calendar import Event
 from daybreak.core.explanation import Explanation
 from daybreak.core.metric import Metric
-from daybreak.core.observed import Lateness
+from daybreak.core.observed import Lateness, Silence
 from daybreak.core.period import Period
 from daybreak.core.repeat import RepeatSummary
 from daybreak.core.segment import Segment
@@ -42,6 +42,12 @@ class Story(Value):
     """False when nothing abnormal is known of the report's own period."""
     split: ResidualSplit | None = None
     """For an incident in DAU as a whole, its gap by new, retained and old users."""
+    heading: Heading | None = None
+    """While an hourly incident is open, where it is taking the day."""
+    seen_by_hour: datetime | None = None
+    """For a daily incident that an hourly report told of first, when that one began."""
+    mentions: tuple[str, ...] = ()
+    """The owners of its metrics for whom this report has bad news."""
 
     @property
     def mood(self) -> Literal["bad", "open", "good", "muted", "unresolved", "lost", "closed"]:
@@ -102,6 +108,9 @@ class Brief(Value):
     readings: tuple[Reading, ...]
     failures: tuple[Failure, ...] = ()
     late: tuple[Lateness, ...] = ()
+    silences: tuple[Silence, ...] = ()
+    """In an hourly report, the present ones and those that ended within a day."""
+    headings: tuple[Heading, ...] = ()
     stories: tuple[Story, ...] = ()
     """Open and harmful ones first."""
     changes: tuple[Change, ...] = ()
@@ -125,6 +134,13 @@ class Brief(Value):
     record: tuple[Accuracy, ...] = ()
     campaign: Campaign | None = None
     definitions: tuple[str, ...] = ()
+
+    @property
+    def delays(self) -> tuple[Lateness, ...]:
+        """The late data that no silence tells of, or that has been late for over a day."""
+        is_silent = any(not silence.outcome for silence in self.silences)
+        told = [x for x in self.late if self.metrics[x.metric].grain == "hour" and x.reason in ("stopped", "stale")]
+        return tuple(late for late in self.late if late.days or not (is_silent and late in told))
 
     @property
     def reasons(self) -> tuple[Reason, ...]:

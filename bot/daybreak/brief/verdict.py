@@ -35,7 +35,8 @@ def _against_calm(brief: "Brief") -> Iterator[IncidentReason | DataReason]:
     yield from (reason for mood, reason in _OF_MOOD.items() if mood in moods)
     if brief.campaign and any(reading.status == "alert" for reading in readings):  # A review tells no stories.
         yield "attention"
-    if brief.late or any(reading.status == "late" for reading in readings):
+    is_silent = any(not silence.outcome for silence in brief.silences)
+    if brief.late or is_silent or any(reading.status == "late" for reading in readings):
         yield "late"
     if brief.failures:
         yield "unreadable"

@@ -25,6 +25,16 @@ SlackUrl = Annotated[
     typer.Option("--slack-url", metavar="URL", help="The public address for commands over HTTP, not Socket Mode."),
 ]
 
+# Not among the built-in reports, which a project without any gets unasked: this one reads the warehouse every hour.
+_HOURLY_REPORT = """period = "hour"
+schedule = "10 * * * *"
+alerts_only = true
+
+# Each run scans today's rows of the log, and `daybreak check` says how many. Delete this file to stop that.
+# slack = ["C0123456789"]
+# quiet_hours = "22:00-07:00"
+"""
+
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to write the project.")] = Path(),
@@ -46,7 +56,8 @@ def init(
     starters = [BUNDLED / "config.toml", *sorted((BUNDLED / "reports").glob("*.toml"))]
     files = {folder / path.relative_to(BUNDLED): path.read_text(encoding="utf-8") for path in starters}
     files[folder / "slack-manifest.json"] = json.dumps(slack_manifest(url=url), indent=2) + "\n"
-    config = folder / "config.toml"
+    config, hourly = folder / "config.toml", folder / "reports" / "hourly.toml"
+    files[hourly] = _HOURLY_REPORT
     advice = f"Next, name your table or file in {config}, and run `daybreak check` in that folder."
     if source is not None:
         from daybreak.starter.propose import propose
@@ -57,6 +68,8 @@ def init(
             raise InputError(f"{config} exists, and is never overwritten. Name another folder, or move that file.")
         proposal = propose(folder, locate(source, table, user, time, Spelling(date_order, decimal, sheet)))
         files[config], advice = proposal.text, _next_steps(config, proposal)
+        if not proposal.has_hours:
+            del files[hourly]
     elif any((table, user, time, date_order, decimal, sheet)):
         raise InputError("These options describe a log. Name it with --from.")
     for path, text in files.items():

@@ -1,9 +1,10 @@
 """A project's files, checked against each other."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Self
 
 from daybreak.config.channels import Recipients
 from daybreak.config.load import load_section
@@ -31,6 +32,9 @@ class Config:
             raise InputError(f"{self.settings.reports} has no report '{name}'. {suggest(name, self.reports)}")
         return self.reports[name]
 
+    def by_hour(self, wanted: bool = True) -> Self:
+        return replace(self, settings=self.settings.by_hour(wanted), as_written=self.as_written.by_hour(wanted))
+
 
 def load_config(file: Path) -> Config:
     file = file.absolute()
@@ -41,9 +45,12 @@ def load_config(file: Path) -> Config:
     _check_settings(file, settings)
     folder, reports = _reports_folder(file, settings), {}
     for path in sorted(folder.glob("[!.]*.toml")):
-        reports[path.stem] = load_section(ReportSettings, path, file.parent)
-        _refuse_use_of(not_imported, path, reports[path.stem].metrics, settings)
-        _check_report(path, reports[path.stem], settings)
+        report = load_section(ReportSettings, path, file.parent)
+        # `init` writes an hourly report before it knows the metrics. Until it has recipients, it may well have none.
+        if report.period != "hour" or report.has_recipients or report.segment or settings.metrics_of(report):
+            _refuse_use_of(not_imported, path, report.metrics, settings)
+            _check_report(path, report, settings)
+            reports[path.stem] = report
     as_written, _ = _with_dbt_metrics(file, load_section(Settings, file, file.parent, as_written=True))
     has_own_reports = folder == settings.reports and bool(reports)
     return Config(file, settings, reports, as_written, has_own_reports, not_imported)
@@ -146,6 +153,10 @@ def _check_formulas(file: Path, settings: Settings) -> None:
 def _check_report(file: Path, report: ReportSettings, settings: Settings) -> None:
     _check_names(f"{file}: metrics", report.metrics, settings.metric_names)
     for name in report.metrics:
+        if report.period == "hour" and settings.needs_whole_days(name):
+            raise ConfigError(
+                f"{file}: metrics: an hour has no {name}, which needs whole days. Move it to a daily report."
+            )
         _check_names(f"{file}: segment, for {name}", report.segment, settings.dimensions_of(name))
     dimensions = {dimension for name in settings.metric_names for dimension in settings.dimensions_of(name)}
     _check_names(f"{file}: segment", report.segment, dimensions)

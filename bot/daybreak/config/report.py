@@ -1,12 +1,14 @@
 """One report: a TOML file in `reports/`."""
 
-from datetime import datetime
-from typing import Annotated, Literal, get_args
+from contextlib import suppress
+from datetime import datetime, time
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from daybreak.config.base import Name, TimeZone
 from daybreak.config.channels import Recipients
+from daybreak.core.period import local_time
 
 SectionName = Literal[
     "metrics",
@@ -37,6 +39,19 @@ def _cron(expression: str) -> str:
     return expression
 
 
+def _times(hours: str) -> tuple[time, time]:
+    start, end = (datetime.strptime(part.strip(), "%H:%M").time() for part in hours.split("-"))
+    return start, end
+
+
+def _hours(text: str) -> str:
+    with suppress(ValueError):
+        if len(set(_times(text))) == 2:
+            return text
+    raise ValueError('give two different times of day, such as "22:00-07:00"')
+
+
+Hours = Annotated[str, AfterValidator(_hours)]
 Cron = Annotated[str, AfterValidator(_cron)]
 
 
@@ -50,6 +65,22 @@ class ReportSettings(Recipients):
     sections: tuple[SectionName, ...] = Field((), description="The sections to show. The default suits the period.")
     alerts_only: bool = Field(False, description="Send nothing while all is well.")
     event: str | None = Field(None, description="The name of an event, which makes this its campaign review.")
+    quiet_hours: Hours | None = Field(
+        None, description="Such as `22:00-07:00`. An hourly report then sends only thresholds and severe incidents."
+    )
+
+    @model_validator(mode="after")
+    def _is_quiet_only_by_the_hour(self) -> Self:
+        if self.quiet_hours and self.period != "hour":
+            raise ValueError('quiet_hours needs period = "hour". Any other report goes out when its schedule says')
+        return self
+
+    def is_quiet_at(self, moment: datetime, project_zone: str) -> bool:
+        """Quiet hours are on the schedule's clock."""
+        if not self.quiet_hours:
+            return False
+        (start, end), at = _times(self.quiet_hours), local_time(moment, self.timezone or project_zone).time()
+        return start <= at < end if start < end else not end <= at < start
 
     @property
     def shown_sections(self) -> tuple[SectionName, ...]:

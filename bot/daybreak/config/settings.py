@@ -72,6 +72,7 @@ class Settings(Section):
     limits: Limits = Limits()
 
     _inputs_only: frozenset[str] = frozenset()
+    _by_hour: bool = False
 
     @field_validator("country")
     @classmethod
@@ -143,14 +144,46 @@ class Settings(Section):
             add(name)
         return tuple(found)
 
+    def by_hour(self, wanted: bool = True) -> Self:
+        """As an hourly report sees them: each metric that `has_hourly_form` then has that grain."""
+        copy = self.model_copy()
+        copy._by_hour = wanted
+        return copy
+
+    @property
+    def is_by_hour(self) -> bool:
+        return self._by_hour
+
+    def has_hourly_form(self, metric: str) -> bool:
+        """Whether it is one of the log's daily metrics that an hour has too."""
+        if own := self.metrics.get(metric):
+            if own.formula:
+                return all(map(self.has_hourly_form, own.inputs))
+            return own.is_event_metric and not own.retention and not own.lag_days
+        same_day = ((name, *each.step_metrics(name)) for name, each in self.funnels.items() if not each.within_days)
+        return bool(self.activity) and (metric in ("dau", "new_users") or any(metric in names for names in same_day))
+
+    def needs_whole_days(self, metric: str) -> bool:
+        """Whether it is counted in the log, and has no hourly form."""
+        from_log = (
+            self._source_of(name) is self.activity for name in self.with_inputs([metric]) if not self.inputs_of(name)
+        )
+        return bool(self.activity) and not self.has_hourly_form(metric) and any(from_log)
+
+    def is_own_grain(self, metric: str, grain: Grain) -> bool:
+        """False for a series of the log's by the hour where these settings are by the day, and the other way round."""
+        return (grain == "hour") == self._by_hour or not self.has_hourly_form(metric)
+
     def ready_sql_of(self, metric: str) -> str | None:
         """The warehouse's query speaks of whole days, so it does not hold back an hourly metric."""
         source = self._source_of(metric)
-        if source and source.ready_sql is not None:
+        if source and source.ready_sql is not None and not (self._by_hour and source is self.activity):
             return source.ready_sql or None
         return None if self.grain_of(metric) == "hour" else self.warehouse.ready_sql
 
     def grain_of(self, metric: str) -> Grain:
+        if self._by_hour and self.has_hourly_form(metric):
+            return "hour"
         name = self.with_inputs([metric])[0]  # a formula's inputs share one grain
         if own := self.metrics.get(name):
             return Retention.parse(own.retention).grain if own.retention else own.grain
@@ -177,7 +210,7 @@ class Settings(Section):
             for name in self.metric_names
             if name not in unsuited and name not in self._inputs_only
             if set(report.segment) <= set(self.dimensions_of(name))
-            if report.period != "hour" or self.grain_of(name) == "hour"
+            if report.period != "hour" or self.grain_of(name) == "hour" or self.has_hourly_form(name)
         )
 
     def _unsuited_retention(self, grain: Grain) -> set[str]:

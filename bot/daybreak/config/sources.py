@@ -1,5 +1,6 @@
 """Where values come from: `[warehouse]`, `[activity]`, `[metrics.*]` and `[limits]`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -42,6 +43,22 @@ def _formula(text: str) -> str:
     return text
 
 
+def _mention(text: str) -> str:
+    if not re.fullmatch(r"([UWS][A-Z0-9]{8,})?", text):
+        raise ValueError("use a Slack member id such as U0123456789, or a user group's id such as S0123456789")
+    return text
+
+
+def _link(url: str) -> str:
+    if not re.fullmatch(r"(https?://[^\s<>|/@]+([/?#][^\s<>|]*)?)?", url) or len(url) > 800:
+        raise ValueError(
+            "use a full address from https:// on, of up to 800 characters, with no password, space or < > |"
+        )
+    return url
+
+
+Mention = Annotated[str, AfterValidator(_mention)]
+Link = Annotated[str, AfterValidator(_link)]
 EventNames = Annotated[tuple[str, ...], BeforeValidator(_event_names)]
 RetentionCode = Annotated[str, AfterValidator(_retention)]
 Formula = Annotated[str, AfterValidator(_formula)]
@@ -110,6 +127,8 @@ class Watching(Section):
     alert_below: float | None = Field(None, description="Always alert when the total is below this.")
     alert_above: float | None = Field(None, description="Always alert when the total is above this.")
     model: str = Field("default", description="The model for the outlook.")
+    owner: Mention = Field("", description="The id of a Slack member or user group, whom its alerts mention.")
+    dashboard: Link = Field("", description="A web address that its alerts link to.")
 
 
 class Loading(Section):

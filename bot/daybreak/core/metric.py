@@ -55,6 +55,16 @@ class Metric:
     outcome_of: str = ""
     """The funnel whose last step is the event that this metric counts."""
 
+    by_hour: bool = False
+    """Whether this is the hourly form of one of a log's daily metrics, whose name it shares."""
+    owner: str = ""
+    """The Slack member or user group to mention."""
+    dashboard: str = ""
+
+    @property
+    def stored_name(self) -> str:
+        return f"{self.name}/hour" if self.by_hour else self.name
+
     @property
     def lag(self) -> Any:
         """`lag_days` as something to add to a time. Month-N retention waits N calendar months, which may be less."""

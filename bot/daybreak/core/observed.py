@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 import pandas as pd
@@ -19,11 +19,11 @@ class Arrivals:
     """When a source's rows are stamped, which shows a day that stopped early. Times are local."""
 
     hourly_events: pd.Series
-    """How many fall in each hour of the last weeks."""
+    """How many fall in each hour of the last weeks. A log that is read by the hour counts users here."""
     last_event: datetime
     """The latest of all. It may be later than the snapshot's end."""
     daily: pd.Series
-    """How many rows, or for a log how many users, each day has."""
+    """How many rows, or for a log that is read by the day how many users, each day has."""
     days_later: int = 0
     """How long after a metric's date the day comes that decides it: N for day-N retention."""
 
@@ -41,6 +41,8 @@ class Observed:
     periods: Mapping[Grain, Panel] = field(default_factory=dict)
     """For a distinct count, and a formula that does not add up, every segment in each complete week and month."""
     arrivals: Arrivals | None = None
+    first_of_day: Panel | None = None
+    """For a distinct count by the hour, the ids not seen earlier that day, which add up to the day's count."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +65,33 @@ class Activity:
 
 
 @dataclass(frozen=True)
+class Sighting:
+    """How far an hourly source had loaded at one read. Times are local."""
+
+    at: datetime
+    newest: datetime
+    """A log's last event, or else the end of the last hour with a value."""
+    sizes: tuple[float, ...]
+    """What the last few hours before `at` held."""
+
+    @property
+    def delay(self) -> timedelta:
+        return self.at - self.newest
+
+
+@dataclass(frozen=True)
+class Silence:
+    """An hourly source gave nothing after `since`, for longer than usual and in hours that are usually busy."""
+
+    metric: str
+    since: datetime
+    last_seen: datetime
+    """The latest read that found it silent."""
+    outcome: Literal["outage", "stalled_load"] | None = None
+    """Once later rows have come, whether those hours stayed empty or were filled."""
+
+
+@dataclass(frozen=True)
 class Load:
     """One read of one source."""
 
@@ -76,6 +105,8 @@ class Load:
     """The newest date of the read before this one, and its total."""
     is_rising: bool = False
     """Whether the newest date is low, and has grown between two reads."""
+    sightings: tuple[Sighting, ...] = ()
+    """For an hourly source, its reads of the last week. This one is the last."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,11 @@ import pandas as pd
 from daybreak.core.arrays import Floats
 from daybreak.core.calendar import Calendar
 from daybreak.core.metric import Metric
-from daybreak.core.observed import Activity, Arrivals, Lateness, LateReason, Load, Observed, Snapshot
+from daybreak.core.observed import Activity, Arrivals, Lateness, LateReason, Load, Observed, Silence, Snapshot
 from daybreak.core.panel import FREQUENCIES, Panel
 from daybreak.core.period import Period, is_shorter, local_time
 from daybreak.dataset import tuning
+from daybreak.dataset.hours import whole_hours, whole_hours_of_log
 from daybreak.dataset.states import DateState, DateStates
 from daybreak.growth.triangle import first_days, from_day
 
@@ -22,16 +23,22 @@ class Settled:
     observed: Observed
     states: DateStates
     late: Lateness | None
+    silences: tuple[Silence, ...] = ()
 
 
-def settle(observed: Observed, load: Load | None, calendar: Calendar, *, is_declared: bool) -> Settled:
+def settle(observed: Observed, load: Load | None, calendar: Calendar, timezone: str, *, is_declared: bool) -> Settled:
     """A metric is due up to its `load`'s end. Without one, it is taken to be whole up to its last date."""
     metric, dates = observed.metric, observed.total.dates
     lag = metric.lag
     due = Period.last_complete(load.end - lag, metric.grain, calendar.week_start) if load else None
     if due and len(dates):
         dates = pd.date_range(dates[0], max(due.start, dates[-1]), freq=FREQUENCIES[metric.grain], unit="us")
-    states = _states(observed, dates, calendar, is_declared)
+    hours = None
+    if load and metric.by_hour:
+        hours = whole_hours_of_log(observed, load, calendar, timezone)
+    elif load and load.sightings and len(dates) and not metric.lag_days:
+        hours = whole_hours(observed, load, _states(observed, dates, calendar, is_declared), timezone)
+    states = hours.states if hours else _states(observed, dates, calendar, is_declared)
     first, end, late = 0, len(dates), None
     if load and due:
         reason, partial_from = _still_loading(observed, load, due, lag)
@@ -39,7 +46,8 @@ def settle(observed: Observed, load: Load | None, calendar: Calendar, *, is_decl
         # A period of a log is a gap only once later days have loaded, so it is no delay.
         is_period_of_log = observed.arrivals and is_shorter("day", metric.grain)
         end = int((~states.are(DateState.PARTIAL)).sum()) if is_period_of_log else states.whole
-        if end < len(dates):
+        if end < len(dates) and (reason or not hours or hours.is_late):
+            reason = "stopped" if metric.by_hour else reason
             through = dates[end - 1].to_pydatetime() if end else None
             overdue = load.end - lag - Period.containing(dates[end], metric.grain, calendar.week_start).end
             last_event = observed.arrivals.last_event if observed.arrivals else None
@@ -47,7 +55,7 @@ def settle(observed: Observed, load: Load | None, calendar: Calendar, *, is_decl
     if load or observed.arrivals:
         first = min(int(states.begun[0].argmax()), end)
     states = states.between(first, end)
-    return Settled(_applied(observed, states, calendar.week_start), states, late)
+    return Settled(_applied(observed, states, calendar.week_start), states, late, hours.silences if hours else ())
 
 
 def activity_on(activity: Activity, dates: pd.DatetimeIndex, week_start: int) -> Activity:

@@ -43,7 +43,7 @@ def derive(metric: Metric, metrics: Mapping[str, Observed], week_start: int) -> 
     segments.sort(key=lambda segment: (len(segment), segment.dimensions))
     rows = tuple(dict.fromkeys([Segment(), *segments, *leaves]))
     whole, periods = _worked_out(metric, inputs, rows), {}
-    if metric.arithmetic.is_recomputed:
+    if metric.arithmetic.is_recomputed and not metric.by_hour:
         for grain in (grain for grain in get_args(Grain) if is_shorter(metric.grain, grain)):
             rolled = {name: roll_up(each, grain, week_start) for name, each in inputs.items()}
             periods[grain] = _worked_out(metric, rolled, rows)

@@ -15,7 +15,7 @@ from daybreak.core.arrays import Flags
 from daybreak.core.calendar import Calendar
 from daybreak.core.cohorts import PeriodCohorts
 from daybreak.core.errors import InputError
-from daybreak.core.observed import Lateness, Snapshot
+from daybreak.core.observed import Lateness, Silence, Snapshot
 from daybreak.core.panel import Panel
 from daybreak.core.period import Grain, Period, is_shorter
 from daybreak.core.rollup import narrow, roll_up
@@ -46,6 +46,8 @@ class Dataset(Snapshot):
     timezone: str
     states: Mapping[str, DateStates]
     late: Mapping[str, Lateness] = field(default_factory=dict)
+    silences: Mapping[str, tuple[Silence, ...]] = field(default_factory=dict)
+    """For each hourly metric that is read from a source, the present one and those that ended lately."""
     exclusions: tuple[Exclusion, ...] = ()
     open_incidents: tuple[Incident, ...] = ()
     first_readings: Mapping[str, Mapping[datetime, float]] = field(default_factory=dict)
@@ -64,6 +66,7 @@ class Dataset(Snapshot):
                 observed,
                 None if is_whole else snapshot.load_of(name),
                 calendar.for_metric(name),
+                timezone,
                 is_declared=is_declared,
             )
             for name, observed in snapshot.metrics.items()
@@ -77,6 +80,7 @@ class Dataset(Snapshot):
             timezone=timezone,
             states={name: each.states for name, each in settled.items()},
             late={name: each.late for name, each in settled.items() if each.late},
+            silences={name: each.silences for name, each in settled.items() if each.silences},
         )._with_formulas()
 
     def _with_formulas(self) -> Self:
@@ -102,7 +106,8 @@ class Dataset(Snapshot):
     def monitored(self, name: str, scopes: Iterable[Segment] = ()) -> MetricSeries:
         """The series that can alert: the total, the watched segments, and any of `scopes` that is deeper than those."""
         observed = self.metrics[name]
-        panels = [observed.total, _largest(observed.segments)]
+        most = tuning.MOST_HOURLY_SEGMENTS if observed.metric.by_hour else tuning.MOST_SEGMENTS
+        panels = [observed.total, _largest(observed.segments, most)]
         for scope in scopes:
             if scope != TOTAL and scope not in panels[1].row_of:
                 with suppress(InputError):  # The report that asks for it says so.
@@ -190,9 +195,9 @@ class Dataset(Snapshot):
         return mask
 
 
-def _largest(segments: Panel) -> Panel:
-    if len(segments.segments) <= tuning.MOST_SEGMENTS:
+def _largest(segments: Panel, most: int) -> Panel:
+    if len(segments.segments) <= most:
         return segments
     sizes = np.nansum(np.abs(segments.values if segments.denominators is None else segments.denominators), axis=1)
-    rows = np.sort(np.argsort(-sizes, kind="stable")[: tuning.MOST_SEGMENTS])
+    rows = np.sort(np.argsort(-sizes, kind="stable")[:most])
     return segments.select([segments.segments[row] for row in rows])

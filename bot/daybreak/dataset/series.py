@@ -18,6 +18,7 @@ from daybreak.core.kinds import Arithmetic
 from daybreak.core.metric import Metric
 from daybreak.core.panel import Panel, dates_after
 from daybreak.core.segment import Segment
+from daybreak.dataset.hours import changes_clocks
 from daybreak.dataset.states import DateState, DateStates
 from daybreak.forecast.engine import Replay, replay
 from daybreak.forecast.estimate import Estimate, Total
@@ -241,5 +242,5 @@ class MetricSeries:
         panel, states = self.shortfall.lift(self.panel), self.states
         is_odd = states.are(DateState.GAP, DateState.CLOSED) & ~states.on_cycle | ~states.begun
         if panel.grain == "hour":
-            is_odd = is_odd | panel.dates.tz_localize(self.timezone, ambiguous="NaT", nonexistent="NaT").isna()
+            is_odd = is_odd | changes_clocks(panel.dates, self.timezone)
         return replace(panel, values=np.where(is_odd, np.nan, panel.values)) if is_odd.any() else panel

@@ -13,6 +13,7 @@ from daybreak.core.period import Period
 from daybreak.core.secrets import redact
 from daybreak.core.segment import Segment
 from daybreak.dataset.formulas import declare_formulas
+from daybreak.dataset.hours import with_sighting
 from daybreak.project import CLOCK_SKEW, Project, now
 from daybreak.warehouse import cache
 from daybreak.warehouse.cache import CacheHeader, Stored
@@ -67,10 +68,10 @@ def stored_snapshot(project: Project, metrics: Sequence[str] | None = None) -> S
     return declare_formulas(_joined(parts, oldest.end, oldest.read_at), _formulas(project))
 
 
-def inspect_sources(project: Project, end: datetime) -> list[Inspection]:
+def inspect_sources(project: Project, end: datetime, metrics: Sequence[str] | None = None) -> list[Inspection]:
     """Read each source as the next run would, and store nothing."""
     inspections, readiness = [], _Readiness(project)
-    for reader in _readers(project, None):
+    for reader in _readers(project, metrics):
         sent: list[str] = []
         snapshot = _read(project, reader, end, readiness, sent, refresh=False, keep=False, live=False)
         notes = reader.notes(snapshot) if snapshot.metrics else []
@@ -113,12 +114,13 @@ def _formulas(project: Project) -> list[Metric]:
     """Those not asked for are also worked out where their inputs were read, since they explain the others."""
     settings = project.settings
     names = list(filter(settings.inputs_of, settings.with_inputs(settings.metric_names)))
+    names = [name for name in names if not (settings.is_by_hour and settings.needs_whole_days(name))]
     known = metrics_of(settings) if names else {}
     return [known[name] for name in names]
 
 
 def _file(project: Project, reader: Reader) -> Path:
-    return project.output / "cache" / f"{reader.metrics[0]}.zip"
+    return project.output / "cache" / reader.file_name
 
 
 def _cached(project: Project, reader: Reader, skip: Sequence[str] = ()) -> Stored | None:
@@ -148,16 +150,29 @@ def _read(
     # A run for an earlier period, such as last week, must not take the newest days away from Slack.
     keep = keep and (last is None or last.header.end <= end)
     reconciled_at = previous.header.reconciled_at if previous else moment
-    header = CacheHeader(key=reader.key, end=end, read_at=moment, reconciled_at=reconciled_at, ready=True)
+    header = CacheHeader(
+        key=reader.key,
+        end=end,
+        read_at=moment,
+        reconciled_at=reconciled_at,
+        ready=True,
+        sightings=last.header.sightings if last else (),
+    )
     try:
         ready = readiness.of(reader.metrics[0], end, sent)
         keep = keep and (live or ready)
-        facts, tables = reader.read(ReadOrder(end, project.local(moment), previous, keep, sent))
+        order = ReadOrder(end, project.local(moment), previous, keep, sent)
+        facts, tables = reader.read(order)
         if last:
             last.tables.clear()  # they may be as large as the new ones, and a failure loads them again
         stored = Stored(header.model_copy(update={"facts": facts, "ready": ready}), tables)
         snapshot = _loaded(reader, stored, last.header.newest if last else None)
-        stored = Stored(stored.header.model_copy(update={"newest": _newest(snapshot)}), tables)
+        hourly = next((each for each in snapshot.metrics.values() if each.total.grain == "hour"), None)
+        sightings = with_sighting(header.sightings, hourly, order.seen_at) if hourly else ()
+        snapshot = replace(
+            snapshot, loads={n: replace(load, sightings=sightings) for n, load in snapshot.loads.items()}
+        )
+        stored = Stored(stored.header.model_copy(update={"newest": _newest(snapshot), "sightings": sightings}), tables)
     except Exception as error:
         # What a refresh or a reconciliation set out to replace is not kept, so the next run tries that again.
         before = (previous and cache.load(file, reader.key)) or Stored(header, {})
@@ -179,7 +194,8 @@ def _newest(snapshot: Snapshot) -> tuple[datetime, float] | None:
 
 def _loaded(reader: Reader, stored: Stored, read_before: tuple[datetime, float] | None = None) -> Snapshot:
     header = stored.header
-    load = Load(header.end, header.read_at, header.ready, header.reconciled_at != header.read_at, read_before)
+    is_incremental = header.reconciled_at != header.read_at
+    load = Load(header.end, header.read_at, header.ready, is_incremental, read_before, sightings=header.sightings)
     return replace(reader.snapshot(stored), loads=dict.fromkeys(reader.metrics, load))
 
 

@@ -1,5 +1,7 @@
 """The numbers that decide each date's state. They were set by reasoning and on simulated mornings."""
 
+from datetime import timedelta
+
 from daybreak.core.period import Grain
 
 # Closed dates
@@ -38,8 +40,33 @@ STRAY_SHARE = 0.1
 MOST_SEGMENTS = 1000
 """Segments: only a metric's largest are scored. Explanations still search them all."""
 
+MOST_HOURLY_SEGMENTS = 24
+"""Segments: the same for a log by the hour, where a small one has too few events to judge."""
+
 # A day that stopped early
 WEEKS_COMPARED = 4
 """Weeks: the silent hours are compared with the same hours of this many weeks."""
 FEWEST_MISSED, SMALLEST_MISSED = 20, 0.02
 """Events, and a share of the day's: chance alone almost never empties hours that have always held this many."""
+
+# Hours: how late a source usually is
+SIGHTINGS_KEPT, FEWEST_SIGHTINGS = timedelta(days=7), 3
+"""How long reads are remembered, and how many it takes to learn that hours go on growing."""
+HOURS_SIGHTED = 6
+"""Hours: a read remembers the sizes of this many, to see later whether they were whole."""
+LONGEST_DELAY = timedelta(hours=26)
+"""A longer delay than a nightly load's is never learnt as usual."""
+SETTLED_SHARE, UNSETTLED_QUANTILE = 0.9, 0.75
+"""Shares: an hour read at under nine tenths of its size was not whole. If a quarter of reads find one, runs wait."""
+SCHEDULE_JITTER = timedelta(minutes=15)
+"""How much later in the hour than usual a run may start, without taking an hour to have settled."""
+FEW_UNSEEN = 5
+"""Users: a log's hour has loaded if no more than this many usually come between its last event and the hour's end."""
+
+# Hours: silence
+DELAY_MARGIN, SHORTEST_SILENCE = 1.25, timedelta(minutes=30)
+"""A log is silent once its newest event is older than this many usual delays, by this long."""
+EDGE_SHARE = 0.8
+"""Share of its usual users: with fewer, the hour next to a gap is part of the gap."""
+FOLLOW_UP_WITHIN = timedelta(days=1)
+"""How long after a silence ends a report still tells how it ended."""

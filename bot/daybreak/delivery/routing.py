@@ -4,24 +4,26 @@ import hashlib
 import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection
 
-from daybreak.anomalies.incident import Change, by_message
+from daybreak.anomalies.incident import Change, Incident, by_message
 from daybreak.config.project import Config
 from daybreak.config.settings import Settings
 from daybreak.core.secrets import redact
 from daybreak.delivery.channels import channels_by_recipient
 from daybreak.delivery.channels.base import Channel
-from daybreak.project import Project
+from daybreak.project import Project, now
 from daybreak.state.announcements import Announcement, announced_to
 from daybreak.state.outbox import Draft, Payload, enqueue, messages_of
 
 if TYPE_CHECKING:
     from daybreak.brief.model import Brief
+    from daybreak.core.observed import Silence
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,8 @@ class Routing:
     announcements: list[Announcement] = field(default_factory=list)
     replaced: list[str] = field(default_factory=list)
     """The keys of the unsent messages whose place a forced run's drafts take."""
+    holds_back: bool = False
+    """Whether it is the report's quiet hours, so that a later run must be offered the same news."""
 
     def add(self, recipient: str, payloads: Sequence[Payload], thread: str | None = None) -> str:
         """Draft a message and the replies to it. Returns the message's key."""
@@ -73,9 +77,16 @@ def route(
     changes = [*(change for change in openings if change.id not in recent), *brief.changes]
     # These subjects make late data, and a failing metric, news once a day.
     problems = [
-        f"{late.metric} late after {late.through}" + f", day {late.days}" * bool(late.days) for late in brief.late
+        f"{late.metric} late after {late.through}" + f", day {late.days}" * bool(late.days) for late in brief.delays
     ]
     problems += [f"{metric} failed on {brief.period.last_day}" for metric in unread]
+    silences, zone = brief.silences, project.settings.timezone
+    if live and not force and report.is_quiet_at(now(), zone):
+        routing.holds_back, sends_digest = True, False
+        changes, problems, silences = _urgent(changes, brief), [], ()
+
+    def was_held(silence: "Silence") -> bool:
+        return report.is_quiet_at(silence.last_seen.replace(tzinfo=ZoneInfo(zone)), zone)
 
     @cache
     def digest_for(channel: type[Channel]) -> list[Payload]:
@@ -88,6 +99,19 @@ def route(
         for subject in (subject for subject in problems if subject not in heard):  # only a digest tells of these
             digest = digest or routing.add(recipient, digest_for(channel))
             routing.announcements.append(Announcement(recipient, subject, None, digest, digest))
+        notices = {a.subject: a.message for a in told if a.recipient == recipient}
+        for silence in silences:
+            began = _silence_subject(silence)
+            subject = f"{began} ended" if silence.outcome else began
+            if subject not in heard and (not silence.outcome or began in heard or was_held(silence)):
+                thread = notices.get(began) if channel.has_threads else None
+                notice = channel(project.settings).format_notice(_silence_text(project, brief, silence))
+                key = digest if digest and not thread else routing.add(recipient, [notice], thread)
+                routing.announcements.append(Announcement(recipient, subject, None, thread or key, key))
+                notices[subject] = thread or key
+            for incident in (c.incident for c in changes if c.incident and subject in notices):
+                if silence.outcome == "outage" and _is_during(incident, silence):
+                    threads.setdefault(incident.group, notices[subject])
         for together in by_message([change for change in changes if _subject(change) not in heard]):
             group = together[0].incident.group if together[0].incident else None
             thread = threads.get(group) if group and channel.has_threads else None
@@ -145,6 +169,28 @@ def tell_readers(
     for (recipient, channel), own in found.items():
         draft = Draft(recipient, channel(config.settings).format_notice([sentence(recipient, own)]))
         enqueue(connection, own[0], _NO_PERIOD, [draft], config.settings.service.message_lifetime)
+
+
+def _urgent(changes: Sequence[Change], brief: "Brief") -> list[Change]:
+    """The news of each story in which a threshold is passed or an open incident is severe."""
+    incidents = (incident for story in brief.stories for incident in story.incidents if incident.state == "open")
+    groups = {incident.group for incident in incidents if incident.threshold is not None}
+    return [change for change in changes if change.incident and change.incident.group in groups]
+
+
+def _silence_subject(silence: "Silence") -> str:
+    return f"silent since {silence.since}"
+
+
+def _silence_text(project: Project, brief: "Brief", silence: "Silence") -> list[str]:
+    from daybreak.render.templating import Words
+
+    say = Words(project.settings.style, brief.metrics)
+    return [say.silence(silence), say.heading(brief)]
+
+
+def _is_during(incident: Incident, silence: "Silence") -> bool:
+    return incident.harmful and silence.since - timedelta(hours=1) < incident.start <= silence.last_seen
 
 
 def _subject(change: Change) -> str:

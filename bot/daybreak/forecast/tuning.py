@@ -199,3 +199,7 @@ LAGS: dict[Grain, tuple[int, ...]] = {  # dates: the lagged values that scikit-l
 CHRONOS_CONTEXT = 2048  # values: the latest, which Chronos-2 sees
 BACKTEST_HISTORY = 14  # dates: the least that a fold may see
 DIAGNOSED_VALUES = 5000  # values: the latest, which `diagnose` examines
+
+# The end of an hourly series' day (day_end.py)
+DAY_END_DAYS, DAY_END_FEWEST_DAYS = 42, 7  # earlier days whose errors set the band
+DAY_END_FLOOR = 0.1  # share of a mean hour: added before dividing, so that a night's few events give no wild ratio

@@ -25,7 +25,7 @@ from daybreak.forecast.models import check_model
 from daybreak.jobs.due import next_runs
 from daybreak.jobs.readiness import LOST_STATE, require_reports
 from daybreak.jobs.sample import send_sample
-from daybreak.project import Project
+from daybreak.project import Project, now
 from daybreak.render.pages import check_style
 from daybreak.render.typography import font_problem
 from daybreak.state.database import check_integrity
@@ -56,6 +56,7 @@ class Checkup:
 def check_project(project: Project, as_of: date | None = None, *, send_test: bool = False) -> Checkup:
     state = try_out("State", partial(_check_state, project), "The database is sound, up to date and can be written.")
     inspections = inspect_sources(project, midnight((as_of or project.yesterday()) + timedelta(days=1)))
+    by_hour = _inspect_hours(project, as_of)
     models = sorted({metric.model for metric in metrics_of(project.settings).values()} - {"default"})
     skipped = project.config.not_imported.items()
     findings = [
@@ -63,6 +64,8 @@ def check_project(project: Project, as_of: date | None = None, *, send_test: boo
         *(Finding("note", f"dbt metric {name}", f"Not imported: {why}.") for name, why in skipped),
         state,
         *(finding for inspection in inspections for finding in _source_findings(project, inspection)),
+        *(finding for inspection in by_hour for finding in _hourly_findings(inspection)),
+        *(finding for inspection in (*inspections, *by_hour) for finding in _delay_findings(inspection)),
         *_segment_findings(project, inspections),
         *_holiday_findings(project),
         *(try_out(f"Model {model}", partial(check_model, model), "It is installed.") for model in models),
@@ -73,7 +76,7 @@ def check_project(project: Project, as_of: date | None = None, *, send_test: boo
     ]
     sources = [
         SourceSample(each.name, tuple(map(without_variables, each.queries)), _last_week(each.snapshot))
-        for each in inspections
+        for each in (*inspections, *by_hour)
     ]
     return Checkup(findings, sources, definitions(project.settings), next_runs(project, _RUNS_LISTED))
 
@@ -108,6 +111,32 @@ def _source_findings(project: Project, inspection: Inspection) -> Iterator[Findi
     for name, reason in snapshot.failures.items():
         yield Finding("note" if name in snapshot.too_young else "failed", name, reason)
     yield from (Finding("note", inspection.name, note) for note in inspection.notes)
+
+
+def _inspect_hours(project: Project, as_of: date | None) -> list[Inspection]:
+    """The log, as the hourly reports read it."""
+    settings, reports = project.settings, [r for r in project.config.reports.values() if r.period == "hour"]
+    names = [name for report in reports for name in settings.metrics_of(report) if settings.has_hourly_form(name)]
+    end = midnight(as_of + timedelta(days=1)) if as_of else project.last_complete(now(), "hour").end
+    view = Project(project.config.by_hour())  # `for_period` needs the state, whose faults are a finding of their own
+    return inspect_sources(view, end, names) if names else []
+
+
+def _hourly_findings(inspection: Inspection) -> Iterator[Finding]:
+    snapshot = inspection.snapshot
+    for reason in dict.fromkeys(reason.removeprefix(f"{name}: ") for name, reason in snapshot.failures.items()):
+        yield Finding("failed" if snapshot.faults else "note", inspection.name, reason)
+    if snapshot.metrics:
+        extent = _extent(next(iter(snapshot.metrics.values())))
+        yield Finding("ok", inspection.name, f"{', '.join(snapshot.metrics)}. {extent}")
+    yield from (Finding("note", inspection.name, note) for note in inspection.notes)
+
+
+def _delay_findings(inspection: Inspection) -> Iterator[Finding]:
+    for load in islice(inspection.snapshot.loads.values(), 1):
+        if delays := sorted(sighting.delay for sighting in load.sightings[:-1]):
+            minutes = delays[len(delays) // 2] / timedelta(minutes=1)
+            yield Finding("note", inspection.name, f"At a run, its newest row is usually {minutes:,.0f} minutes old.")
 
 
 def _segment_findings(project: Project, inspections: list[Inspection]) -> Iterator[Finding]:

@@ -21,6 +21,7 @@ ICONS = {
     "correction": "📝",
     "unusual": "⚪",
     "target": "🎯",
+    "heading": "🧭",
 }
 _QUIET_STANDINGS = (
     "expected",
@@ -49,6 +50,9 @@ class DigestLine:
     """Stressed, ahead of the text."""
     incident_id: str | None = None
     """The open incident that a reader can answer."""
+    mentions: tuple[str, ...] = ()
+    links: tuple[tuple[str, str], ...] = ()
+    """Addresses with their labels. These and `mentions` come from the config, and never from data."""
 
 
 def digest_heading(report: Report) -> str:
@@ -75,6 +79,7 @@ def digest_entries(report: Report) -> list[DigestLine]:
         *notices,
         *([DigestLine("notice", say.closed_stories(folded), ICONS["closed"])] if folded else []),
         *_metrics(report, stories),
+        *(DigestLine("target", say.day_heading(heading), ICONS["heading"]) for heading in report.other_headings),
         *(DigestLine("target", say.target(status), ICONS["target"]) for status in brief.targets),
     ]
 
@@ -82,7 +87,8 @@ def digest_entries(report: Report) -> list[DigestLine]:
 def _story(report: Report, story: Story) -> DigestLine:
     lead = report.say.incident_lead(story.incidents[0], report.brief)
     still_open = next((incident.id for incident in story.incidents if incident.state == "open"), None)
-    return DigestLine("story", report.say.story_detail(story), ICONS[story.mood], lead, still_open)
+    detail, links = report.say.story_detail(story), tuple(report.dashboards(story))
+    return DigestLine("story", detail, ICONS[story.mood], lead, still_open, story.mentions, links)
 
 
 def _metrics(report: Report, stories: list[Story]) -> list[DigestLine]:
@@ -122,5 +128,8 @@ def _lines(readings: list[Reading]) -> list[list[Reading]]:
 
 def digest_text(brief: Brief, style: StyleSettings) -> str:
     report = Report(brief, style)
-    lines = [" ".join(filter(None, (entry.icon or "  ", entry.lead, entry.text))) for entry in digest_entries(report)]
+    lines = [
+        " ".join(filter(None, (entry.icon or "  ", entry.lead, entry.text, *dict(entry.links))))
+        for entry in digest_entries(report)
+    ]
     return "\n".join([digest_heading(report), *lines, f"   {report.say.small_print(brief)}"])

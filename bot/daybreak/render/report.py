@@ -1,10 +1,11 @@
 """A Brief as a reader meets it: what comes first, and which charts go with it. No figure is worked out here."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, get_args
 
-from daybreak.brief.figures import EventEffect, Funnel, MetricOutlook, Point, Reading
+from daybreak.brief.figures import EventEffect, Funnel, Heading, MetricOutlook, Point, Reading
 from daybreak.brief.model import Brief, Story
 from daybreak.brief.verdict import CalmReason
 from daybreak.config.style import StyleSettings
@@ -47,11 +48,23 @@ class Report:
         return next((story for story in self.urgent if not self.is_long or story.incidents[0].start < end), None)
 
     @property
+    def other_headings(self) -> list[Heading]:
+        """The first few that no story gives, money first."""
+        others = [h for h in self.brief.headings if all(story.heading != h for story in self.brief.stories)]
+        return sorted(others, key=lambda heading: self.brief.metrics[heading.metric].unit != "currency")[:3]
+
+    def dashboards(self, story: Story) -> list[tuple[str, str]]:
+        """The first few addresses that its metrics name, each with a label."""
+        linked = (self.brief.metrics[incident.metric] for incident in reversed(story.incidents))
+        labels = {metric.dashboard: self.say.dashboard(metric.name) for metric in linked if metric.dashboard}
+        return list(reversed(labels.items()))[:3]
+
+    @property
     def takeaways(self) -> list[str]:
         """Under the verdict of a week or a month, the rest of what a reader in a hurry should know."""
         brief, say = self.brief, self.say
         if not self.is_long or brief.campaign:
-            return []
+            return [say.day_heading(heading) for heading in self.other_headings]
         compared = [reading for reading in brief.readings if reading.against_previous]
         money = [reading for reading in compared[1:] if brief.metrics[reading.metric].unit == "currency"]
         lines = [
@@ -100,13 +113,14 @@ class Report:
         brief, say = self.brief, self.say
         # Metrics that one delay holds back share a notice, even where they lag by different numbers of days.
         delays: dict[object, list[Lateness]] = {}
-        for late in sorted(brief.late, key=lambda late: late.due, reverse=True):
+        for late in sorted(brief.delays, key=lambda late: late.due, reverse=True):
             delays.setdefault((late.reason, late.days), []).append(late)
         # Metrics that failed for the same reason share a notice too.
         failed: dict[str, list[str]] = {}
         for failure in brief.failures:
             failed.setdefault(failure.reason, []).append(failure.metric)
         return [
+            *(("correction" if silence.outcome else "late", say.silence(silence)) for silence in brief.silences),
             *(("late", say.late(together)) for together in delays.values()),
             *(("failure", say.failure(names, reason)) for reason, names in failed.items()),
             *(("correction", say.change(change)) for change in brief.changes if change.kind == "corrected"),
@@ -127,7 +141,11 @@ class Report:
 
     def story_chart(self, story: Story) -> Plot:
         incident = story.incidents[0]
-        return self._chart(incident.metric, story.points, self.say.incident_chart(incident), height=185)
+        metric, title = (
+            replace(self.brief.metrics[incident.metric], grain=incident.grain),
+            self.say.incident_chart(incident),
+        )
+        return series_chart(metric, points_table(story.points), events=self.brief.events, title=title, height=185)
 
     def outlook_chart(self, outlook: MetricOutlook, height: int = 200) -> Plot:
         targets = (status.target for status in self.brief.targets if status.state == "open")

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from daybreak.anomalies.incident import Change
@@ -110,9 +111,13 @@ def slack_change(
     if incident and kind in ("opened", "escalated"):
         others = [change.incident for change in changes[1:] if change.incident]
         text = f"{say.change(changes[0])} {say.companions(incident.beside(others))}".strip()
-        alert = [DigestLine("story", text, ICONS["bad" if incident.harmful else "good"], incident_id=incident.id)]
-        story = next((story for story in brief.stories if story.incidents[0].id == incident.id), None)
-        chart = picture(report.story_chart(story), style) if story and not webhook else None
+        story = next((s for s in brief.stories if s.incidents[0].group == incident.group), None)
+        line = DigestLine("story", text, ICONS["bad" if incident.harmful else "good"], incident_id=incident.id)
+        if story:
+            text = f"{text} {say.story_outlook(story)}".strip()
+            line = replace(line, text=text, mentions=story.mentions, links=tuple(report.dashboards(story)))
+        alert, leads = [line], story and story.incidents[0].id == incident.id
+        chart = picture(report.story_chart(story), style) if story and leads and not webhook else None
         return SlackMessage(text=_notification(text), blocks=(*_blocks(alert, not webhook), footer), chart=chart)
 
     icon = ICONS[{"recovered": "closed", "expired": "unresolved"}.get(kind, "correction")]
@@ -163,7 +168,9 @@ def _message(entries: list[DigestLine]) -> SlackMessage:
 def _blocks(entries: list[DigestLine], with_buttons: bool = True) -> list[Block]:
     blocks: list[Block] = []
     for (_, incident_id), together in groupby(entries, lambda entry: (entry.kind, entry.incident_id)):
-        blocks += sections(map(_mrkdwn, together))
+        lines = list(together)
+        blocks += sections(map(_mrkdwn, lines))
+        blocks += sections(filter(None, map(_references, lines)))  # apart, so that cutting a long line spares them
         if incident_id and with_buttons:
             blocks.append(buttons(incident_id))
     return blocks
@@ -171,6 +178,12 @@ def _blocks(entries: list[DigestLine], with_buttons: bool = True) -> list[Block]
 
 def _mrkdwn(entry: DigestLine) -> str:
     return " ".join(filter(None, (entry.icon, entry.lead and f"*{escape(entry.lead)}*", escape(entry.text))))
+
+
+def _references(entry: DigestLine) -> str:
+    """The only text that pings or links."""
+    mentions = [f"<!subteam^{owner}>" if owner.startswith("S") else f"<@{owner}>" for owner in entry.mentions]
+    return " · ".join([*mentions, *(f"<{html.escape(url, False)}|{escape(label)}>" for url, label in entry.links)])
 
 
 def _notification(text: str) -> str:

@@ -1,7 +1,7 @@
 """The heavy part of a run: from the warehouse to files and unsent messages."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -34,17 +34,20 @@ from daybreak.state.runs import find_run
 
 def build(project: Project, request: ReportRequest) -> ReportOutput:
     report = project.config.report(request.report)
+    project = project.for_period(report.period)
     follow_rotations(project)
     snapshot = _read(project, request, project.settings.metrics_of(report))
     metrics = project.settings.metrics_of(report, snapshot.retention_grain)
     audience = Audience.of_report(project.config, request.report)
     dataset = project_dataset(project, snapshot, audience)
-    if not (request.may_wait and dataset.late.keys() & metrics):
+    # A log's silence is told at once. Nobody can say that its hours will come.
+    awaited = [name for name in metrics if not (report.period == "hour" and project.settings.has_hourly_form(name))]
+    if not (request.may_wait and dataset.late.keys() & awaited):
         release_memory()
         pause = project.settings.service.retry_seconds * request.may_wait
         snapshot, evaluation = confirmed(project, snapshot, preview(project, dataset, metrics), pause, audience)
         dataset = evaluation.dataset
-    if request.may_wait and (late := [name for name in dataset.late if name in metrics]):
+    if request.may_wait and (late := [name for name in dataset.late if name in awaited]):
         return ReportOutput(late_metrics=tuple(late))
 
     changes, cursor = None, None
@@ -59,7 +62,9 @@ def build(project: Project, request: ReportRequest) -> ReportOutput:
     release_memory()
     documents = _Documents(brief, project.settings.style)
     routing = _route(project, request, documents, faults) if request.send else Routing()
-    is_quiet = request.send and report.has_recipients and not routing.drafts
+    if cursor and routing.holds_back and cursor.start is not None:
+        cursor = replace(cursor, change=cursor.start)
+    is_quiet = request.send and (report.has_recipients or report.alerts_only) and not routing.drafts
     files: tuple[Path, ...] = ()
     try:
         files = documents.write(
@@ -84,7 +89,7 @@ def build(project: Project, request: ReportRequest) -> ReportOutput:
 
 
 def _read(project: Project, request: ReportRequest, metrics: tuple[str, ...]) -> Snapshot:
-    hourly = any(metric.grain == "hour" for metric in project.settings.metrics.values())
+    hourly = project.settings.is_by_hour or any(metric.grain == "hour" for metric in project.settings.metrics.values())
     end = request.end or Period.containing(project.local(now()), "hour" if hourly else "day").start
     snapshot = read_snapshot(project, end, refresh=request.refresh, live=request.live, metrics=metrics)
     if metrics and all(name in snapshot.faults for name in metrics):

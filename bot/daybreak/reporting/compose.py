@@ -17,6 +17,7 @@ from daybreak.reporting.campaign import event_effect
 from daybreak.reporting.readings import readings
 from daybreak.reporting.sections import SECTIONS, Fields
 from daybreak.reporting.stories import stories
+from daybreak.reporting.today import silences
 from daybreak.reporting.view import LONG_HORIZON, View
 from daybreak.warehouse.definitions import definitions
 from daybreak.warehouse.metrics import metrics_of
@@ -62,6 +63,8 @@ def compose(
         late=tuple(
             late for metric, late in view.dataset.late.items() if metric in view.names and not _is_unborn(view, metric)
         ),
+        silences=silences(view.dataset, settings, view.names) if period.grain == "hour" else (),
+        headings=tuple(view.headings.values()),
         mutes=tuple(m for m in evaluation.ledger.mutes if m.metric in view.names and m.covers(m.metric, view.segment)),
         events=_events(view),
         definitions=tuple(definitions(settings, view.names).values()),

@@ -56,4 +56,9 @@ def opening_changes(project: Project, metrics: Collection[str], scope: Segment =
 def _audible(project: Project, changes: Iterable[Change], metrics: Collection[str], scope: Segment) -> list[Change]:
     mutes = active_mutes(project)
     heard = [name for name in metrics if not any(mute.covers(name, scope) for mute in mutes)]
-    return [change for change in changes if change.scope == scope and change.metric in heard]
+    return [
+        change
+        for change in changes
+        if change.scope == scope and change.metric in heard
+        if project.settings.is_own_grain(change.metric, change.incident.grain if change.incident else "day")
+    ]

@@ -41,6 +41,8 @@ def _reading(view: View, name: str) -> Reading:
     scored, series = view.scored[name], view.series[name]
     grain = max(view.period.grain, scored.metric.grain, key=get_args(Grain).index)
     due_end = min(view.period.end, view.dataset.end - scored.metric.lag)
+    if grain == "hour" and name not in view.dataset.late:  # An hour is not due before it has usually loaded.
+        due_end = min(due_end, series.panel.end)
     due = Period.last_complete(due_end, grain, view.dataset.calendar.week_start)
     period = Period.last_complete(min(due_end, series.panel.end), grain, view.dataset.calendar.week_start)
     if period.start < series.panel.dates[0]:

@@ -1,6 +1,6 @@
 """The period's incidents, grouped by cause."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 
 from daybreak.anomalies.causes import top_first
@@ -12,6 +12,7 @@ from daybreak.core.period import Period
 from daybreak.growth.attribution import split_residual
 from daybreak.growth.findings import ResidualSplit
 from daybreak.reporting.readings import band_of, judged_points
+from daybreak.reporting.today import counted_in
 from daybreak.reporting.view import View
 from daybreak.warehouse.metrics import metrics_of
 
@@ -25,8 +26,18 @@ def stories(view: View, changes: Sequence[Change]) -> tuple[Story, ...]:
         if incident.id in wanted and incident.metric in view.scored:
             groups.setdefault(incident.group, []).append(view.limited(incident))
     metrics = metrics_of(view.project.settings)
-    found = (_story(view, _in_order(group, metrics)) for group in groups.values())
+    groups |= _told_only_by_the_hour(view, groups)
+    found = (_story(view, _in_order(group, metrics), changes) for group in groups.values())
     return tuple(sorted(found, key=lambda story: _urgency(story, metrics)))
+
+
+def _told_only_by_the_hour(view: View, groups: Collection[str]) -> dict[str, list[Incident]]:
+    """A day is not calm if some of its hours were in an incident, even though its total shows none."""
+    found: dict[str, list[Incident]] = {}
+    for incident in view.evaluation.other_grain if view.period.grain == "day" else ():
+        if incident.harmful and incident.group not in groups and _was_open_in_period(view, incident):
+            found.setdefault(incident.group, []).append(view.limited(incident))
+    return found
 
 
 def _in_order(group: Sequence[Incident], metrics: Mapping[str, Metric]) -> tuple[Incident, ...]:
@@ -43,10 +54,15 @@ def _was_open_in_period(view: View, incident: Incident) -> bool:
     )
 
 
-def _story(view: View, incidents: tuple[Incident, ...]) -> Story:
+def _story(view: View, incidents: tuple[Incident, ...], changes: Sequence[Change]) -> Story:
     lead = incidents[0]
     scored = view.scored[lead.metric]
-    before = judged_points(scored, lead.segment, lead.start) if lead.segment in scored.series.panel.row_of else ()
+    is_scored = lead.grain == scored.metric.grain and lead.segment in scored.series.panel.row_of
+    before = judged_points(scored, lead.segment, lead.start) if is_scored else ()
+    by_hour = [
+        i.start for i in view.evaluation.other_grain if i.group == lead.group and i.grain == "hour" != lead.grain
+    ]
+    moved = (name for incident in incidents if incident.state == "open" for name in counted_in(incident))
     during = tuple(
         Point(at=r.date, value=r.value, band=band_of(r), mark="alert" if r.date <= lead.last_abnormal else None)
         for r in lead.readings
@@ -57,8 +73,24 @@ def _story(view: View, incidents: tuple[Incident, ...]) -> Story:
         points=before + during,
         muted=muted,
         is_news=any(_is_news(view, i) for i in incidents),
-        split=_split(view, lead),
+        split=_split(view, lead) if is_scored else None,
+        heading=next((view.headings[name] for name in moved if name in view.headings), None),
+        seen_by_hour=min(by_hour, default=None),
+        mentions=_mentions(view, incidents, changes),
     )
+
+
+def _mentions(view: View, incidents: Sequence[Incident], changes: Sequence[Change]) -> tuple[str, ...]:
+    """An owner is mentioned when a story first harms one of their metrics, and again only when it gets worse."""
+    metrics = metrics_of(view.project.settings)
+    opened, escalated = (
+        {c.incident.id for c in changes if c.incident and c.kind == k} for k in ("opened", "escalated")
+    )
+    group = (i for i in (*view.evaluation.incidents, *view.evaluation.other_grain) if i.group == incidents[0].group)
+    told = {metrics[i.metric].owner for i in group if i.harmful and not i.held and i.id not in opened}
+    harmed = [(i.id, metrics[i.metric].owner) for i in incidents if i.harmful and i.state == "open"]
+    owners = (owner for key, owner in harmed if key in escalated or (key in opened and owner not in told))
+    return tuple(dict.fromkeys(filter(None, owners)))
 
 
 def _is_news(view: View, incident: Incident) -> bool:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from daybreak.alerting.evaluate import Evaluation, ScoredMetric
 from daybreak.anomalies.incident import Incident
+from daybreak.brief.figures import Heading
 from daybreak.config.report import ReportSettings
 from daybreak.core.errors import TooLittleHistory
 from daybreak.core.period import Period
@@ -14,6 +15,7 @@ from daybreak.dataset.model import Dataset
 from daybreak.dataset.series import MetricSeries
 from daybreak.growth.outlook import Outlook
 from daybreak.project import Project
+from daybreak.reporting.today import heading
 
 LONG_HORIZON, SHORT_HORIZON = 90, 14
 
@@ -57,6 +59,13 @@ class View:
             with suppress(TooLittleHistory):
                 return self.dataset.outlook(self.segment, LONG_HORIZON)
         return None
+
+    @cached_property
+    def headings(self) -> dict[str, Heading]:
+        """For an hourly report, where the day after its hour is heading."""
+        names, day = self.scored if self.period.grain == "hour" else (), self.period.end.date()
+        found = (heading(self.dataset, name, self.segment, self.evaluation.incidents, day) for name in names)
+        return {each.metric: each for each in found if each}
 
     @property
     def is_long(self) -> bool:

@@ -23,16 +23,19 @@ class Proposal:
     """The last complete day, if that is earlier than yesterday."""
     needs_url: bool
     """Whether the warehouse's URL was left out of the text, and must be in the environment."""
+    has_hours: bool
+    """Whether the log is up to date and has times of day, so that an hourly report can watch it."""
 
 
 def propose(folder: Path, located: Located) -> Proposal:
     settings, source, today = located.settings(), ActivitySettings(**located.activity), now().date()
     with open_log(source, settings) as log:
-        found = survey(log, located.sample, today)
+        found, has_times = survey(log, located.sample, today), log.has_times_of_day
     grain = read_activity(source, settings, now=now(), as_of=found.last_day).retention_grain
     starter = (BUNDLED / "config.toml").read_text(encoding="utf-8")
     return Proposal(
         config_text(folder, located, found, _RETENTION[grain], starter[starter.index("# [slack]") :]),
         found.last_day if (today - found.last_day).days > 1 else None,
         needs_url=located.url is not None and not can_be_written(located.url),
+        has_hours=has_times and (today - found.last_day).days <= 1,
     )

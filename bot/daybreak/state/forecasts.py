@@ -37,4 +37,9 @@ def next_step_forecasts(connection: Connection, metric: Metric, segment: Segment
 
 
 def _identity(metric: Metric, segment: Segment) -> dict[str, str]:
-    return {"metric": metric.name, "definition": metric.definition, "grain": metric.grain, "segment": segment.key}
+    return {
+        "metric": metric.stored_name,
+        "definition": metric.definition,
+        "grain": metric.grain,
+        "segment": segment.key,
+    }

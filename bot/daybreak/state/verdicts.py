@@ -43,7 +43,7 @@ def read_verdicts(connection: Connection, metric: Metric) -> dict[Segment, dict[
 
 
 def save_verdicts(connection: Connection, metric: Metric, scope: Segment, items: Iterable[Reported]) -> None:
-    series = {"metric": metric.name, "definition": metric.definition, "scope": scope.key}
+    series = {"metric": metric.stored_name, "definition": metric.definition, "scope": scope.key}
     for item in items:
         content = _VERDICT.dump_json(item.verdict).decode()
         row = {"date": item.verdict.reading.date, "first_reading": item.first_reading, "content": content}
@@ -54,8 +54,8 @@ def save_verdicts(connection: Connection, metric: Metric, scope: Segment, items:
 def forget_verdicts(connection: Connection, metric: Metric, before: datetime) -> None:
     """Drop a metric's old verdicts, and all those of its former definitions."""
     is_stale = (verdicts.c.date < before) | (verdicts.c.definition != metric.definition)
-    connection.execute(verdicts.delete().where(verdicts.c.metric == metric.name, is_stale))
+    connection.execute(verdicts.delete().where(verdicts.c.metric == metric.stored_name, is_stale))
 
 
 def _belongs_to(metric: Metric) -> ColumnElement[bool]:
-    return (verdicts.c.metric == metric.name) & (verdicts.c.definition == metric.definition)
+    return (verdicts.c.metric == metric.stored_name) & (verdicts.c.definition == metric.definition)

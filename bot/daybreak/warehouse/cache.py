@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from daybreak.core.files import replacing
+from daybreak.core.observed import Sighting
 
 _HEADER = "header.json"
 
@@ -30,6 +31,7 @@ class CacheHeader(BaseModel, frozen=True):
     """Why the latest read failed. The rest is then from the last read that did not, if there was one."""
     newest: tuple[datetime, float] | None = None
     """The first metric's newest date and its total, which the next read compares with its own."""
+    sightings: tuple[Sighting, ...] = ()
     facts: dict[str, Any] = {}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any, Self
 
@@ -51,6 +51,8 @@ class Log:
         signup = source.first_seen if isinstance(source, ActivitySettings) else None
         self.signup = signup if isinstance(signup, str) else None
         self.event = source.event if isinstance(source, ActivitySettings) else None
+        self.scans_narrowly = False
+        """Whether to scan as little before a query's start as is safe, for one that runs every hour."""
         self._ids = source.user
         self._numbers: Sequence[str] = ()
         self._texts: Sequence[str] = ()
@@ -147,6 +149,10 @@ class Log:
         return shifted(seconds, zones.shifts((start or self._first_day) - MARGIN, (end or date.today()) + MARGIN))
 
     @property
+    def has_times_of_day(self) -> bool:
+        return not self._holds_dates(self.source.time)
+
+    @property
     def has_text_ids(self) -> bool:
         if self.types.has_text_ids is None:
             self.types.has_text_ids = isinstance(self._sample(self.source.user).iloc[0], str)
@@ -160,9 +166,10 @@ class Log:
     def _pruning(self, start: date | None, end: date | None) -> list[str]:
         """Conditions on the columns as stored, a little wider than asked, which the warehouse can use to skip data."""
         dialect, time = self.database.dialect, self.source.time
-        first, last = _widened(start, end)
+        first, last = self._widened(start, end)
+        earliest = start if start and self.scans_narrowly and self._is_never_behind(start) else first
         conditions = [
-            f"{self.column(time)} >= {self._clock(time).literal(first, dialect)}",
+            f"{self.column(time)} >= {self._clock(time).literal(earliest, dialect)}",
             f"{self.column(time)} < {self._clock(time).literal(last, dialect)}",
         ]
         # No upper bound: a table may be partitioned by the day of loading, which is later than the event.
@@ -173,6 +180,16 @@ class Log:
         if self.source.where:
             conditions.append(f"({with_dates(self.source.where, dialect, first, last)})")
         return conditions
+
+    def _widened(self, start: date | None, end: date | None) -> tuple[date, date]:
+        before = timedelta(days=1) if self.scans_narrowly else MARGIN
+        return max(start - before, EARLIEST) if start else EARLIEST, end + MARGIN if end else LATEST
+
+    def _is_never_behind(self, day: date) -> bool:
+        """Whether no time of that local day is stored under an earlier date."""
+        clock = self._clock(self.source.time)
+        shifts = clock.zones(zones_of(self.source, self.database.settings)).shifts(day - MARGIN, day + MARGIN)
+        return all(shift <= 0 for _, shift in shifts) and not (clock.is_text and clock.kind == "zoned")
 
     def _sql_of(self, name: str) -> str:
         """A partition may be a pseudo-column, such as BigQuery's, which `SELECT *` does not show."""
@@ -217,7 +234,9 @@ class Log:
             return self._file
         sql = query_of(self.source)
         return (
-            f"(\n{with_dates(sql, self.database.dialect, *_widened(start, end))}\n)" if sql else str(self.source.table)
+            f"(\n{with_dates(sql, self.database.dialect, *self._widened(start, end))}\n)"
+            if sql
+            else str(self.source.table)
         )
 
     @property
@@ -234,10 +253,6 @@ class Log:
         numbers = [name for name in self._numbers if name not in texts]
         connection, spelling = self._embedded.connection, spelling_of(source)
         return f"({select_log(connection, self._data, dates=dates, texts=texts, numbers=numbers, spelling=spelling)})"
-
-
-def _widened(start: date | None, end: date | None) -> tuple[date, date]:
-    return max(start - MARGIN, EARLIEST) if start else EARLIEST, end + MARGIN if end else LATEST
 
 
 @contextmanager

@@ -38,7 +38,22 @@ def metrics_of(settings: Settings) -> dict[str, Metric]:
             found[name] = activity_metric(name, settings.cohorts, settings)
         elif name not in found:
             found[name] = own_metric(name, settings)
-    return {name: found[name] for name in settings.metric_names}
+    by_hour = {name for name in found if settings.is_by_hour and settings.has_hourly_form(name)}
+    return {name: _by_hour(found[name]) if name in by_hour else found[name] for name in settings.metric_names}
+
+
+def _by_hour(daily: Metric) -> Metric:
+    """A series of its own. The thresholds and the model are for a day's value."""
+    return replace(
+        daily,
+        label="Active users" if (daily.name, daily.label) == ("dau", "DAU") else daily.label,
+        grain="hour",
+        by_hour=True,
+        alert_below=None,
+        alert_above=None,
+        model="default",
+        definition=digest(daily.definition, "hour"),
+    )
 
 
 def log_metrics(settings: Settings) -> dict[str, Metric]:
@@ -106,7 +121,7 @@ def _funnel_metrics(name: str, log: ActivitySettings, settings: Settings) -> Ite
     steps, step_metrics = tuple(" or ".join(names) for names in own.steps), own.step_metrics(name)
     counted = (definition_of(log, settings), log.event, own.within_days)
     shared = Metric(name, kind="ratio", unit="percent", dimensions=log.by, lag_days=own.within_days)
-    shared = replace(shared, **own.model_dump(include={"good", "alerts", "min_change"}))
+    shared = replace(shared, **own.model_dump(include={"good", "alerts", "min_change", "owner", "dashboard"}))
     watching = own.model_dump(include=set(Watching.model_fields))
     funnel = replace(shared, steps=steps, step_metrics=step_metrics, definition=digest(counted, own.steps), **watching)
     yield funnel

@@ -72,9 +72,12 @@ def digest_of(q: Question, name: str) -> SlackMessage:
 
 
 def _draw_digest(q: Question, name: str) -> SlackMessage:
-    project, report = q.project, q.project.config.reports[name]
+    report = q.project.config.reports[name]
+    project = q.project.for_period(report.period)
     metrics, style = project.settings.metrics_of(report), project.settings.style
-    dataset = project_dataset(project, q.last_run.stored(metrics), Audience.of_report(project.config, name))
+    dataset = project_dataset(
+        project, q.last_run.stored(metrics, report.period), Audience.of_report(project.config, name)
+    )
     metrics = project.settings.metrics_of(report, dataset.retention_grain)
     period = Period.last_complete(dataset.end, report.period, dataset.calendar.week_start)
     brief = compose(project, name, period, preview(project, dataset, metrics), changes=())

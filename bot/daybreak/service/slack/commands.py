@@ -16,6 +16,7 @@ from daybreak.service.slack.access import Access
 from daybreak.service.slack.arguments import Arguments
 from daybreak.service.slack.question import Question, last_run
 from daybreak.service.slack.request import Answer, Request
+from daybreak.service.slack.today import today
 from daybreak.service.status import report_status, status_sections
 
 
@@ -99,6 +100,7 @@ def _status(q: Question) -> SlackMessage:
 _CLICK = Command(edits.click, "", "", edits=True)
 COMMANDS = {
     "digest": Command(answers.digest, "digest", "Today's digest. The word may be left out."),
+    "today": Command(today, "today", "Where today is heading, as of the last hourly run."),
     "forecast": Command(answers.forecast, "forecast dau 30d country=US", "Where a metric is heading."),
     "why": Command(answers.why, "why dau yesterday", "What explains a gap. Add: against last-week, or target."),
     "retention": Command(answers.retention, "retention", "The latest retention, and the map of cohorts."),

@@ -8,6 +8,7 @@ from functools import cached_property
 from daybreak.alerting.feedback import active_mutes, list_incidents
 from daybreak.core.errors import InputError
 from daybreak.core.observed import Observed, Snapshot
+from daybreak.core.period import Grain
 from daybreak.core.segment import Segment
 from daybreak.dataset.audience import Audience
 from daybreak.dataset.model import Dataset
@@ -40,8 +41,8 @@ class LastRun:
     def snapshot(self) -> Snapshot:
         return self.stored(self.project.settings.metric_names)
 
-    def stored(self, metrics: Sequence[str]) -> Snapshot:
-        if snapshot := stored_snapshot(self.project, metrics):
+    def stored(self, metrics: Sequence[str], grain: Grain = "day") -> Snapshot:
+        if snapshot := stored_snapshot(self.project.for_period(grain), metrics):
             return snapshot
         raise InputError("There is no data yet. Answers come from the last report's run, and none has run.")
 

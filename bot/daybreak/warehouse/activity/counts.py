@@ -1,5 +1,6 @@
 """Counts a log in the database, all of it or only its recent days, and keeps the small tables that result."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date, timedelta
@@ -101,7 +102,7 @@ def _count_all(logs: Sequence[Log], request: CountRequest) -> Counts:
         raise InputError(f"{logs[0].name} has no events with a user id before {request.end}.{first}")
     for name in request.measures.summed_columns:
         logs[0].check_numbers(name)
-    queries = _queries(logs, _find_codes(logs, request, None, None), request, None)
+    queries = _queries(logs, find_codes(logs, request, None, None), request, None)
     since = _history_start(logs[0], request, days)
     tables, has_curves = _run(queries, max(since, days[0]), None)
     types, end = [log.types for log in logs], day_number(request.end)
@@ -118,7 +119,7 @@ def _count_recent(logs: Sequence[Log], request: CountRequest, previous: Counts) 
     days = _active_days(hours)
     if not len(days) or not days[0] < start <= days[-1]:
         return None
-    codes = _find_codes(logs, request, window.scan, previous.codes)
+    codes = find_codes(logs, request, window.scan, previous.codes)
     if _history_start(log, request, days) < previous.since or codes.folded != previous.codes.folded:
         return None
 
@@ -241,9 +242,11 @@ def _history_start(log: Log, request: CountRequest, active_days: np.ndarray) -> 
     return int(newest) + 1 - log.database.settings.warehouse.history_days
 
 
-def _find_codes(logs: Sequence[Log], request: CountRequest, start: date | None, known: Codes | None) -> Codes:
+def find_codes(
+    logs: Sequence[Log], request: CountRequest, start: date | None, known: Codes | None, most: float = math.inf
+) -> Codes:
     """Each dimension's values. A folded dimension keeps the ones that it has until everything is read again."""
-    log, most = logs[0], logs[0].database.settings.limits.max_values
+    log, most = logs[0], int(min(most, logs[0].database.settings.limits.max_values))
     values: dict[str, list[str]] = {}
     folded: list[str] = []
     for name in log.source.by:

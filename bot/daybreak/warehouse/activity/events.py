@@ -140,11 +140,7 @@ class EventQueries(Queries):
         steps, final, rows = funnel.steps, len(funnel.steps) - 1, entries
 
         def follows(moment: str, step: int) -> str:
-            # One event cannot be two steps, so a step that repeats an earlier one has to be later than that.
-            repeats = [
-                f"{moment} > r.at_{i}" for i, earlier in enumerate(steps[:step]) if steps[step].overlaps(earlier)
-            ]
-            return " AND ".join([f"{moment} >= r.at_{step - 1}", *repeats])
+            return " AND ".join(funnel.order(step, moment, "r.at_"))
 
         for step in range(1, max(final, 2)):
             wanted = {step, final} if step >= final - 1 else {step}

@@ -1,6 +1,6 @@
 """What a config asks to be counted in its log, beside active users: event metrics, funnels and retention."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -55,6 +55,16 @@ class Funnel:
     steps: tuple[Selection, ...]
     within_days: int
 
+    def order(self, step: int, moment: str, earlier: str) -> list[str]:
+        """SQL conditions on a step's time, where `earlier` and a step's place name the time of that step.
+
+        One event cannot be two steps, so a step that repeats an earlier one has to be later than that.
+        """
+        repeated = [place for place, each in enumerate(self.steps[:step]) if self.steps[step].overlaps(each)]
+        return [f"{moment} >= {earlier}{step - 1}"] * (step > 0) + [
+            f"{moment} > {earlier}{place}" for place in repeated
+        ]
+
 
 @dataclass(frozen=True)
 class Measures:
@@ -90,6 +100,14 @@ class Measures:
         lags += [funnel.within_days for funnel in funnels.values()]
         is_asked = bool(settings.activity and settings.activity.retention) or len(returns) > len(settings.retention)
         return cls(totals, distinct, returns, funnels, max(lags, default=0), is_asked)
+
+    def only(self, names: Collection[str]) -> Self:
+        """Those of these metrics, none of which is a retention."""
+        return type(self)(
+            totals={name: each for name, each in self.totals.items() if name in names},
+            distinct={name: each for name, each in self.distinct.items() if name in names},
+            funnels={name: each for name, each in self.funnels.items() if name in names},
+        )
 
     def selections_of(self, name: str) -> tuple[Selection, ...]:
         if name in self.funnels:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import pandas as pd
@@ -30,6 +30,11 @@ class ReadOrder:
     sent: list[str] = field(default_factory=list)
     """Collects the text of each query."""
 
+    @property
+    def seen_at(self) -> datetime:
+        """The time up to which hours are read. A backdated run sees no more than one that was on time."""
+        return min(self.now, self.end + timedelta(minutes=59))
+
 
 Tables = tuple[dict[str, Any], dict[str, pd.DataFrame]]
 """What a read gives to be stored: facts that JSON can hold, and tables by name."""
@@ -44,6 +49,10 @@ class Reader(ABC):
     def key(self) -> str:
         """Changes when the cache cannot serve any more."""
         return self._key
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.metrics[0]}.zip"
 
     @property
     def full_scan_remedy(self) -> str:
