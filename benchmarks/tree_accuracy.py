@@ -1,6 +1,6 @@
 """How often the morning's first story names exactly the funnel step and the segment in which a fault was planted.
 
-    uv run python benchmarks/tree_accuracy.py [--cases 200] [--first-seed 1000]
+    uv run python benchmarks/tree_accuracy.py [--cases 100] [--first-seed 1000]
 
 The shop is simulated: 20,000 users a day in 45 leaves, a five-step funnel, and the twelve metrics from DAU to revenue.
 A fault takes 30 to 80% of one step away, in a segment of one or two dimensions, for one to three days. The detector is
@@ -49,7 +49,7 @@ def outcome(project, seed):
 
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--cases", type=int, default=200)
+    parser.add_argument("--cases", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=1000)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

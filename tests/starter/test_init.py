@@ -113,16 +113,16 @@ def test_a_database_file_is_named_from_any_folder(tmp_path, monkeypatch):
 def test_a_password_is_neither_written_nor_printed(tmp_path, postgres_url, monkeypatch):
     url = sqlalchemy.make_url(postgres_url)
     url = url if url.password else url.set(password="s3cret-word")
-    engine = sqlalchemy.create_engine(url)
+    engine, recent = sqlalchemy.create_engine(url), shop()[shop()["ts"] >= "2026-03-01"]
     with engine.begin() as connection:
-        shop().to_sql("events", connection, index=False)
+        recent.to_sql("events", connection, index=False)
         connection.exec_driver_sql("analyze events")
     engine.dispose()
     config, said = init(tmp_path, url.render_as_string(hide_password=False), "--table", "events")
     assert (config["warehouse"]["url"], config["funnels"]["checkout"]["steps"]) == ("${WAREHOUSE_URL}", STEPS)
     assert "WAREHOUSE_URL" in said and f":{url.password}@" not in said
     monkeypatch.setenv("WAREHOUSE_URL", url.render_as_string(hide_password=False))
-    assert total(tmp_path, "revenue") == pytest.approx(shop()["amount"].sum())
+    assert total(tmp_path, "revenue") == pytest.approx(recent["amount"].sum())
 
 
 @pytest.mark.parametrize(

@@ -148,6 +148,10 @@ class Explanation:
         return self.actual - self.expected
 
     @property
+    def days(self) -> int:
+        return (self.end - self.start).days
+
+    @property
     def main_factors(self) -> tuple[Factor, ...]:
         """The path down the tree, for as long as one factor holds most of the gap."""
         path, factors = [], () if self.is_quotient else self.factors

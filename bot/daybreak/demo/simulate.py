@@ -10,8 +10,8 @@ from daybreak.core.arrays import Floats
 TIMEZONE = "America/New_York"
 HISTORY_DAYS = 430
 CAMPAIGN_DAYS_AGO = range(31, 24, -1)
-FAULT_HOURS = 34
-"""How long before the end payments began to fail: since 2 PM on the last day but one."""
+FAULT_HOURS = 42
+"""How long before the end payments began to fail: since 6 AM on the last day but one."""
 STEPS = {"view_item": 0.78, "add_to_cart": 0.42, "payment": 0.68, "purchase": 0.93}
 """The chance of each step, given the one before it. Every visit begins with `app_open`."""
 
