@@ -120,6 +120,8 @@ TREND_FILTERS = (  # (α, β, φ, κ, ρ)
 )
 SPARSE_ALPHAS = (0.015, 0.03, 0.06)  # shares: slow only, since absolute loss would favour fast levels near zero
 SPARSE_MAD = 2.0  # typical non-zero values: the least MAD by which a sparse series' outliers are judged
+SPARSE_LEVEL_HOURS, SPARSE_SHAPE_DAYS = 168, 56  # hours, days: the memory of a sparse hourly level, and of its factors
+SPARSE_SHAPE_PRIOR, SPARSE_CLIP = 1.0, 8.0  # typical non-zero values: a factor's prior, and the cap on one hour
 MAD_MEMORY, WARM_UP_WORTH = 30, 4  # dates: the one-step MAD's memory, and the most that the warm-up counts for in it
 OUTLIER, WILD_OUTLIER = 2.0, 8.0  # MADs: where outliers begin, and where a lone one says nothing of the next date
 REDESCENT = 0.3  # power: a lone outlier at k times the limit is clipped to the limit over k to this power

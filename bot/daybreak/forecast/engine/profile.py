@@ -127,7 +127,7 @@ def _find_closures(
             continue
         if _voted_closed(votes, week, t, holiday):
             closed_dates, closed_zeros = keep * closed_dates + 1, keep * closed_zeros + zero
-        else:
+        elif not (zero and week > 7 and votes[t % week, 0] == 0):  # A first week's empty hours may be closed ones.
             open_dates, open_zeros = keep * open_dates + 1, keep * open_zeros + zero
         if holiday[t] >= 0 and not (zero and week and _mostly_zero(votes, t % week)):
             _vote(votes, week + holiday[t], zero)

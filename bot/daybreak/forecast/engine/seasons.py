@@ -23,6 +23,34 @@ def seasonal_effects(values: Floats, timeline: Timeline) -> tuple[Floats, Floats
     return parts[0], parts[1], parts[2], amplitude
 
 
+@kernel
+def sparse_hours(values: Floats, size: Floats, first_hour: int, grid: ForecastGrid) -> Floats:
+    """(pairs,): the mean of an hourly series that is often zero, as a level times an hour's and a weekday's factor.
+
+    Additive indices from clipped residuals would find its median, which is mostly zero. `size` is the usual value.
+    """
+    out, means, counts = np.zeros(len(grid.targets)), np.zeros(24 + 7), np.zeros(24 + 7)
+    factors, mean, seen, actual, due = np.ones(24 + 7), 0.0, 0, 0.0, 0.0
+    for t in range(len(values) + 1):
+        for p in range(grid.starts[t], grid.starts[t + 1]):
+            d = grid.targets[p] + first_hour
+            out[p] = actual / due * factors[d % 24] * factors[24 + d // 24 % 7] if due > 0 else np.nan
+        if t == len(values) or np.isnan(values[t]):
+            continue
+        value = clip(values[t], tuning.SPARSE_CLIP * size[t]) if size[t] > 0 else values[t]
+        hour, day, keep = (t + first_hour) % 24, 24 + (t + first_hour) // 24 % 7, 1 - 1 / tuning.SPARSE_LEVEL_HOURS
+        actual, due, seen = keep * actual + value, keep * due + factors[hour] * factors[day], seen + 1
+        mean += (abs(value) - mean) / min(seen, 24 * tuning.SPARSE_SHAPE_DAYS)
+        for slot, per_day in ((hour, 1), (day, 24)):
+            counts[slot] = min(counts[slot] + 1, per_day * tuning.SPARSE_SHAPE_DAYS / (1 if slot == hour else 7))
+            means[slot] += (abs(value) - means[slot]) / counts[slot]
+            # A factor leans towards 1 until its slot has seen a few events. A weekday's waits for the day's end.
+            if mean > 0 and (slot == hour or hour == 23):
+                prior = tuning.SPARSE_SHAPE_PRIOR * max(size[t], abs(value))
+                factors[slot] = (counts[slot] * means[slot] + prior) / (counts[slot] * mean + prior)
+    return out
+
+
 def after_first(values: Floats, count: int) -> Floats:
     """Blank the first values, from which no season could be taken yet."""
     return np.where(np.cumsum(~np.isnan(values)) > count, values, np.nan)

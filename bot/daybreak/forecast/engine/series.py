@@ -22,7 +22,7 @@ from daybreak.forecast.engine.profile import (
     transform,
 )
 from daybreak.forecast.engine.robust import RESOLUTION, without_absurd_start
-from daybreak.forecast.engine.seasons import after_first, seasonal_effects
+from daybreak.forecast.engine.seasons import after_first, seasonal_effects, sparse_hours
 from daybreak.forecast.engine.timeline import ForecastGrid, Timeline
 
 _LOG_STEP = 2.0**-36  # Logs are rounded to this, because their last bit depends on the processor.
@@ -90,7 +90,10 @@ def _forecast_on_scale(
     base, unit = scaled[np.argmax(~np.isnan(scaled))], 1.0 if scale == LOG else _unit(profile, scale, timeline)
     values = np.rint((scaled - base) / _LOG_STEP) * _LOG_STEP if scale == LOG else (scaled - base) / unit
     if scale == SPARSE:
-        expected = _sparse_forecast(values, size / unit, timeline)
+        if timeline.grain == "hour":
+            expected = (sparse_hours(scaled / unit, size / unit, timeline.dates[0].hour, timeline.grid)) - base / unit
+        else:
+            expected = _sparse_forecast(values, size / unit, timeline)
         variance = woken = np.zeros(len(expected))
     else:
         expected, variance, woken = _over_lengths(values, scale, timeline)
