@@ -3,6 +3,8 @@
 Each seed is one metric by 44 regions and 44 products: a total and 2,024 segments, with half a year of history and then
 a year that counts. Segments range from a sale every few days to thousands a day.
 Seeds take turns among four kinds of noise.
+
+With --hourly, each seed is one hourly series, judged by the hour and then by the day at the same sensitivity.
 """
 
 import argparse
@@ -10,6 +12,7 @@ import time
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from scipy.stats import poisson
 
 from daybreak.analyses.detect import detect
@@ -42,12 +45,39 @@ def quiet_rows(seed: int, side: int) -> pd.DataFrame:
     return rows
 
 
+def quiet_hours(seed: int, hours: int) -> pd.Series:
+    """From 2 to 5,000 events in a mean hour, with nights up to 50 times quieter than days.
+
+    Each day has a level of its own, which strays by 3 to 10% and carries over in part. Each hour strays by 2 to 8%.
+    """
+    random, dates = np.random.default_rng(seed), pd.date_range("2025-01-06", periods=hours, freq="h", name="date")
+    shape = np.exp(random.uniform(0.5, 2) * np.sin((dates.hour.to_numpy() - 8) * np.pi / 12))
+    shape *= np.where(dates.day_of_week > 4, random.uniform(0.5, 1.2), 1)
+    levels = lfilter([0.8], [1, -0.6], random.normal(0, random.uniform(0.03, 0.1), hours // 24 + 1))
+    noise = levels.repeat(24)[:hours] + random.normal(0, random.uniform(0.02, 0.08), hours)
+    counts = random.poisson(2 * 2500 ** random.random() * shape / shape.mean() * np.exp(noise))
+    return pd.Series(random.gamma(1.5 * counts, 20).round(2) if seed % 2 else counts, dates, float)
+
+
 def count_false_alarms(seed: int, side: int, sensitivity: float) -> int:
     rows = quiet_rows(seed, side)
     ratio = {"per": "visits"} if "visits" in rows else {}
     assessed = detect(rows, by="region,product", total=True, sensitivity=sensitivity, **ratio)
     opened = assessed.groupby("incident")["date"].min()
     return int((opened >= rows["date"][HISTORY]).sum())
+
+
+def hourly_false_alarms(series: int, weeks: int, sensitivity: float) -> dict[str, tuple[int, float]]:
+    """For hourly series and their daily sums, early on and later: the incidents, and the number promised."""
+    hourly = pd.DataFrame({seed: quiet_hours(seed, 168 * weeks) for seed in range(series)})
+    found = {}
+    for grain, wide in (("hours", hourly), ("days", hourly.resample("D").sum())):
+        assessed = detect(wide.reset_index().melt("date", var_name="seed"), by="seed", sensitivity=sensitivity)
+        week = (assessed.groupby("incident")["date"].min() - wide.index[0]).dt.days // 7
+        for first, end in ((4, 8), (8, weeks)):
+            promised = sensitivity * series * (end - first) * 7 / YEAR
+            found[f"{grain}, weeks {first + 1} to {end}"] = int(week.between(first, end - 1).sum()), promised
+    return found
 
 
 def poisson_bound(promised: float) -> int:
@@ -59,7 +89,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--sensitivity", type=float, default=AlertSettings().sensitivity)
+    parser.add_argument("--hourly", action="store_true")
     options = parser.parse_args()
+    if options.hourly:
+        found = hourly_false_alarms(options.seeds, 30, options.sensitivity)
+        for name, (count, promised) in found.items():
+            print(f"{name:22}{count:4} false incidents; {promised:.0f} promised")
+        raise SystemExit(any(count > poisson_bound(promised) for count, promised in found.values()))
     started, counts = time.perf_counter(), []
     for seed in range(options.seeds):
         counts.append(count_false_alarms(seed, SIDE, options.sensitivity))

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack, get_args
 
+import numpy as np
 import pandas as pd
 
 from daybreak.alerting.evaluate import score
@@ -17,6 +18,7 @@ from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.judging import assessment_table
 from daybreak.anomalies.lifecycle import advance
 from daybreak.anomalies.monitor import Monitor
+from daybreak.anomalies.noise import history_before
 from daybreak.anomalies.scores import history_needed
 from daybreak.anomalies.tuning import SERIES_SENSITIVITY
 from daybreak.core.calendar import Calendar
@@ -131,7 +133,8 @@ def _with_enough_history(batches: Iterable[MetricSeries], metric: Metric) -> Ite
     rest, held, longest, needed = iter(batches), [], 0, history_needed(metric.grain)
     for series in rest:
         held.append(series)
-        longest = max(longest, pd.notna(series.panel.values).sum(axis=1).max())
+        has_value = np.pad(~np.isnan(series.panel.values), ((0, 0), (0, 1)))
+        longest = max(longest, int(history_before(has_value, metric.grain).max()))
         if longest >= needed or metric.alert_below is not None or metric.alert_above is not None:
             return chain(held, rest)
     raise TooLittleHistory(f"{metric.name} has too little history: {longest} {metric.grain}s. Alerts need {needed}.")

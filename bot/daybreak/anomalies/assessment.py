@@ -1,5 +1,6 @@
 """How one value compares with its forecast."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -28,6 +29,13 @@ class Observation:
     def change(self) -> float | None:
         """The gap as a share of the expected value: -0.09 is 9% below."""
         return self.gap / abs(self.expected) if self.gap is not None and self.expected else None
+
+
+def overall_change(readings: Iterable[Observation]) -> float:
+    """Their gaps added up, as a share of all that was expected. It is 0 if nothing was."""
+    known = [(reading.gap, abs(reading.expected or 0)) for reading in readings if reading.gap is not None]
+    expected = sum(size for _, size in known)
+    return sum(gap for gap, _ in known) / expected if expected else 0.0
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
 """Incidents, and what can happen to them. They are stored as JSON, so renaming a field needs a migration."""
 
 import hashlib
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, Self
 
 from daybreak.anomalies import tuning
-from daybreak.anomalies.assessment import Correction, Observation
+from daybreak.anomalies.assessment import Correction, Observation, overall_change
 from daybreak.core.explanation import Cost, Explanation
 from daybreak.core.metric import Metric
 from daybreak.core.period import Grain
@@ -88,12 +89,27 @@ class Incident:
         return max(self.readings, key=lambda reading: self.sign * (reading.gap or 0))
 
     @property
+    def is_severe(self) -> bool:
+        """Whether it is worth waking someone: it passed a threshold, or harmfully halved or doubled its whole scope.
+
+        The newest abnormal date can show that, and so can all its dates together. A gap in the data is severe too.
+        """
+        if self.threshold is not None or self.trigger == "gap":
+            return True
+        so_far = overall_change(reading for reading in self.readings if reading.date <= self.last_abnormal)
+        changes = (so_far, self.headline.change if self.headline.expected else self.sign * math.inf)
+        least = tuning.SEVERE_RATIO - 1 if self.sign > 0 else 1 - 1 / tuning.SEVERE_RATIO
+        return self.harmful and self.segment == self.scope and any(self.sign * (c or 0) >= least for c in changes)
+
+    @property
     def baseline_ends(self) -> datetime:
         """The last date to judge against the baseline. After several bad dates, new forecasts are off for a while."""
         if self.state == "corrected":
             return datetime.min
         is_kept = self.state == "recovered" and len(self.abnormal) > 1
-        return self.latest.date + tuning.KEEP_BASELINE[self.grain] * is_kept
+        keep = tuning.KEEP_BASELINE[self.grain]
+        # Otherwise relapse after relapse would keep a baseline in use long after it has gone stale.
+        return self.latest.date + keep * (is_kept and self.start - self.origin <= 2 * keep)
 
     @property
     def cost(self) -> Cost | None:

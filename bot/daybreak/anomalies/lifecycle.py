@@ -9,10 +9,11 @@ An incident is judged against its baseline, the forecast from before it began, b
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from daybreak.anomalies import tuning
+from daybreak.anomalies.assessment import Observation, overall_change
 from daybreak.anomalies.incident import Change, ChangeKind, Incident, incident_id
 from daybreak.anomalies.monitor import Monitor, Signal
 from daybreak.anomalies.scores import Scores
@@ -71,7 +72,7 @@ def _follow(monitor: Monitor, incident: Incident, t: int) -> tuple[Incident, Cha
     threshold = monitor.threshold_passed(t, sign) if row == monitor.rows[0] else None
     rows = {row, scores.panel.row_of.get(incident.focus, row)} if incident.trigger != "threshold" else set()
     strength = max((sign * scores.score(r, origin, t) / monitor.limit(r, sign, t) for r in rows), default=0)
-    if threshold is not None or strength >= tuning.STILL_ABNORMAL:
+    if threshold is not None or strength >= tuning.STILL_ABNORMAL or _goes_on(incident):
         incident = replace(incident, abnormal=(*incident.abnormal, date))
         residual = sign * scores.residual(row, origin, t)
         is_much_worse = incident.harmful and strength >= 1 and residual >= tuning.ESCALATION * incident.announced > 0
@@ -88,10 +89,27 @@ def _follow(monitor: Monitor, incident: Incident, t: int) -> tuple[Incident, Cha
     return incident, None
 
 
+def _goes_on(incident: Incident) -> bool:
+    """Whether a small hourly series is as far off as when it opened, which no single hour's score can show."""
+    if incident.grain != "hour" or incident.trigger != "drift":
+        return False
+    return all(_share_left(incident, hours) >= tuning.LASTING_SHARE for hours in (incident.readings, [incident.latest]))
+
+
+def _share_left(incident: Incident, hours: Sequence[Observation]) -> float:
+    """The gap over the last of `hours`, as many as opened the incident or six, as a share of the opening gap."""
+    opening = [reading for reading in incident.readings if reading.date <= incident.opened]
+    recent = hours[-max(len(opening), tuning.RECOVERY_WAIT // timedelta(hours=1)) :]
+    return overall_change(recent) / at_opening if (at_opening := overall_change(opening)) else 0.0
+
+
 def _can_show_recovery(incident: Incident) -> bool:
     """A missing date cannot end an incident, nor can a brief lull. A closed Sunday cannot end a drop."""
     latest, usual = incident.latest, incident.headline.expected
     if latest.value is None or latest.date - incident.last_abnormal < tuning.RECOVERY_WAIT:
+        return False
+    is_by_hours = incident.grain == "hour" and incident.trigger != "threshold"
+    if is_by_hours and _share_left(incident, incident.readings) > tuning.RECOVERED_SHARE:
         return False
     return incident.sign > 0 or not usual or abs(latest.expected or 0) >= tuning.QUIET_DATE * abs(usual)
 

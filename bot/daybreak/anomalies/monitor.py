@@ -85,10 +85,11 @@ class Monitor:
     def signals(self) -> dict[int, list[Signal]]:
         """By date, at most one for a series and side: the jump test's, or else the drift test's that scores highest."""
         by_test = self.scores.by_test[:, self.rows]
-        found = defaultdict(list)
+        found, windows = defaultdict(list), np.array(self.scores.tests)[:, :1, None]
+        relief = tuning.OVERLAP_RELIEF * np.log(windows) if self.scores.panel.grain == "hour" else 0
         for sign in (-1, 1):
             limits = self._limits[sign][np.arange(len(self.rows)).clip(max=1)]
-            passed = sign * by_test >= limits * (tuning.WELCOME_DRIFT if self.is_welcome(sign) else 1)
+            passed = sign * by_test >= (limits - relief) * (tuning.WELCOME_DRIFT if self.is_welcome(sign) else 1)
             passed[0] = sign * by_test[0] >= limits
             for index, t in np.argwhere(passed.any(axis=0)).tolist():
                 sizes = np.where(passed[:, index, t], sign * by_test[:, index, t], 0)

@@ -55,15 +55,17 @@ class LogScale:
 
 
 def long_run_deviations(residuals: Floats, lead: int, grain: Grain) -> Floats:
-    """(2, segments, dates): standard deviations below and above the forecast, wider on a side that strays further.
-
-    Both are widened while they rest on few dates. Residuals at a longer `lead` overlap, and so count for less.
-    """
-    both = _robust_size(residuals, tuning.MEMORY[grain])
-    sides = [_robust_size(np.where(s, residuals, np.nan), tuning.MEMORY[grain]) for s in (residuals < 0, residuals > 0)]
+    """Standard deviations, widened while they rest on few dates. Residuals at a long `lead` overlap and count less."""
     small_sample = 1 + tuning.SMALL_SAMPLE * np.sqrt(lead) / count_before(np.isfinite(residuals))
-    deviations: Floats = _TO_DEVIATION * small_sample * both * _at_least_one(sides / both) ** tuning.SKEW_POWER
+    deviations: Floats = _TO_DEVIATION * small_sample * _robust_size(residuals, tuning.MEMORY[grain])
     return deviations
+
+
+def floored(deviations: Floats, grain: Grain) -> Floats:
+    """A steady hourly series has far more small lapses than its deviation implies, and they are worth no alert."""
+    if grain == "hour":
+        deviations = np.maximum(deviations, np.minimum(tuning.HOURLY_FLOOR, tuning.HOURLY_FLOOR_RATIO * deviations))
+    return np.fmax(deviations, tuning.LEAST_DEVIATION)
 
 
 def volatility(residuals: Floats, grain: Grain) -> Floats:
@@ -89,8 +91,26 @@ def date_factors(replay: Replay, residuals: Floats) -> Floats:
             size = np.fmax(_robust_size(own, tuning.SEASON_MEMORY), tuning.SEASON_FLOOR)
             factors[:, phase::season] *= size ** (tuning.SEASON_POWER * seen / (seen + tuning.SEASON_PRIOR))
     # One odd week distorts an hourly forecast at certain hours for weeks after, and the engine's deviation shows which.
-    widening = np.where(replay.special, 1, _engine_widening(replay))
-    return np.maximum(factors, widening) if panel.grain == "hour" else factors * np.where(replay.recurring, widening, 1)
+    # The engine knows how uncertain a recurring peak is, such as a billing day.
+    return factors * np.where(replay.recurring & ~replay.special, _engine_widening(replay), 1)
+
+
+def size_factors(residuals: Floats, sizes: Floats, grain: Grain) -> Floats:
+    """How many times noisier each hour, or sum of hours, is for its expected size: a quiet night is more so than noon.
+
+    The variance is taken to be a power of the size (Taylor, 1961, "Aggregation, variance and the mean"). The power is
+    the slope of a running regression of the residuals' log size on the log of `sizes`.
+    Longer dates differ too little in size to need it.
+    """
+    if grain != "hour":
+        return np.broadcast_to(1.0, residuals.shape)
+    memory = tuning.MEMORY[grain]
+    y = np.log((np.abs(residuals) / _robust_size(residuals, memory)).clip(1 / tuning.OUTLIER, tuning.OUTLIER))
+    is_known = ~np.isnan(y)
+    x = np.log(sizes) - _mean(np.where(is_known, np.log(sizes), np.nan), memory)
+    slope = _mean(x * (y - _mean(y, memory)), memory) / _mean_size(np.where(is_known, x**2, np.nan), memory)
+    factors: Floats = np.nan_to_num(np.exp(slope.clip(tuning.SIZE_POWER, 0) * x), nan=1.0)
+    return factors
 
 
 def occasion_factors(replay: Replay) -> Floats:
@@ -153,6 +173,14 @@ def count_before(flags: Flags) -> Floats:
     return counts
 
 
+def history_before(flags: Flags, grain: Grain) -> Floats:
+    """How many dates of history the earlier flagged dates amount to. A week of opening hours counts as a whole week."""
+    if grain != "hour":
+        return count_before(flags)
+    elapsed = count_before(np.logical_or.accumulate(flags, axis=1))
+    return np.minimum(elapsed, count_before(flags) / tuning.OPEN_SHARE)
+
+
 def _robust_size(values: Floats, memory: int, outlier_counts_as: float | None = None) -> Floats:
     counts_as = outlier_counts_as or tuning.OUTLIER_COUNTS_AS
     return _running_size(values, memory, tuning.OUTLIER, counts_as, tuning.FIRST_VALUES)
@@ -160,6 +188,10 @@ def _robust_size(values: Floats, memory: int, outlier_counts_as: float | None = 
 
 def _share(flags: Flags, among: Flags, memory: int) -> Floats:
     return _mean_size(np.where(among, flags, np.nan), memory)
+
+
+def _mean(values: Floats, memory: int) -> Floats:
+    return _mean_size(np.maximum(values, 0), memory) - _mean_size(np.minimum(values, 0), memory)
 
 
 def _mean_size(values: Floats, memory: int) -> Floats:

@@ -20,7 +20,7 @@ from daybreak.core.arrays import Flags, Floats, Integers, known
 from daybreak.core.period import Grain
 from daybreak.forecast.engine import MIN_HISTORY, Replay
 
-LEADS = 22
+LEADS = 24
 """How many dates ahead the replay must keep from each origin. A longer forecast is made when it is needed."""
 _EVERY_CELL = np.s_[:, :]
 
@@ -52,7 +52,7 @@ class Scores:
         self._is_ordinary = ~replay.special & ~replay.mask & ((values != 0) | (expected != 0))
         self._scale = noise.LogScale.learn(self.learnt_from, expected, grain)
         self._counting = noise.DevianceCap.learn(self.panel, expected, self._is_ordinary)
-        self._checked = noise.count_before(np.isfinite(values - expected))
+        self._checked = noise.history_before(np.isfinite(values - expected), grain)
         self._trajectories: dict[tuple[int, int], _Trajectory] = {}
         self._forecasts: dict[tuple[int, int], Floats] = {}
         self._path_bands = lru_cache(maxsize=4)(replay.path_bands)
@@ -60,7 +60,8 @@ class Scores:
         residuals = np.where(self._is_ordinary, self._scale.residuals(_EVERY_CELL, values, expected), np.nan)
         self._factors, self._occasions = noise.date_factors(replay, residuals), noise.occasion_factors(replay)
         volatility = noise.volatility(residuals / self._factors, grain)
-        self._deviations = np.empty((len(self.tests), 2, *values.shape), np.float32)
+        self._by_size = noise.size_factors(residuals / self._factors, np.abs(expected) + self._scale.offsets, grain)
+        self._deviations = np.empty((len(self.tests), *values.shape), np.float32)
         self.by_test = np.empty((len(self.tests), *values.shape), np.float32)
         """(tests, segments, dates): each test's score, or NaN where it has none."""
         for test, (window, lead) in enumerate(self.tests):
@@ -102,7 +103,7 @@ class Scores:
 
     def deviation(self, row: int, t: int) -> float:
         """The standard deviation of a one-step residual."""
-        return float(np.fmax(self._deviations[0, :, row, t].mean(), tuning.LEAST_DEVIATION))
+        return float(np.fmax(self._deviations[0, row, t], tuning.LEAST_DEVIATION))
 
     def observation(self, row: int, origin: int, t: int) -> Observation:
         """What a reader sees: the value as it was read, beside the engine's forecast and bands from `origin`."""
@@ -117,8 +118,8 @@ class Scores:
         return Observation(self.dates[t], known(value), expected, lo_95, hi_95, lo_80, hi_80)
 
     def _run_test(self, window: int, lead: int, volatility: Floats) -> tuple[Floats, Floats]:
-        """The test's deviations below and above, dated by their origin, and its scores."""
-        values, trials, paths = self.panel.values, self.panel.denominators, self.replay.paths
+        """The test's deviations, dated by their origin, and its scores."""
+        values, trials, paths, grain = self.panel.values, self.panel.denominators, self.replay.paths, self.panel.grain
         weights = np.where(np.isnan(values), 0.0, 1.0 if trials is None else trials)
         weight, actual = _trailing_sum(weights, window), _trailing_sum(np.nan_to_num(values) * weights, window)
         forecasts = [_lagged(paths[:, :, lead - 1 - back], lead - 1) for back in range(window)]
@@ -126,21 +127,24 @@ class Scores:
         residuals = self._scale.residuals(_EVERY_CELL, actual / weight, due / weight)
 
         plain, widened = (_root_mean_square(self._factors * each, window) for each in (1, self._occasions))
-        factors = np.where(is_beyond_widening(residuals), plain, widened)
         ordinary = np.where(self._is_ordinary, residuals / widened, np.nan)
-        below, above = deviations = volatility * noise.long_run_deviations(ordinary, lead, self.panel.grain)
-        deviation = factors * np.where(residuals < 0, _lagged(below, lead - 1), _lagged(above, lead - 1))
+        by_size = noise.size_factors(ordinary, np.abs(due / weight) + self._scale.offsets, grain)
+        deviations = volatility * noise.long_run_deviations(ordinary / by_size, lead, grain)
+        factors = by_size * np.where(is_beyond_widening(residuals), plain, widened)
+        deviation = noise.floored(factors * _lagged(deviations, lead - 1), grain)
         deviation[:, -1] = np.hypot(deviation[:, -1], self.shortfall.deviation / window)
         if window > 1:  # In a noisy series even a fall to nothing scores little, and it costs the most to overlook.
             has_collapsed = (actual < tuning.COLLAPSE * due) & ~self._scale.is_signed
             deviation = np.where(has_collapsed, deviation / tuning.COLLAPSE_WEIGHT, deviation)
         cap = self._counting.cap(_EVERY_CELL, actual, due, None if trials is None else weight, lead)
 
-        is_warm = _lagged(self._checked, 2 * (lead - 1)) >= tuning.WARM_UP[self.panel.grain]
+        is_warm = _lagged(self._checked, 2 * (lead - 1)) >= tuning.WARM_UP[grain]
         # A drift must still show on its last date. Otherwise the window only holds a spike that has passed.
         is_lasting = self._scale.residuals(_EVERY_CELL, values, forecasts[0]) / residuals >= tuning.LASTING_SHARE
         # The engine cannot forecast a holiday that it has never seen, so no sum that includes one has a score.
         is_known = (_trailing_sum(self.replay.unlearnt[None].astype(float), window) == 0) | (window == 1)
+        if grain == "hour":  # The first hour after a weekend's closure is not a sum of 24.
+            is_known = is_known & (_trailing_sum(np.sign(weights), window) > tuning.FEWEST_HOURS * window)
         return deviations, np.where(is_warm & is_lasting & is_known, _capped(residuals, deviation, cap), np.nan)
 
     def _forecast(self, row: int, origin: int, t: int) -> Floats:
@@ -171,14 +175,16 @@ class Scores:
         trials = None if self.panel.denominators is None else self.panel.denominators[cells]
         residuals = self._scale.residuals(start, values, expected)
         # A test's deviation is that of a mean over its window. A single date also has the noise that averaging removed.
-        tests, (windows, test_leads) = self._deviations[:, :, row, origin], np.transpose(self.tests)
-        singles = np.fmax.accumulate(np.hypot(tests, tests[0] * np.sqrt(1 - 1 / windows)[:, None]))
+        tests, (windows, test_leads) = self._deviations[:, row, origin], np.transpose(self.tests)
+        singles = np.fmax.accumulate(np.hypot(tests, tests[0] * np.sqrt(1 - 1 / windows)))
         leads = np.arange(1, len(expected) + 1)
         factors = self._factors[cells] * np.where(is_beyond_widening(residuals), 1, self._occasions[cells])
-        below, above = (np.interp(leads, test_leads, side) * factors for side in singles.T)
+        deviations = noise.floored(
+            np.interp(leads, test_leads, singles) * factors * self._by_size[cells], self.panel.grain
+        )
         weight = 1 if trials is None else trials
         cap = self._counting.cap(start, values * weight, expected * weight, trials, leads)
-        scores = _capped(residuals, np.where(residuals < 0, below, above), cap)
+        scores = _capped(residuals, deviations, cap)
         return _Trajectory(expected.tolist(), residuals.tolist(), scores.tolist())
 
 
@@ -193,7 +199,7 @@ def _root_mean_square(values: Floats, window: int) -> Floats:
 
 
 def _capped(residuals: Floats, deviations: Floats, cap: Floats) -> Floats:
-    scores: Floats = np.sign(residuals) * np.fmin(np.abs(residuals) / np.fmax(deviations, tuning.LEAST_DEVIATION), cap)
+    scores: Floats = np.sign(residuals) * np.fmin(np.abs(residuals) / deviations, cap)
     return scores
 
 
@@ -205,4 +211,8 @@ def _lagged(values: NDArray[np.floating], steps: int) -> Floats:
 
 
 def _trailing_sum(values: Floats, window: int) -> Floats:
-    return reduce(np.add, (_lagged(values, back) for back in range(1, window)), values)
+    sums = values.astype(float)
+    for back in range(1, window):
+        sums[:, back:] += values[:, :-back]
+    sums[:, : window - 1] = np.nan
+    return sums

@@ -11,7 +11,7 @@ import pandas as pd
 from daybreak.anomalies import tuning
 from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.monitor import Monitor, Signal
-from daybreak.anomalies.noise import DATES_A_WEEK
+from daybreak.anomalies.noise import DATES_A_WEEK, history_before
 from daybreak.anomalies.occasions import is_due_to_event, is_due_to_holiday
 from daybreak.anomalies.scores import Scores, is_beyond_widening
 
@@ -84,7 +84,7 @@ def _is_below_min_change(monitor: Monitor, signal: Signal) -> bool:
 def _is_new_segment(monitor: Monitor, signal: Signal) -> bool:
     """A segment that has only just had its first values, such as a new country, has no normal yet."""
     panel = monitor.scores.panel
-    active_dates = np.count_nonzero(np.abs(panel.values[signal.row, : signal.start]) > 0)
+    active_dates = history_before(np.abs(panel.values[[signal.row], : signal.start + 1]) > 0, panel.grain)[0, -1]
     return signal.row != monitor.rows[0] and bool(active_dates < tuning.WARM_UP[panel.grain])
 
 

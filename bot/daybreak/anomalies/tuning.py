@@ -13,15 +13,17 @@ from daybreak.core.period import Grain
 # Tests (scores.py). In each pair, the newest so many dates are added up and set against the forecast made so many
 # dates ago. (1, 1) finds jumps. The others find drifts: (7, 14) checks the last week against a two-week-old forecast.
 TESTS: dict[Grain, tuple[tuple[int, int], ...]] = {
-    "hour": ((1, 1), (2, 2), (2, 4), (3, 7), (7, 14)),
+    "hour": ((1, 1), (2, 2), (3, 3), (6, 6), (12, 12), (24, 24)),
     "day": ((1, 1), (2, 2), (2, 4), (3, 7), (7, 14)),
     "week": ((1, 1), (2, 2), (2, 4), (3, 7)),
     "month": ((1, 1), (2, 2), (2, 4)),
     "quarter": ((1, 1), (2, 2)),
 }
+FEWEST_HOURS = 1 / 3  # share of an hourly test's hours: more than this must have a value
 LASTING_SHARE = 0.75  # share of a drift's mean residual that its last date must still show
 COLLAPSE, COLLAPSE_WEIGHT = 1 / 8, 1.5  # share of expected, factor: dates that add up to less score this much higher
 WARM_UP: dict[Grain, int] = {"hour": 168, "day": 14, "week": 8, "month": 8, "quarter": 8}  # forecasts before any alert
+OPEN_SHARE = 0.2  # share of its hours: with a value in this many, an hourly series warms up in the usual time
 
 # The usual size of residuals (noise.py)
 MEMORY: dict[Grain, int] = {"hour": 1344, "day": 365, "week": 104, "month": 60, "quarter": 40}  # dates in the long run
@@ -30,7 +32,8 @@ OUTLIER_COUNTS_AS = 1.5  # usual sizes: what an outlier adds to the long run, so
 FIRST_VALUES = 10  # dates: how many it takes before an outlier can be told
 LEAST_DEVIATION = 0.002  # log units: the floor, which makes a constant series alert on a move of about 1%
 SMALL_SAMPLE = 6  # dates: a deviation learnt from n dates is widened by this over n, much as by Student's t
-SKEW_POWER = 0.5  # power: how far the deviation on one side follows that side's own larger residuals
+HOURLY_FLOOR, HOURLY_FLOOR_RATIO = 0.06, 4.0  # log units, ratio: an hourly deviation is raised to this, by at most this
+SIZE_POWER = -0.5  # power of an hour's expected size: the steepest that its noise follows, as counting noise does
 REGIME_MEMORY = 1 / 8  # share of MEMORY: the recent stretch in which a lasting change in noise is looked for
 REGIME_RATIO = 1.5  # ratio of recent to long-run noise: ignored up to this, and taken in full from its square
 SHOCK_MEMORY, SHOCK_POWER = 7, 0.25  # dates, power: how long and how much a few rough dates widen the deviation
@@ -57,6 +60,7 @@ INTERMITTENT_ZEROS = 0.02  # share of open, ordinary dates: with this many zeros
 SERIES_SENSITIVITY = 2.0  # false incidents a year, for a series that is monitored by itself
 TAIL_START = 2.7  # score: on quiet data, some test passes it on a given side on one date in a hundred
 TAIL_SCALE = 0.45  # score: each further step of this size is passed e times less often
+OVERLAP_RELIEF = 0.3  # score, times the log of its hours: a sum's limit is lower, as overlapping sums pass it together
 LOWEST_LIMIT: dict[Grain, float] = {"hour": 2, "day": 2, "week": 2.5, "month": 2.5, "quarter": 2.5}  # score, always
 HARMFUL_SHARE = 0.9  # share of the false-alarm rate that goes to bad news, which costs more to overlook
 TOTAL_SHARE = 0.5  # share of the false-alarm rate that goes to a total. Its segments divide the rest
@@ -67,6 +71,7 @@ GUMBEL_MEMORY, GUMBEL_WARM_UP = 1 / 2, 1 / 10  # shares of MEMORY: the most and 
 STILL_ABNORMAL = 0.7  # limits: the score from which a date of an open incident is still abnormal
 NORMAL_SCORE = 2.0  # score: below it, a value is back to normal
 RECOVERED_SHARE = 0.5  # share of the opening residual: the most that a recovery may leave
+SEVERE_RATIO = 2.0  # ratio: a harmful move to this many times the expected value, or to one over it, is severe
 ESCALATION = 2.0  # ratio of a residual to the one last announced, from which the incident escalates
 QUIET_DATE = 0.2  # share of the incident's expected value: a date that expects less, like a closed day, is no recovery
 RECOVERY_WAIT = timedelta(hours=6)  # how long an hourly series must stay normal, so that its incident does not flap
@@ -79,8 +84,8 @@ def _by_grain(*days: int) -> dict[Grain, timedelta]:
 # Days, for each grain from hours to quarters. Two months are 59 to 62 days, and a quarter is 89 to 92.
 ACCEPT_AFTER = _by_grain(3, 3, 14, 28, 89)  # how long a harmless shift stays open
 EXPIRE_AFTER = _by_grain(14, 14, 28, 59, 89)  # how long a harmful shift stays open
-KEEP_BASELINE = _by_grain(7, 7, 21, 62, 92)  # how long the old forecast is used after a recovery from several bad dates
-AFTERMATH = _by_grain(14, 14, 56, 123, 184)  # how long after an incident or an event a move may be due to it
+KEEP_BASELINE = _by_grain(1, 7, 21, 62, 92)  # how long the old forecast is used after a recovery from several bad dates
+AFTERMATH = _by_grain(2, 14, 56, 123, 184)  # how long after an incident or an event a move may be due to it
 SAME_CAUSE_WITHIN = timedelta(days=1)  # incidents that open this close together may share a message
 
 # Holidays and events (occasions.py, scores.py). An allowance is the largest move that an occasion accounts for.
