@@ -81,7 +81,7 @@ ABLATIONS = {
     "bands: short volatility": {"SHORT_POWER": 0},
     "bands: medium volatility": {"MEDIUM_POWER": 0},
     "bands: fading volatility": {"VOLATILITY_FADE": 0},
-    "bands: few residuals": {"FEW_RESIDUALS": 0, "FEW_SPANS": 0},
+    "bands: few residuals": {"FEW_RESIDUALS": 0},
     "bands: slots": {"SLOT_MEMORY": NEVER},
     "bands: holidays": {"SPECIAL_VARIANCE": 0},
     "bands: moving edges": {"EDGE_RATE": 0},

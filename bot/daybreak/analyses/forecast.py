@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import astuple, replace
 from datetime import timedelta
 from functools import partial
@@ -21,6 +21,7 @@ from daybreak.core.panel import long_table
 from daybreak.core.period import Period
 from daybreak.core.progress import Progress, no_progress
 from daybreak.core.segment import TOTAL
+from daybreak.dataset.drivers import DriverChange, future_sources
 from daybreak.dataset.series import MODEL_FAILURE, MetricSeries, own_model
 from daybreak.forecast.engine import MIN_HISTORY
 from daybreak.forecast.models import DEFAULT, check_model, coefficients_of
@@ -42,6 +43,7 @@ def forecast(
     model: str | None = None,
     total: bool = False,
     sum_over: Over | None = None,
+    what_if: Mapping[str, str] | None = None,
     plot: Path | str | None = None,
     progress: Progress = no_progress,
     **reading: Unpack[ReadOptions],
@@ -55,10 +57,13 @@ def forecast(
 
     With `total`, the series are segments of one metric: its total comes first, and they add up to it.
     With `sum_over`, a row is the sum over a calendar week or month, or over the horizon, with its own band.
+    With `drivers="spend"`, rows with a blank value after the last actual give that column's future, and a `drivers`
+    column says whether each row rests on a plan or on a forecast of it. `what_if={"spend": "-20%"}` changes that
+    future, and adds the unchanged forecast as `baseline`.
     `plot` names a PNG, SVG or PDF file for a chart of the first six series.
     """
     source = open_input(data, **reading)
-    tables = forecast_tables(source, horizon, model, total, sum_over, plot, progress)
+    tables = forecast_tables(source, horizon, model, total, sum_over, plot, progress, what_if)
     return pd.concat(tables, ignore_index=True).infer_objects()
 
 
@@ -84,6 +89,7 @@ def forecast_tables(
     sum_over: Over | None,
     plot: Path | str | None,
     progress: Progress,
+    what_if: Mapping[str, str] | None = None,
 ) -> Iterator[pd.DataFrame]:
     """`forecast`'s table in parts, so that memory does not grow with the number of series."""
     steps = checked_horizon(source, horizon)
@@ -94,12 +100,51 @@ def forecast_tables(
     if sum_over not in (None, *get_args(Over)):
         raise InputError(f"sum_over cannot be {sum_over!r}. {suggest(str(sum_over), get_args(Over))}")
     name = model or own_model(source.metric)
+    changes = [DriverChange.parse(driver, str(text)) for driver, text in (what_if or {}).items()]
+    if changes and (total or plot or name != DEFAULT):
+        raise InputError("--what-if needs the default model, and does not go with --total or --plot.")
     outcomes = _noted(_outcomes(source, steps + _EXTRA_DAYS[sum_over or "horizon"], model, total, progress), name)
     usable = _first_usable(source, outcomes)
     if plot:
         _plot(source, usable, Path(plot))
+
+    def table_of(series: MetricSeries, ahead: Forecast) -> pd.DataFrame:
+        return _period_totals(series, ahead, sum_over) if sum_over else ahead.to_frame()
+
+    sources: dict[str, str] = {}
     for series, ahead in chain(usable, outcomes):
-        yield _period_totals(series, ahead, sum_over) if sum_over else ahead.to_frame()
+        table, changed = table_of(series, ahead), series
+        for change in changes:
+            changed = change.applied(changed, len(ahead.dates))
+        if changes:
+            table = table_of(changed, changed.forecast(len(ahead.dates))).assign(baseline=table["forecast"])
+        for driver, found in future_sources(series, ahead.dates[:steps]).items():
+            sources[driver] = found if sources.get(driver, found) == found else "both"
+        has_drivers = series.panel.drivers and name == DEFAULT and not sum_over
+        yield table.assign(drivers=_sources_by_row(series, ahead.dates)) if has_drivers else table
+    _note_drivers(sources, name)
+
+
+def _sources_by_row(series: MetricSeries, dates: pd.DatetimeIndex) -> list[str]:
+    """For each segment and date, such as `spend: plan, price: forecast`."""
+    columns = [
+        np.where(
+            np.isfinite([driver.values(segment, dates) for segment in series.segments]).ravel(),
+            f"{driver.name}: plan",
+            f"{driver.name}: forecast",
+        )
+        for driver in series.panel.drivers
+    ]
+    return [", ".join(row) for row in zip(*columns, strict=True)]
+
+
+def _note_drivers(sources: dict[str, str], model: str) -> None:
+    wording = {"plan": "as planned", "forecast": "itself forecast", "both": "as planned, and else forecast"}
+    if sources and model != DEFAULT:
+        log.warning("Note: only the default model takes drivers, so %s leaves out %s.", model, ", ".join(sources))
+    elif sources:
+        futures = "; ".join(f"future {driver} is {wording[source]}" for driver, source in sources.items())
+        log.warning("Note: %s. A driver's effect is learnt from history, and is no experiment.", futures)
 
 
 def _coefficients(model: str, series: MetricSeries) -> pd.DataFrame:

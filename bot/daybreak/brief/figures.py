@@ -45,6 +45,15 @@ Status = Literal["expected", "unusual", "alert", "unjudged", "late", "gap"]
 Standing = Status | Literal["too_young", "young", "not_due", "minor", "short", "no_cohort", "closed", "empty"]
 
 
+class DriverNote(Value):
+    """A driver that was far enough from its usual value to move what was expected."""
+
+    label: str
+    against_usual: Gap
+    effect: Gap
+    """The expected value against what it would have been at the driver's usual value."""
+
+
 class Reading(Value):
     """One metric in the report's period."""
 
@@ -79,6 +88,7 @@ class Reading(Value):
     """In a week or a month, how many days were outside their own bands."""
     missing_days: int = 0
     """How many of its days have no value, which makes a total short."""
+    drivers: tuple[DriverNote, ...] = ()
     history: tuple[Point, ...] = ()
 
     @property

@@ -12,6 +12,10 @@ SumOver = Annotated[
     Literal["week", "month", "horizon"] | None,
     typer.Option("--sum-over", help="Print each period's total, with its own band, instead of each day."),
 ]
+WhatIf = Annotated[
+    list[str] | None,
+    typer.Option("--what-if", metavar="DRIVER=CHANGE", help="Change a driver's future: spend=-20%, +500 or 0."),
+]
 Coefficients = Annotated[bool, typer.Option("--coefficients", help="Print what --model learnt instead of a forecast.")]
 Models = Annotated[
     list[str] | None,
@@ -29,6 +33,7 @@ def forecast(
     model: options.Model = None,
     total: options.Total = False,
     sum_over: SumOver = None,
+    what_if: WhatIf = None,
     coefficients: Coefficients = False,
     plot: options.Plot = None,
     format: options.Format = "table",
@@ -38,13 +43,14 @@ def forecast(
     from daybreak.analyses.inputs import open_input
     from daybreak.cli import output
 
-    if coefficients and (not model or total or sum_over or plot):
-        raise InputError("--coefficients needs --model, and does not go with --total, --sum-over or --plot.")
+    if coefficients and (not model or total or sum_over or plot or what_if):
+        raise InputError("--coefficients needs --model, and does not go with --total, --sum-over, --what-if or --plot.")
     with output.progress("Forecasting") as progress:
         if coefficients and model:
             tables = ahead.coefficients(data, model=model, progress=progress, **reading)
         else:
-            tables = ahead.forecast_tables(open_input(data, **reading), horizon, model, total, sum_over, plot, progress)
+            source, changes = open_input(data, **reading), options.pairs("--what-if", what_if)
+            tables = ahead.forecast_tables(source, horizon, model, total, sum_over, plot, progress, changes)
         output.print_table(tables, format)
 
 

@@ -53,6 +53,7 @@ _READING = {
     "value": Annotated[str | None, _text("--value", "COLUMN", "The column of values. The default is `value`.")],
     "per": Annotated[str | None, _text("--per", "COLUMN", "The column of denominators, which makes a ratio.")],
     "by": By,
+    "drivers": Annotated[str | None, _text("--drivers", "A,B", "Columns that move the value, such as spend.")],
     "kind": Annotated[Kind | None, typer.Option("--kind", help="How a file's values combine. The default is sum.")],
     "grain": Annotated[Grain | None, typer.Option("--grain", help="Roll the values up to complete periods of this.")],
     "as_of": AsOf,

@@ -102,6 +102,10 @@ def _check_settings(file: Path, settings: Settings) -> None:
         _check_names(f"{file}: activity.metrics", settings.activity.metrics, {*settings.built_in_metrics, *steps})
     for name, metric in settings.metrics.items():
         _check_names(f"{file}: metrics.{name}.factors", metric.factors, known)
+        if metric.plan and not settings.is_driver(name):
+            raise ConfigError(f"{file}: metrics.{name}.plan: only a driver has one. List {name} in some drivers key.")
+    for name, drivers in settings.drivers.items():
+        _check_names(f"{file}: the drivers of {name}", drivers, [other for other in known if other != name])
     for number, event in enumerate(settings.events, 1):
         _check_names(f"{file}: events[{number}].metrics", event.metrics, known)
     for number, target in enumerate(settings.targets, 1):

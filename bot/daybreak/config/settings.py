@@ -1,6 +1,6 @@
 """The main config file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Literal, Self, cast, get_args
@@ -174,6 +174,25 @@ class Settings(Section):
         """False for a series of the log's by the hour where these settings are by the day, and the other way round."""
         return (grain == "hour") == self._by_hour or not self.has_hourly_form(metric)
 
+    @property
+    def drivers(self) -> dict[str, tuple[str, ...]]:
+        """By each metric that has any."""
+        users = self.activity or self.cohorts
+        watched = {**(users.metrics if users else {}), **self.metrics, **self.funnels}
+        return {name: each.drivers for name, each in watched.items() if each.drivers}
+
+    def is_driver(self, metric: str) -> bool:
+        return any(metric in drivers for drivers in self.drivers.values())
+
+    def needed_for(self, metrics: Sequence[str]) -> tuple[str, ...]:
+        """All that must be read for the metrics: themselves, their drivers, and the inputs of both."""
+        return self.with_inputs([*metrics, *(driver for name in metrics for driver in self.drivers.get(name, ()))])
+
+    def _is_decided(self, metric: str) -> bool:
+        """A driver that has a plan, or does not alert, is set by the team. Its moves are no news."""
+        own = self.metrics.get(metric)
+        return own is not None and self.is_driver(metric) and (own.plan is not None or not own.alerts)
+
     def ready_sql_of(self, metric: str) -> str | None:
         """The warehouse's query speaks of whole days, so it does not hold back an hourly metric."""
         source = self._source_of(metric)
@@ -208,7 +227,7 @@ class Settings(Section):
         return report.metrics or tuple(
             name
             for name in self.metric_names
-            if name not in unsuited and name not in self._inputs_only
+            if name not in unsuited and name not in self._inputs_only and not self._is_decided(name)
             if set(report.segment) <= set(self.dimensions_of(name))
             if report.period != "hour" or self.grain_of(name) == "hour" or self.has_hourly_form(name)
         )

@@ -17,7 +17,7 @@ from pydantic import (
 
 from daybreak.config.base import DatabaseUrl, Name, ProjectPath, Section, TimeZone
 from daybreak.core.formula import names_in, parse
-from daybreak.core.metric import Direction, Kind, Unit
+from daybreak.core.metric import MOST_DRIVERS, Direction, Kind, Unit
 from daybreak.core.period import Grain
 from daybreak.core.retention import Retention
 from daybreak.core.secrets import names_a_secret, remember_secret, without_credentials
@@ -129,6 +129,9 @@ class Watching(Section):
     model: str = Field("default", description="The model for the outlook.")
     owner: Mention = Field("", description="The id of a Slack member or user group, whom its alerts mention.")
     dashboard: Link = Field("", description="A web address that its alerts link to.")
+    drivers: tuple[Name, ...] = Field(
+        (), max_length=MOST_DRIVERS, description="Other metrics that move it, such as spend or a price."
+    )
 
 
 class Loading(Section):
@@ -186,6 +189,9 @@ class MetricSettings(Loading, Source, Watching):
     lag_days: int = Field(0, ge=0, description="How many days after a date its value is complete.")
     unit: Unit = Field("number", description="How values are written.")
     factors: tuple[Name, ...] = Field((), description="The metrics whose product this one is.")
+    plan: ProjectPath | None = Field(
+        None, description="For a driver, a file of its planned values, with the same columns as its own rows."
+    )
 
     @property
     def has_own_rows(self) -> bool:
@@ -209,8 +215,9 @@ class MetricSettings(Loading, Source, Watching):
         if self.has_own_rows:
             self.require_one_of("sql", "sql_file", "file", "formula", "event")
             self._refuse({"where", "retention"}, "is for the rows of [activity]")
+            self._refuse({"plan"} if self.distinct else set(), "does not go with distinct")
             return self
-        others = set(type(self).model_fields) - {*Watching.model_fields, "unit", "factors", "drivers", "kind"}
+        others = set(type(self).model_fields) - {*Watching.model_fields, "unit", "factors", "kind"}
         if self.formula:
             self._refuse(others - {"formula"}, "does not go with formula, which takes all that from its inputs")
         elif self.is_event_metric:

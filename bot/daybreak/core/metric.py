@@ -19,6 +19,7 @@ FormulaKind = Literal["formula_total", "formula_rate", "formula_mean"]
 """The other names there. They are for formulas that do not amount to a plain sum, level or ratio."""
 Unit = Literal["number", "percent", "currency"]
 Direction = Literal["up", "down", "neither"]
+MOST_DRIVERS = 10
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Metric:
     alert_above: float | None = None
     factors: tuple[str, ...] = ()
     """The metrics whose product this one is."""
+    drivers: tuple[str, ...] = ()
+    """The metrics that move this one."""
     model: str = "default"
     """The model that forecasts the outlook. Verdicts always use the default engine."""
     definition: str = ""

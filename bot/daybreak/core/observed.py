@@ -44,6 +44,10 @@ class Observed:
     first_of_day: Panel | None = None
     """For a distinct count by the hour, the ids not seen earlier that day, which add up to the day's count."""
 
+    @property
+    def every_segment(self) -> Panel:
+        return Panel.stacked([self.total, self.segments, self.leaves])
+
 
 @dataclass(frozen=True, eq=False)
 class Activity:
@@ -126,6 +130,8 @@ class Snapshot:
     """By metric. Stored sources may have been read at different times, for different reports."""
     formulas: tuple[Metric, ...] = ()
     """Those whose inputs were read, each after any that it needs. The Dataset works them out."""
+    plans: Mapping[str, Observed] = field(default_factory=dict)
+    """By driver: its plan file, or else its rows for dates that have not come yet."""
 
     @property
     def retention_grain(self) -> Grain:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from daybreak.core.arrays import Floats, divide
+from daybreak.core.drivers import Driver
 from daybreak.core.period import Grain, Period
 from daybreak.core.segment import TOTAL, Segment
 
@@ -48,6 +49,8 @@ class Panel:
     grain: Grain = "day"
     numerators: Floats | None = None
     denominators: Floats | None = None
+    drivers: tuple[Driver, ...] = ()
+    """They are looked up by segment and date, so any cut of the panel keeps them whole."""
 
     def __post_init__(self) -> None:
         if self.values.shape != (len(self.segments), len(self.dates)):

@@ -85,17 +85,14 @@ class Period:
         return f"{self.start:%Y-%m-%dT%H}" if self.grain == "hour" else f"{self.start:%Y-%m-%d}"
 
     def previous(self) -> Self:
-        return self.starting(_steps_later(self.start, self.grain, -1), self.grain)
+        return self.shifted(-1)
 
     def following(self) -> Self:
         return self.starting(self.end, self.grain)
 
     def shifted(self, periods: int) -> Self:
         """That many periods later, or if it is negative earlier."""
-        if self.grain != "month":
-            return self.containing(self.start + periods * (self.end - self.start), self.grain, self.start.weekday())
-        year, month = divmod(self.start.year * 12 + self.start.month - 1 + periods, 12)
-        return self.containing(datetime(year, month + 1, 1), "month")
+        return self.starting(_steps_later(self.start, self.grain, periods), self.grain)
 
     def year_before(self) -> Self:
         """The same months a year earlier; for shorter periods 52 weeks earlier, so that weekdays match."""

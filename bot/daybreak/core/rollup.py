@@ -79,7 +79,8 @@ def _combine(observed: Observed, spans: Sequence[Span], grain: Grain) -> Observe
         )
         if arithmetic.is_recounted or arithmetic.is_recomputed:
             values = _queried(panel, [panel, *observed.periods.values()], spans)
-            return Panel(starts, values, panel.segments, grain, *([values * parts[1], parts[1]] if parts else []))
+            whole = Panel(starts, values, panel.segments, grain)
+            return replace(whole, numerators=values * parts[1], denominators=parts[1]) if parts else whole
         if parts:
             return Panel.ratio(starts, parts[0], parts[1], panel.segments, grain)
         return Panel(starts, _each_span(panel, arithmetic, spans), panel.segments, grain)

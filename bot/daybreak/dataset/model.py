@@ -1,6 +1,6 @@
 """The Dataset: metrics with late dates cut, and with their calendar and masks. Everything else asks it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -14,6 +14,7 @@ from daybreak.anomalies.shortfall import NO_SHORTFALL, usual_shortfall
 from daybreak.core.arrays import Flags
 from daybreak.core.calendar import Calendar
 from daybreak.core.cohorts import PeriodCohorts
+from daybreak.core.drivers import Driver
 from daybreak.core.errors import InputError
 from daybreak.core.observed import Lateness, Silence, Snapshot
 from daybreak.core.panel import Panel
@@ -22,6 +23,7 @@ from daybreak.core.rollup import narrow, roll_up
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.dataset import tuning
 from daybreak.dataset.completeness import activity_on, settle
+from daybreak.dataset.drivers import on_grain
 from daybreak.dataset.formulas import derive
 from daybreak.dataset.series import MetricSeries
 from daybreak.dataset.states import DateState, DateStates
@@ -52,6 +54,8 @@ class Dataset(Snapshot):
     open_incidents: tuple[Incident, ...] = ()
     first_readings: Mapping[str, Mapping[datetime, float]] = field(default_factory=dict)
     """For each metric whose newest date has only just ended, how its earlier dates first read."""
+    own_drivers: tuple[Driver, ...] = ()
+    """For a Dataset made from a file, its other columns that move the value."""
 
     @classmethod
     def of(
@@ -117,8 +121,10 @@ class Dataset(Snapshot):
     def series_on(self, name: str, panel: Panel) -> MetricSeries:
         """Any rows of a metric's panels."""
         observed, readings = self.metrics[name], self.first_readings.get(name)
+        drivers = tuple(on_grain(each, panel.grain, self.calendar.week_start) for each in self._drivers(name))
+        panel = replace(panel, drivers=drivers)
         follows_cohorts = name == "dau" or (name == "new_users" and observed.metric.model == "default")
-        kept = self.activity.cohorts if self.activity and follows_cohorts else {}
+        kept = self.activity.cohorts if self.activity and follows_cohorts and not drivers else {}
         has_cohorts = [segment for segment, cohorts in kept.items() if cohorts.days.equals(panel.dates)]
         return MetricSeries(
             observed.metric,
@@ -180,6 +186,14 @@ class Dataset(Snapshot):
         return replace(
             self, metrics={**self.metrics, **metrics}, states={**self.states, **states}, first_readings=first_readings
         )
+
+    def _drivers(self, name: str) -> Iterator[Driver]:
+        """Those that could be read. A file brings its own."""
+        yield from self.own_drivers
+        for driver in self.metrics[name].metric.drivers:
+            if driver in self.metrics and len(self.metrics[driver].total.dates):
+                plan = self.plans.get(driver)
+                yield Driver(driver, self.metrics[driver].every_segment, plan.every_segment if plan else None)
 
     def _row(self, name: str, segment: Segment) -> Panel:
         return replace(narrow(self.metrics[name], segment).total, segments=(segment,))

@@ -106,7 +106,7 @@ def _readers(project: Project, metrics: Sequence[str] | None) -> list[Reader]:
     named = [report.segment for report in project.config.reports.values()]
     named += [target.segment for target in project.settings.targets]
     readers = readers_of(project.settings, [Segment.of(segment) for segment in named])
-    needed = set(project.settings.with_inputs(metrics or ()))
+    needed = set(project.settings.needed_for(metrics or ()))
     return [reader for reader in readers if metrics is None or needed & set(reader.metrics)]
 
 
@@ -228,4 +228,5 @@ def _joined(parts: Sequence[Snapshot], end: datetime, read_at: datetime) -> Snap
         next((part.activity for part in parts if part.activity), None),
         frozenset(name for part in parts for name in part.too_young),
         {name: load for part in parts for name, load in part.loads.items()},
+        plans={name: plan for part in parts for name, plan in part.plans.items()},
     )

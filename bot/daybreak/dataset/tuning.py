@@ -70,3 +70,7 @@ EDGE_SHARE = 0.8
 """Share of its usual users: with fewer, the hour next to a gap is part of the gap."""
 FOLLOW_UP_WITHIN = timedelta(days=1)
 """How long after a silence ends a report still tells how it ended."""
+
+# Drivers (drivers.py)
+USUAL_DRIVER_CYCLES = 5  # weeks, or dates of a longer grain: a driver's usual value is its median over this many
+NOTABLE_DRIVER = 0.05  # share of the expected value: a smaller effect of a driver is not worth a line

@@ -18,14 +18,15 @@ class GrainTuning(NamedTuple):
     level_windows: tuple[int, int]  # dates: running medians that give the recent level and the long-run level
     shift_run: int = 3  # dates: this many outliers in a row on one side are a level shift
     alphas: tuple[float, ...] = (0.03, 0.08, 0.2, 0.5)  # share of a residual that each filter's level takes
+    band_memories: tuple[int, int, int] = (400, 40, 6)  # dates: those of the bands' long, medium and short MAD
 
 
 GRAINS: dict[Grain, GrainTuning] = {
     "hour": GrainTuning((24, 168), 168, 24, (1, 4, 24, 168), None, (25, 337), 12, (0.002, 0.006, 0.02, 0.2)),
     "day": GrainTuning((7,), 7, 7, (1, 4, 14, 60), (11, 49), (15, 141)),
-    "week": GrainTuning((), 0, 1, (1, 3, 8, 20), (3, 13), (5, 27)),
-    "month": GrainTuning((12,), 0, 1, (1, 2, 4, 8), None, (3, 13)),
-    "quarter": GrainTuning((4,), 0, 1, (1, 2, 4, 8), None, (3, 9)),
+    "week": GrainTuning((), 0, 1, (1, 3, 8, 20), (3, 13), (5, 27), band_memories=(60, 12, 3)),
+    "month": GrainTuning((12,), 0, 1, (1, 2, 4, 8), None, (3, 13), band_memories=(50, 12, 3)),
+    "quarter": GrainTuning((4,), 0, 1, (1, 2, 4, 8), None, (3, 9), band_memories=(50, 12, 3)),
 }
 MIN_HISTORY: dict[Grain, int] = {"hour": 24, "day": 7, "week": 4, "month": 4, "quarter": 4}  # values for any forecast
 MAD_CLIP = 3.5  # MADs: the most that one residual counts for when a MAD is updated
@@ -91,6 +92,17 @@ BASELINE_GAIN = 0.4  # share of a residual that the baseline takes
 BASELINE_CLIP, BASELINE_START = 2.5, 7  # MADs, dates: the largest residual that it follows, after its first dates
 SPECIAL_DOUBT = 1.5  # standard deviations of a special date's effect that the filters add to its MAD
 
+# Drivers (drivers.py). A prior is a standard deviation, in typical moves of the series for one of the regressor.
+DRIVER_PRIOR, CARRY_OVER_PRIOR, WEEKDAY_DRIVER_PRIOR = 0.5, 0.2, 0.15
+CARRY_OVERS = (0.0, 0.5, 0.85)  # shares of earlier dates' values that each carry-over regressor keeps from date to date
+DRIVER_CHANCE = 6.0  # chi-squared: a group of regressors counts by the share of its evidence that is above this
+DRIVER_LEVEL_GAIN, DRIVER_SEASON_GAIN = 0.15, 0.1  # shares of a residual that the smoother takes off both sides
+DRIVER_MEMORY, DRIVER_SWEEPS = 500, 8  # dates, and sweeps of coordinate descent on each
+DRIVER_CLIP = 10.0  # MADs: the most that one move of the series counts for in its typical move
+DRIVER_RANGE = 0.03  # share of a driver's values at each end that lie outside its usual range
+EXTRAPOLATION_DOUBT = 0.4  # share of the effect beyond that range that is its standard deviation
+UNPLANNED_KEPT = 0.6  # share of a forecast that is left however far unplanned values fall beyond that range
+
 # Monthly, yearly and other cycles (cycles.py)
 CYCLE_PERIODS = (8, 65)  # days: the shortest and the longest period searched for
 CYCLE_SIGMAS = 3.0  # standard errors above zero that a period's autocorrelation must reach
@@ -155,11 +167,10 @@ FORGETTING = 0.001  # share of its prior variance that a coefficient regains eac
 
 # Bands (bands.py) and totals (totals.py)
 MAD_TO_DEVIATION = 1.26  # standard deviations per clipped MAD of a normal variable
-BAND_MEMORY, MEDIUM_MEMORY, SHORT_MEMORY = 400, 40, 6  # dates: the memories of the long, medium and short MAD
 MEDIUM_POWER, SHORT_POWER = 0.35, 0.55  # powers of medium / long and short / long, whose product is the volatility
 MEDIUM_FLOOR, SHORT_FLOOR = 0.01, 0.1  # ratios: the least that each is taken to be
 VOLATILITY_FADE = 0.25  # per anchor: the volatility's power at anchor j is 1 / (1 + this × j)
-FEW_RESIDUALS, FEW_SPANS = 1.5, 0.5  # a band widens by these over its count of residuals, and of separate spans
+FEW_RESIDUALS = 1.5  # a band widens by this over its count of residuals
 LEAD_GROWTH, FAR_GROWTH = 0.35, (0.1, 0.6)  # powers of the lead: errors' prior growth, and its range past the anchors
 SLOT_MEMORY, SLOT_FLOOR = 45, 0.2  # periods, ratio: the memory of a weekday's relative noise, and its least
 SPECIAL_VARIANCE = 0.6  # share of the variance of a special date's effect that is added to its band

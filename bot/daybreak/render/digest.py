@@ -119,7 +119,7 @@ def _metrics(report: Report, stories: list[Story]) -> list[DigestLine]:
             mentions = [say.mention(reading, brief.period, place) for place, reading in enumerate(line)]
             text = say.other_mentions(mentions, standing) or say.mentions(mentions, standing)
             entries.append(DigestLine("quiet", text))
-    return entries
+    return entries + [DigestLine("metric", say.drivers(reading)) for reading in report.worst_first if reading.drivers]
 
 
 def _lines(readings: list[Reading]) -> list[list[Reading]]:

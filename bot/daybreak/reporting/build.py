@@ -56,7 +56,8 @@ def build(project: Project, request: ReportRequest) -> ReportOutput:
         changes, cursor = new_changes(project, request, metrics, Segment.of(report.segment))
     brief = compose(project, request.report, request.period, evaluation, changes=changes, sent_late=request.late)
 
-    faults = {name: reason for name, reason in snapshot.faults.items() if name in metrics}
+    drivers = {driver for name in metrics for driver in project.settings.drivers.get(name, ())}
+    faults = {name: reason for name, reason in snapshot.faults.items() if name in metrics or name in drivers}
     faults |= {f.metric: f.reason for f in brief.failures if f.metric in dataset.metrics}  # such as a mistyped segment
     del snapshot, dataset, evaluation
     release_memory()

@@ -12,10 +12,11 @@ from daybreak.alerting.evaluate import ScoredMetric
 from daybreak.anomalies.assessment import Assessment, Observation
 from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.scores import history_needed
-from daybreak.brief.figures import Assumption, Band, Gap, Point, Reading, Status
+from daybreak.brief.figures import Assumption, Band, DriverNote, Gap, Point, Reading, Status
 from daybreak.core.metric import Metric
 from daybreak.core.period import Grain, Period, is_shorter
 from daybreak.core.segment import Segment
+from daybreak.dataset.drivers import effects_between
 from daybreak.dataset.series import MetricSeries
 from daybreak.dataset.states import DateState
 from daybreak.reporting.compare import band, gap
@@ -83,6 +84,7 @@ def _reading(view: View, name: str) -> Reading:
         is_due=period.end + scored.metric.lag > view.period.start or grain == view.period.grain,
         minor=figures["status"] == "unusual" and not scored.metric.alerts and abs((miss and miss.change) or 1) < _MINOR,
         missing_days=lost.normalize().nunique() if grain != scored.metric.grain else 0,
+        drivers=_driver_notes(view, series, period) if actual is not None else (),
         against_expected=miss,
         against_previous=against(previous),
         against_last_year=against(last_year),
@@ -102,6 +104,14 @@ def _rests_on_lost_days(view: View, metric: Metric, period: Period) -> bool:
         return False
     window = slice(*log.dates.searchsorted([period.end - timedelta(days=days), period.end]))
     return bool(log.are(DateState.GAP)[0, window].any())
+
+
+def _driver_notes(view: View, series: MetricSeries, period: Period) -> tuple[DriverNote, ...]:
+    return tuple(
+        DriverNote(label=view.dataset.metrics[each.driver].metric.title, against_usual=moved, effect=effect)
+        for each in effects_between(series, period.start, period.end)
+        if (moved := gap(each.value, each.usual)) and (effect := gap(each.expected, each.expected_if_usual))
+    )
 
 
 def _whole(series: MetricSeries, period: Period) -> float | None:

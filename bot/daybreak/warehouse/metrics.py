@@ -26,6 +26,7 @@ _BUILT_IN: dict[str, tuple[str, Kind, Unit]] = {
 }
 _FOLLOW_DAU = {"wau", "mau", "stickiness"}  # their alerts would only repeat DAU's, days later
 _DECIDES_NO_VALUE = {*Watching.model_fields, "by", "unit", "factors", "metrics", "lag_days", "partition", "ready_sql"}
+_DECIDES_NO_VALUE |= {"plan"}
 _DECIDES_NO_VALUE |= {"event", "retention"}  # these decide only the metrics that use them
 
 

@@ -19,7 +19,7 @@ from daybreak.dataset.series import MetricSeries
 from daybreak.project import Project, now
 from daybreak.warehouse.metrics import metrics_of
 
-_FOR_FILES = ("date", "value", "per", "kind", "timezone", "sheet")
+_FOR_FILES = ("date", "value", "per", "drivers", "kind", "timezone", "sheet")
 log = logging.getLogger(__name__)
 
 
@@ -73,7 +73,8 @@ def configured_input(name: str, reading: ReadOptions) -> MetricInput:
     known_dimensions(name, reading.get("by"), settings.dimensions_of(name))
     tree = [node.metric for node in split_of(name, metrics_of(settings)).walk()]
     dataset = read_dataset(project, tree, reading.get("as_of"), settings.country)
-    check_readable(dataset, name)
+    for needed in (name, *settings.drivers.get(name, ())):
+        check_readable(dataset, needed)
     return MetricInput(dataset, name, settings, reading, project)
 
 

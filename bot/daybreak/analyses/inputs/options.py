@@ -30,6 +30,7 @@ class ReadOptions(TypedDict, total=False):
     value: str
     per: str
     by: str | Sequence[str]
+    drivers: str | Sequence[str]
     kind: Kind
     grain: Grain
     as_of: dt.date | str

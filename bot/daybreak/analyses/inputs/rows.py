@@ -13,6 +13,7 @@ from daybreak.config.settings import Settings
 from daybreak.core.arrays import Floats
 from daybreak.core.errors import InputError
 from daybreak.core.forecast import COLUMNS
+from daybreak.core.metric import MOST_DRIVERS
 from daybreak.core.period import MONTHS, Grain
 from daybreak.warehouse.files import Table, column_names, describe, is_large, key, read_in_parts, read_large, read_table
 from daybreak.warehouse.grid import check_size
@@ -32,6 +33,14 @@ class Rows:
         self._table, self._settings, self._spelling = table, settings, spelling_of(reading)
         self._date = reading.get("date") or "date"
         self._measures = [reading.get("value") or "value", *filter(None, [reading.get("per")])]
+        self._names = ["date", "value", "per"][: 1 + len(self._measures)]
+        self.drivers = {name: f"driver {place}" for place, name in enumerate(names_in(reading.get("drivers")))}
+        """Each driver's column in the standard rows."""
+        if clashes := [name for name in self.drivers if key(name) in map(key, [self._date, *self._measures, *self.by])]:
+            raise InputError(f"--drivers cannot name '{clashes[0]}', which is already the date, value or a segment.")
+        if len(self.drivers) > MOST_DRIVERS:
+            raise InputError(f"--drivers takes at most {MOST_DRIVERS} columns.")
+        self._measures += self.drivers
         self._keeps_own_zone = not (reading.get("timezone") or reading.get("config"))
         self._later: Iterator[pd.DataFrame] | None = None
         # Asking also refuses a file that is past a limit, before its header is read.
@@ -83,14 +92,14 @@ class Rows:
 
     def _read_lone_or_wide(self) -> pd.DataFrame:
         header = column_names(self._table, [self._date, *self._measures], self._spelling)
-        if key(self._measures[0]) in map(key, header):
+        if self.drivers or key(self._measures[0]) in map(key, header):
             return self._read(())
         rows = self._read([_WIDE], optional=[_WIDE])
         self.by = (_WIDE,) if rows[_WIDE].nunique() > 1 else ()
         return rows
 
     def _standard(self, part: pd.DataFrame) -> pd.DataFrame:
-        names = [*("date", "value", "per")[: 1 + len(self._measures)], *self.by]
+        names = [*self._names, *self.drivers.values(), *self.by]
         rows = part[[self._date, *self._measures, *self.by]].set_axis(names, axis=1)
         if not self._keeps_own_zone:
             rows = localize(rows, Zones(self._settings.timezone, self._settings.source_timezone), self.grain)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from daybreak.analyses.inputs.options import (
     with_events,
 )
 from daybreak.analyses.inputs.rows import Rows
+from daybreak.core.drivers import Driver
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Observed, Snapshot
@@ -50,13 +51,15 @@ class TableInput(Input):
 
     @cached_property
     def dataset(self) -> Dataset:
-        (rows,) = self._until_end(iter([self._rows.whole()]))
+        ((rows, uncut),) = self._until_end(iter([self._rows.whole()]))
         arithmetic = self.metric.arithmetic
         adds = not (arithmetic.is_stock or arithmetic.is_recounted) and bool(self._rows.telling_columns())
-        return self._dataset_of(tidy.observe(rows, self._as_given, limits=self.settings.limits, add_duplicates=adds))
+        observe = partial(tidy.observe, limits=self.settings.limits, add_duplicates=adds)
+        drivers = {name: observe(*column).every_segment for name, column in self._driver_columns(uncut).items()}
+        return self._dataset_of(observe(rows, self._as_given), drivers)
 
     def independent(self) -> Iterator[MetricSeries]:
-        for rows in self._until_end(self._rows.parts()):
+        for rows, uncut in self._until_end(self._rows.parts()):
             try:
                 panel = tidy.independent(rows, self._as_given, limits=self.settings.limits)
             except InputError as error:
@@ -66,25 +69,38 @@ class TableInput(Input):
                         "Name the columns that tell series apart with --by, or add the rows up with --total."
                     ) from error
                 raise
+            columns = self._driver_columns(uncut).items()
+            drivers = {name: tidy.independent(*column, limits=self.settings.limits) for name, column in columns}
             for part in map(self._rolled_series, _by_last_date(panel)):
                 none = part.select([])
-                yield self._dataset_of(Observed(self.metric, part, none, none)).series_on(self.metric.name, part)
+                dataset = self._dataset_of(Observed(self.metric, part, none, none), drivers)
+                yield dataset.series_on(self.metric.name, part)
 
-    def _dataset_of(self, observed: Observed) -> Dataset:
-        """A file is never late: it ends where its rows do."""
+    def _driver_columns(self, rows: pd.DataFrame) -> dict[str, tuple[pd.DataFrame, Metric]]:
+        """Each driver as the rows of a metric of its own."""
+        return {
+            name: (rows[["date", *self.by]].assign(value=rows[column]), replace(self._as_given, name=name, kind="sum"))
+            for name, column in self._rows.drivers.items()
+        }
+
+    def _dataset_of(self, observed: Observed, drivers: dict[str, Panel]) -> Dataset:
+        """A file is never late: it ends where its values do. What its drivers hold for later dates is their plan."""
         observed = rolled_up(observed, self.metric.grain, self.settings)
         snapshot = Snapshot(observed.total.end, now(), {self.metric.name: observed})
-        return Dataset.of(
+        dataset = Dataset.of(
             snapshot, self._calendar, self.settings.timezone, is_whole=True, is_declared=self._is_declared
         )
+        own = tuple(Driver(name, panel, panel.since(snapshot.end)) for name, panel in drivers.items())
+        return replace(dataset, own_drivers=own)
 
-    def _until_end(self, parts: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    def _until_end(self, parts: Iterator[pd.DataFrame]) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
+        """Each part's rows up to `as_of`, and all of its rows."""
         found = False
         for part in parts:
             rows = part[part["date"].dt.tz_localize(None) < self._end] if self._end else part
             if not rows.empty:
                 found = True
-                yield rows
+                yield rows, part
         if not found:
             raise InputError(f"{self._rows.where} has no rows up to {self._as_of}. Change --as-of.")
 

@@ -1,6 +1,6 @@
 """The default forecasting engine. `series.py` shows its stages in order, and `docs/forecasting.md` describes them."""
 
-from daybreak.forecast.engine.panels import Replay, forecast, replay
+from daybreak.forecast.engine.panels import DEFAULT, Replay, forecast, replay
 from daybreak.forecast.tuning import MIN_HISTORY
 
-__all__ = ["MIN_HISTORY", "Replay", "forecast", "replay"]
+__all__ = ["DEFAULT", "MIN_HISTORY", "Replay", "forecast", "replay"]

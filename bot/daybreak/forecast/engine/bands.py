@@ -77,10 +77,17 @@ def _counting_noise(
 
 @kernel
 def track_bands(
-    values: Floats, expected: Floats, effect_variance: Floats, noise: CountingNoise, period: int, grid: ForecastGrid
+    values: Floats,
+    expected: Floats,
+    effect_variance: Floats,
+    noise: CountingNoise,
+    is_log: bool,
+    period: int,
+    memories: tuple[int, int, int],
+    grid: ForecastGrid,
 ) -> Floats:
     """(5, pairs): a standard deviation, and then how far lo_80, hi_80, lo_95 and hi_95 lie from `expected`."""
-    anchors = grid.anchors
+    anchors, (long_memory, medium_memory, short_memory) = grid.anchors, memories
     out, widening = np.full((5, len(expected)), np.nan), np.ones(len(expected))
     mads, counts, slots = np.zeros(len(anchors)), np.zeros(len(anchors)), np.ones(period)
     edges, deviations = np.full((len(anchors), 4), tuning.EDGE_80), np.empty(len(anchors))
@@ -102,13 +109,15 @@ def track_bands(
             above, part = min(below + 1, len(anchors) - 1), grid.places[p] - below
             for e in range(4):
                 out[1 + e, p] = SIDES[e] * out[0, p] * ((1 - part) * edges[below, e] + part * edges[above, e])
+                if is_log and SIDES[e] > 0:  # As a share, not a log: a deviation of 1 would put 95% at 12 times.
+                    out[1 + e, p] = np.log1p(out[1 + e, p])
         if t == len(values) or np.isnan(values[t]):
             gap += seen > 0
             continue
         gap, seen = 0, seen + 1
         # The long memory shortens once the last weeks' residuals are far from it.
         apart = max(medium / mads[0], mads[0] / medium) if medium > 0 and mads[0] > 0 else 1.0
-        memory = max(tuning.BAND_MEMORY / apart**2, tuning.MEDIUM_MEMORY)
+        memory = max(long_memory / apart**2, medium_memory)
         for j in range(len(anchors)):
             p = grid.starts[max(t + 1 - anchors[j], 0)] + j
             error = residual(values[t], expected[p])
@@ -117,9 +126,9 @@ def track_bands(
             # Residuals from before the season was known say little about later ones.
             counts[j] = min(counts[j] + 1, tuning.MAD_START) if seen <= period + anchors[j] else counts[j] + 1
             if j == 0:
-                short = update_mad(short, error / widening[p], counts[0], tuning.SHORT_MEMORY)
-                medium = update_mad(medium, error / widening[p], counts[0], tuning.MEDIUM_MEMORY)
-                counting += (noise.variance[p] - counting) / min(counts[0], tuning.BAND_MEMORY)
+                short = update_mad(short, error / widening[p], counts[0], short_memory)
+                medium = update_mad(medium, error / widening[p], counts[0], medium_memory)
+                counting += (noise.variance[p] - counting) / min(counts[0], long_memory)
             if j == 0 and seen > 2 * period and effect_variance[p] == 0:
                 _learn_slot(slots, t % period, tuning.MAD_TO_DEVIATION * error / out[0, p])
             mads[j] = update_mad(mads[j], error / widening[p], counts[j], memory)
@@ -140,7 +149,7 @@ def _deviations(mads: Floats, counts: Floats, short: float, medium: float, ancho
             borrowed, grown = tuning.LEAD_PRIOR / spans, mad * (anchors[j] / anchors[j - 1]) ** tuning.LEAD_GROWTH
             mad = max(mad, (1 - borrowed) * mads[j] + borrowed * grown)
         # A deviation from few residuals is itself unsure, as in Student's t.
-        widening = 1 + tuning.FEW_RESIDUALS / max(counts[0], 1) + tuning.FEW_SPANS / spans
+        widening = 1 + tuning.FEW_RESIDUALS / max(counts[0], 1)
         out[j] = tuning.MAD_TO_DEVIATION * widening * mad * np.exp(volatility / (1 + tuning.VOLATILITY_FADE * j))
 
 

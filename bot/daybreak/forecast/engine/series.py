@@ -3,13 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from daybreak.core.arrays import Flags, Floats, Integers
+from daybreak.core.drivers import Driver
 from daybreak.core.panel import Panel
+from daybreak.core.segment import TOTAL, Segment
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.bands import TAILS, TINY, counting_noise, track_bands
 from daybreak.forecast.engine.correction import correct, level_regressors
 from daybreak.forecast.engine.cycles import cycle_effects, year_effects
+from daybreak.forecast.engine.drivers import DriverPaths, driver_effects
 from daybreak.forecast.engine.filters import build_bank, run_filters
 from daybreak.forecast.engine.holiday_effects import holiday_effects
 from daybreak.forecast.engine.profile import (
@@ -24,6 +28,7 @@ from daybreak.forecast.engine.profile import (
 from daybreak.forecast.engine.robust import RESOLUTION, without_absurd_start
 from daybreak.forecast.engine.seasons import after_first, seasonal_effects, sparse_hours
 from daybreak.forecast.engine.timeline import ForecastGrid, Timeline
+from daybreak.forecast.estimate import Z_80
 
 _LOG_STEP = 2.0**-36  # Logs are rounded to this, because their last bit depends on the processor.
 
@@ -34,6 +39,9 @@ class SeriesInput(NamedTuple):
     """What may be learnt from: the actuals, with NaN on masked dates."""
     denominators: Floats
     """Empty unless the series is a ratio."""
+    drivers: tuple[Driver, ...] = ()
+    segment: Segment = TOTAL
+    """Which of the drivers' rows apply."""
 
 
 class SeriesOutput(NamedTuple):
@@ -53,7 +61,7 @@ def series_input(panel: Panel, row: int, mask: Flags) -> SeriesInput:
     actuals = np.where(np.isinf(panel.values[row]), np.nan, panel.values[row].astype(float))
     denominators = np.empty(0) if panel.denominators is None else np.array(panel.denominators[row], float)
     values = without_absurd_start(np.where(mask, np.nan, actuals), tuning.MIN_HISTORY[panel.grain])
-    return SeriesInput(actuals, values, denominators)
+    return SeriesInput(actuals, values, denominators, panel.drivers, panel.segments[row])
 
 
 def run_series(series: SeriesInput, timeline: Timeline, wanted: Integers) -> SeriesOutput:
@@ -95,11 +103,35 @@ def _forecast_on_scale(
         else:
             expected = _sparse_forecast(values, size / unit, timeline)
         variance = woken = np.zeros(len(expected))
+    elif series.drivers:
+        usual, least = (
+            transform(profile.size * kept, POWERS[scale], np.ones(1)) for kept in (1, tuning.UNPLANNED_KEPT)
+        )
+        drop = ((usual - least) / unit).round(9)
+        effect, doubt = driver_effects(values, _driver_paths(series, timeline), drop, timeline)
+        expected, variance, woken = _over_lengths(values - effect[timeline.one_step], doubt, scale, timeline)
+        expected, woken = expected + effect, woken + (doubt > 0)
     else:
-        expected, variance, woken = _over_lengths(values, scale, timeline)
+        expected, variance, woken = _over_lengths(values, np.zeros(len(timeline.grid.targets)), scale, timeline)
     noise = counting_noise(base + unit * expected, scale, unit, profile, series.denominators, timeline)
-    period = max(tuning.GRAINS[timeline.grain].seasons[:1], default=1)
-    return base + unit * expected, unit * track_bands(values, expected, variance, noise, period, timeline.grid), woken
+    grain = tuning.GRAINS[timeline.grain]
+    period = max(grain.seasons[:1], default=1)
+    spread = track_bands(values, expected, variance, noise, scale == LOG, period, grain.band_memories, timeline.grid)
+    return base + unit * expected, unit * spread, woken
+
+
+def _driver_paths(series: SeriesInput, timeline: Timeline) -> DriverPaths:
+    """A date for which a driver has neither a value nor a plan takes the engine's forecast of that driver."""
+    dates, known, shown = timeline.dates, len(series.values), len(timeline.shown)
+    values = np.array([driver.values(series.segment, dates) for driver in series.drivers])
+    planned = np.array([driver.as_planned(series.segment, dates) for driver in series.drivers])
+    unplanned, deviations = np.isfinite(values) & ~planned, np.zeros(values.shape)
+    for own, deviation in zip(values, deviations, strict=True):
+        if (missing := np.flatnonzero(np.isnan(own[:shown]))).size:
+            alone = SeriesInput(own[:known], own[:known], np.empty(0))
+            own[missing], low, high, _, _ = run_series(alone, timeline, timeline.shown[missing]).bands
+            deviation[missing] = np.nan_to_num(high - low) / (2 * Z_80)
+    return DriverPaths(pd.DataFrame(values).ffill(axis=1).to_numpy(), deviations, unplanned)
 
 
 def _unit(profile: SeriesProfile, scale: int, timeline: Timeline) -> float:
@@ -108,12 +140,12 @@ def _unit(profile: SeriesProfile, scale: int, timeline: Timeline) -> float:
     return float(np.ldexp(0.5, np.frexp(max(profile.size[first] or 1.0, TINY) ** POWERS[scale])[1]))
 
 
-def _over_lengths(values: Floats, scale: int, timeline: Timeline) -> Floats:
+def _over_lengths(values: Floats, doubt: Floats, scale: int, timeline: Timeline) -> Floats:
     """`_point_forecast` of the value per day, for each way to count a period's days, averaged by their likelihoods."""
     if scale != LOG or len(timeline.log_lengths) == 1:
-        return _point_forecast(values, scale, timeline)
+        return _point_forecast(values, doubt, scale, timeline)
     grid, known = timeline.grid, len(values)
-    passes = np.array([_point_forecast(values - logs[:known], scale, timeline) for logs in timeline.log_lengths])
+    passes = np.array([_point_forecast(values - logs[:known], doubt, scale, timeline) for logs in timeline.log_lengths])
     passes[:, 0] += timeline.log_lengths[:, grid.targets]
     errors = np.abs(values - passes[:, 0, timeline.one_step])
     # With Laplace errors of unknown size, the likelihood is the sum of their sizes to the power of minus their count.
@@ -124,8 +156,8 @@ def _over_lengths(values: Floats, scale: int, timeline: Timeline) -> Floats:
     return averaged
 
 
-def _point_forecast(values: Floats, scale: int, timeline: Timeline) -> Floats:
-    """(3, pairs): the expected value, and the last two rows of `holiday_effects`.
+def _point_forecast(values: Floats, doubt: Floats, scale: int, timeline: Timeline) -> Floats:
+    """(3, pairs): the expected value, and the last two rows of `holiday_effects`, with `doubt` added to the variance.
 
     Each stage learns from what the one-step effects of the stages before it left over.
     """
@@ -135,6 +167,7 @@ def _point_forecast(values: Floats, scale: int, timeline: Timeline) -> Floats:
     cycles = cycle_effects(after_first(left, grain.warm_up), timeline)
     left -= cycles[one_step]
     holidays, variance, woken = holiday_effects(left, to_rest, amplitude, timeline.special_days, grid)
+    variance += doubt
     year, drift = year_effects(after_first(left - holidays[one_step], grain.warm_up), timeline)
     calendar = season + holidays + cycles + year
 

@@ -12,6 +12,7 @@ from daybreak.alerting.ledger import preview
 from daybreak.analyses.explain import why as explain
 from daybreak.analyses.retention import pooled_cohorts
 from daybreak.config.report import ReportSettings
+from daybreak.core.arrays import known
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.explanation import Against
 from daybreak.core.forecast import Forecast
@@ -20,9 +21,11 @@ from daybreak.core.period import Period
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
 from daybreak.dataset.audience import Audience
+from daybreak.dataset.drivers import DriverChange, future_sources
 from daybreak.dataset.project import project_dataset
-from daybreak.dataset.series import MODEL_FAILURE
+from daybreak.dataset.series import MODEL_FAILURE, MetricSeries
 from daybreak.dataset.targets import judge_targets
+from daybreak.forecast.engine import DEFAULT
 from daybreak.growth.scenario import Scenario, what_if
 from daybreak.growth.views import period_heat_map, retention_heat_map
 from daybreak.render.charts.cohorts import HeatMap
@@ -32,6 +35,7 @@ from daybreak.render.charts.series import series_chart
 from daybreak.render.messages import SlackMessage
 from daybreak.render.numbers import Formatter
 from daybreak.render.slack import context, escape, slack_digest, slack_text
+from daybreak.reporting.compare import gap
 from daybreak.reporting.compose import compose
 from daybreak.reporting.readings import assumption
 from daybreak.service.slack.question import Question
@@ -43,6 +47,7 @@ _STEPS = {
     "month": timedelta(days=30),
     "quarter": timedelta(days=90),
 }
+_LEVERS = ("new_users", "retention")
 _CHANGE = re.compile(r"([+-]?\d[\d,]{0,12}(?:\.\d+)?)(%?)")
 
 
@@ -106,7 +111,8 @@ def forecast(q: Question) -> SlackMessage:
     latest = (actuals.index[-1], actuals.iloc[-1])
     text = q.say.forecast_answer(name, segment, last, table.loc[last].to_dict(), latest)
     assumes = assumption(list_incidents(q.project), name, segment, table["forecast"])
-    return q.reply(text, q.say.assumption(assumes), chart=_chart(q, observed, segment, table), about=observed)
+    drivers = f"{_driver_futures(q, series, ahead)} {q.say.no_experiment()}" if series.panel.drivers else ""
+    return q.reply(text, q.say.assumption(assumes), drivers, chart=_chart(q, observed, segment, table), about=observed)
 
 
 def why(q: Question) -> SlackMessage:
@@ -159,6 +165,11 @@ def retention(q: Question) -> SlackMessage:
 
 
 def whatif(q: Question) -> SlackMessage:
+    driven = {name: drivers for name, drivers in q.project.settings.drivers.items() if name in q.access.scopes}
+    levers = sorted({driver for drivers in driven.values() for driver in drivers} - set(_LEVERS))
+    has_no_other = levers and "dau" not in q.access.scopes
+    if driver := q.arguments.choice("lever", levers) if has_no_other else q.arguments.leading(levers):
+        return _driver_whatif(q, driver, [name for name, drivers in driven.items() if driver in drivers])
     observed = q.observed("dau")
     segment, horizon = q.segment(observed), _horizon(q, observed, 90)
     scenario = _scenario(q)
@@ -169,10 +180,36 @@ def whatif(q: Question) -> SlackMessage:
     return q.reply(text, *outcome.notes, chart=_chart(q, observed, segment, table), about=observed)
 
 
+def _driver_whatif(q: Question, driver: str, names: list[str]) -> SlackMessage:
+    """A line for each metric that the driver moves, and a chart of the first."""
+    pairs, first = q.arguments.pairs(), q.observed(names[0])
+    length, typed = q.arguments.duration(timedelta(days=30)), q.arguments.word("change, such as -20%")
+    q.arguments.finish()
+    change, lines, charts = DriverChange.parse(driver, typed), [], []
+    for observed in map(q.observed, names):
+        name, segment = observed.metric.name, q.access.segment(observed, pairs)
+        series, horizon = q.dataset.series(name, segment), _steps_in(q, observed, length)
+        changed = change.applied(series, horizon)
+        baseline, ahead = series.forecast(horizon, DEFAULT), changed.forecast(horizon, DEFAULT)
+        span = series.panel.end, Period.starting(ahead.dates[-1].to_pydatetime(), series.panel.grain).end
+        (before,), (after,) = series.outcomes(baseline, *span), changed.outcomes(ahead, *span)
+        if not (against := gap(known(after.expected), known(before.expected))):
+            raise TooLittleHistory(f"{name} has too little history for a forecast.")
+        lines.append(q.say.driver_answer(driver, typed, name, segment, ahead.dates[-1], after, against))
+        lines.append(_driver_futures(q, series, ahead))
+        charts.append(_chart(q, observed, segment, _table(ahead).assign(baseline=baseline.expected[0])))
+    return q.reply(*lines, q.say.no_experiment(), chart=charts[0], about=first)
+
+
+def _driver_futures(q: Question, series: MetricSeries, ahead: Forecast) -> str:
+    sources = future_sources(series, ahead.dates)
+    return str(q.say.driver_futures({q.say.name(driver): source for driver, source in sources.items()}))
+
+
 def _scenario(q: Question) -> Scenario:
     changes: dict[str, float] = {}
     while q.arguments or not changes:
-        lever = q.arguments.choice("lever", ("new_users", "retention"))
+        lever = q.arguments.choice("lever", _LEVERS)
         match = _CHANGE.fullmatch(q.arguments.word("change, such as +20%"))
         if not match or (lever == "retention" and not match[2]):
             raise InputError("Write the change as +20% or -5%. New users may also be a number a day, such as +500.")
@@ -197,8 +234,11 @@ def targets(q: Question) -> SlackMessage:
 
 
 def _horizon(q: Question, observed: Observed, default: int) -> int:
-    step, limit = _STEPS[observed.total.grain], q.project.settings.limits.max_horizon
-    steps = q.arguments.duration(default * min(step, timedelta(days=3))) // step
+    return _steps_in(q, observed, q.arguments.duration(default * min(_STEPS[observed.total.grain], timedelta(days=3))))
+
+
+def _steps_in(q: Question, observed: Observed, length: timedelta) -> int:
+    steps, limit = length // _STEPS[observed.total.grain], q.project.settings.limits.max_horizon
     if not 1 <= steps <= limit:
         raise InputError(f"Ask for 1 to {limit:,} {observed.total.grain}s ahead (limits.max_horizon).")
     return steps

@@ -48,6 +48,13 @@ class Arguments:
         problem = f"There is no {what} '{typed[:60]}' here." if typed else f"Name the {what}."
         raise InputError(f"{problem} {suggest(typed, by_spelling.values())}")
 
+    def leading(self, known: Iterable[str]) -> str | None:
+        """The `choice`, if one comes next."""
+        try:
+            return self.choice("name", known)
+        except InputError:
+            return None
+
     def after(self, keywords: Iterable[str], what: str, known: Iterable[str]) -> str | None:
         """The choice that follows one of the keywords, as in `against target`."""
         for index, word in enumerate(self._words):

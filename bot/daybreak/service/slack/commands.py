@@ -104,7 +104,7 @@ COMMANDS = {
     "forecast": Command(answers.forecast, "forecast dau 30d country=US", "Where a metric is heading."),
     "why": Command(answers.why, "why dau yesterday", "What explains a gap. Add: against last-week, or target."),
     "retention": Command(answers.retention, "retention", "The latest retention, and the map of cohorts."),
-    "whatif": Command(answers.whatif, "whatif new_users +20%", "DAU with more new users, or with retention +10%."),
+    "whatif": Command(answers.whatif, "whatif new_users +20%", "A change in new users, retention or a driver."),
     "targets": Command(answers.targets, "targets", "The chance of each target, and what it would take."),
     "report": Command(answers.report, "report weekly", "The digest of a report."),
     "incidents": Command(_incidents, "incidents", "What is open, and what is muted."),

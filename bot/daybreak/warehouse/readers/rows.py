@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from daybreak.config.settings import Settings
-from daybreak.core.observed import Snapshot
+from daybreak.core.metric import Metric
+from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.period import Grain, Period, is_shorter, local_time, midnight
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import EARLIEST, query_in_parts, spelling_of, zones_of
@@ -23,6 +24,7 @@ from daybreak.warehouse.tidy import observe
 from daybreak.warehouse.zones import MARGIN
 
 _TOLERANCE = 0.02  # late refunds and the like move an old day by less, and can wait for the reconciliation
+_PLAN_REACH = timedelta(days=731)
 
 
 class RowsReader(Reader):
@@ -32,7 +34,8 @@ class RowsReader(Reader):
 
     def read(self, order: ReadOrder) -> Tables:
         recent = self._with_recent(order, order.previous) if order.previous else None
-        return {}, {"rows": self._rows(order, EARLIEST) if recent is None else recent}
+        plan = {"plan": self._tidy([self._file_rows(self.source.plan)])} if self.source.plan else {}
+        return {}, {"rows": self._rows(order, EARLIEST) if recent is None else recent, **plan}
 
     def snapshot(self, stored: Stored) -> Snapshot:
         settings, header = self.settings, stored.header
@@ -45,7 +48,24 @@ class RowsReader(Reader):
         if is_shorter("day", metric.grain):
             rows = rows.assign(date=_period_starts(_as_written(rows), metric.grain, settings.calendar.week_start))
         observed = observe(rows, metric, limits=settings.limits, end=header.end)
-        return Snapshot(header.end, header.read_at, {self.name: observed})
+        plan = self._plan(stored, metric) if settings.is_driver(self.name) else None
+        return Snapshot(header.end, header.read_at, {self.name: observed}, plans={self.name: plan} if plan else {})
+
+    def _plan(self, stored: Stored, metric: Metric) -> Observed | None:
+        """Today's row alone is a day under way. It is a plan only in a source that has later rows too."""
+        settings, has_file = self.settings, bool(self.source.plan) and "plan" in stored.tables
+        rows = localize(stored.tables["plan" if has_file else "rows"], zones_of(self.source, settings), metric.grain)
+        rows, today = rows.dropna(subset="value"), local_time(stored.header.read_at, settings.timezone).date()
+        rows = rows[_as_written(rows) < midnight(today) + _PLAN_REACH]
+        if not has_file:
+            has_later = (_as_written(rows) >= midnight(today + timedelta(days=1))).any()
+            unfinished = Period.containing(stored.header.end, metric.grain, settings.calendar.week_start)
+            rows = rows[(_as_written(rows) >= unfinished.start) & has_later]
+        if rows.empty:
+            return None
+        if is_shorter("day", metric.grain):
+            rows = rows.assign(date=_period_starts(_as_written(rows), metric.grain, settings.calendar.week_start))
+        return observe(rows, replace(metric, name=f"{self.name}'s plan"), limits=settings.limits)
 
     def _grain(self, rows: pd.DataFrame) -> Grain:
         """As configured or, where the config does not say, the longer grain by which the rows' dates are spaced."""
@@ -61,13 +81,22 @@ class RowsReader(Reader):
         return "week" if np.median(gaps) == 7 and not (gaps % 7).any() else "day"
 
     def _rows(self, order: ReadOrder, start: date) -> pd.DataFrame:
+        if self.source.file:
+            return self._tidy([self._file_rows(self.source.file)])
+        end = order.end.date() + (_PLAN_REACH if self.settings.is_driver(self.name) else MARGIN)
+        return self._tidy(query_in_parts(str(query_of(self.source)), self.settings, start, end, order.sent))
+
+    def _tidy(self, parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
         source = self.source
-        if source.file:
-            parts: Iterable[pd.DataFrame] = [self._file_rows(source.file).reset_index(drop=True)]
-        else:
-            parts = query_in_parts(str(query_of(source)), self.settings, start, order.end.date() + MARGIN, order.sent)
         return stack(
-            tidy(part, name=self.name, date=source.date, value=source.value, per=source.per, by=source.by)
+            tidy(
+                part.reset_index(drop=True),
+                name=self.name,
+                date=source.date,
+                value=source.value,
+                per=source.per,
+                by=source.by,
+            )
             for part in parts
         )
 
