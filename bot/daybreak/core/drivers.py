@@ -42,4 +42,5 @@ def _on(panel: "Panel | None", segment: Segment, dates: pd.DatetimeIndex) -> Flo
     if not holders:
         return np.full(len(dates), np.nan)
     row = panel.values[panel.row_of[max(holders, key=len)]]
-    return np.append(row, np.nan).take(panel.dates.get_indexer(dates))
+    found: Floats = np.append(row, np.nan)[panel.dates.get_indexer(dates)]
+    return found

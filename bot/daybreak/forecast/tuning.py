@@ -18,11 +18,14 @@ class GrainTuning(NamedTuple):
     level_windows: tuple[int, int]  # dates: running medians that give the recent level and the long-run level
     shift_run: int = 3  # dates: this many outliers in a row on one side are a level shift
     alphas: tuple[float, ...] = (0.03, 0.08, 0.2, 0.5)  # share of a residual that each filter's level takes
+    season_gains: tuple[float, ...] = (0.03,)  # shares of a residual that the usual index of each season takes
     band_memories: tuple[int, int, int] = (400, 40, 6)  # dates: those of the bands' long, medium and short MAD
 
 
 GRAINS: dict[Grain, GrainTuning] = {
-    "hour": GrainTuning((24, 168), 168, 24, (1, 4, 24, 168), None, (25, 337), 12, (0.002, 0.006, 0.02, 0.2)),
+    "hour": GrainTuning(
+        (24, 168), 168, 24, (1, 4, 24, 72), None, (25, 337), 12, (0.002, 0.006, 0.02, 0.2), (0.03, 0.1)
+    ),
     "day": GrainTuning((7,), 7, 7, (1, 4, 14, 60), (11, 49), (15, 141)),
     "week": GrainTuning((), 0, 1, (1, 3, 8, 20), (3, 13), (5, 27), band_memories=(60, 12, 3)),
     "month": GrainTuning((12,), 0, 1, (1, 2, 4, 8), None, (3, 13), band_memories=(50, 12, 3)),
@@ -47,7 +50,7 @@ STOP_DAYS, STOP_CHANCE = 3, 1e-3  # days, probability: a run of zeros this long 
 TREND_LIMIT, BAND_LIMIT = 2.0, 5.0  # natural logs: the furthest that a trend and a band reach on the log scale
 
 # Seasons (seasons.py)
-SEASON_GAIN, FAST_SEASON_GAIN = 0.03, 0.4  # share of a residual that the usual and the recent seasonal index take
+FAST_SEASON_GAIN = 0.4  # share of a residual that the recent seasonal index take
 SEASON_MEMORY, SLOT_MAD_GAIN = 8, 0.2  # periods, share: how fast the MAD of all slots and of one slot adapt
 SEASON_SHRINKAGE = 1.5  # squared MADs: the noise variance for which indices are shrunk towards zero
 BREAK_RUN, BREAK_SIZE = 4, 5.0  # residuals, MADs: a slot's index jumps after this many in a row of this size
@@ -176,6 +179,7 @@ SLOT_MEMORY, SLOT_FLOOR = 45, 0.2  # periods, ratio: the memory of a weekday's r
 SPECIAL_VARIANCE = 0.6  # share of the variance of a special date's effect that is added to its band
 VARIANCE_FLOOR = 0.04  # share of the usual variance that is left however small the target's count
 EDGE_80, EDGE_95 = 1.35, 2.5  # standard deviations at which edges start; they may grow to twice that
+UPPER_BEND = 0.3  # natural logs: beyond about this, an upper edge grows with the deviation and not with its exponent
 LEAST_EDGE_80, LEAST_EDGE_RATIO = 0.7, 1.2  # standard deviations, and the least ratio of a 95% edge to its 80% one
 EDGE_RATE, EDGE_DATES = 0.22, (150, 500)  # an edge's step is this share over a count of dates that runs in this range
 EDGE_OVERLAP_POWER = 0.15  # power of the lead that slows the step, as one surprise is missed from many origins

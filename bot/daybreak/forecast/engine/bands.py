@@ -82,11 +82,15 @@ def track_bands(
     effect_variance: Floats,
     noise: CountingNoise,
     is_log: bool,
+    is_summed: bool,
     period: int,
     memories: tuple[int, int, int],
     grid: ForecastGrid,
 ) -> Floats:
-    """(5, pairs): a standard deviation, and then how far lo_80, hi_80, lo_95 and hi_95 lie from `expected`."""
+    """(5, pairs): a standard deviation, and then how far lo_80, hi_80, lo_95 and hi_95 lie from `expected`.
+
+    A date `is_summed` if it holds several days, so that even its one-step error has built up.
+    """
     anchors, (long_memory, medium_memory, short_memory) = grid.anchors, memories
     out, widening = np.full((5, len(expected)), np.nan), np.ones(len(expected))
     mads, counts, slots = np.zeros(len(anchors)), np.zeros(len(anchors)), np.ones(period)
@@ -109,8 +113,10 @@ def track_bands(
             above, part = min(below + 1, len(anchors) - 1), grid.places[p] - below
             for e in range(4):
                 out[1 + e, p] = SIDES[e] * out[0, p] * ((1 - part) * edges[below, e] + part * edges[above, e])
-                if is_log and SIDES[e] > 0:  # As a share, not a log: a deviation of 1 would put 95% at 12 times.
-                    out[1 + e, p] = np.log1p(out[1 + e, p])
+                # Errors that build up are less skewed than logs make them: a deviation of 1 would put 95% at 12 times.
+                if is_log and SIDES[e] > 0:
+                    own = out[1 + e, p] * min(deviations[0] / usual, 1.0) if usual > 0 and not is_summed else 0.0
+                    out[1 + e, p] = own + tuning.UPPER_BEND * np.arcsinh((out[1 + e, p] - own) / tuning.UPPER_BEND)
         if t == len(values) or np.isnan(values[t]):
             gap += seen > 0
             continue

@@ -16,8 +16,9 @@ def seasonal_effects(values: Floats, timeline: Timeline) -> tuple[Floats, Floats
     """Per pair: the season, its recent change, and the gap to a day of rest. Per origin: its standard deviation."""
     parts, amplitude = np.zeros((3, len(timeline.grid.targets))), np.zeros(len(values) + 1)
     left = np.where(timeline.special_days.unusual[: len(values)], np.nan, values)
-    for period in tuning.GRAINS[timeline.grain].seasons:
-        usual, recent = (_indices(left, period, gain) for gain in (tuning.SEASON_GAIN, tuning.FAST_SEASON_GAIN))
+    grain = tuning.GRAINS[timeline.grain]
+    for period, usual_gain in zip(grain.seasons, grain.season_gains, strict=False):
+        usual, recent = (_indices(left, period, gain) for gain in (usual_gain, tuning.FAST_SEASON_GAIN))
         amplitude = _add_season(parts, usual, recent, timeline.special_days.rest, timeline.grid)
         left = after_first(left - parts[0, timeline.one_step], period)
     return parts[0], parts[1], parts[2], amplitude

@@ -8,6 +8,7 @@ import pandas as pd
 from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.drivers import Driver
 from daybreak.core.panel import Panel
+from daybreak.core.period import is_shorter
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.bands import TAILS, TINY, counting_noise, track_bands
@@ -116,7 +117,8 @@ def _forecast_on_scale(
     noise = counting_noise(base + unit * expected, scale, unit, profile, series.denominators, timeline)
     grain = tuning.GRAINS[timeline.grain]
     period = max(grain.seasons[:1], default=1)
-    spread = track_bands(values, expected, variance, noise, scale == LOG, period, grain.band_memories, timeline.grid)
+    is_log, is_summed, memories = scale == LOG, is_shorter("day", timeline.grain), grain.band_memories
+    spread = track_bands(values, expected, variance, noise, is_log, is_summed, period, memories, timeline.grid)
     return base + unit * expected, unit * spread, woken
 
 
