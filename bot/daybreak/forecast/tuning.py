@@ -67,8 +67,8 @@ PRIORS = {
     "event": {"plain": (4.0, 0.0)},
     "working weekend": {"rest": (0.4, 0.7)},
     "fast": {"plain": (2.0, 0.0)},
-    "around feast": {"plain": (0.2, 0.0)},
-    "edge of month": {"plain": (0.07, 0.0)},
+    "around feast": {"plain": (0.14, 0.0)},
+    "edge of month": {"plain": (0.03, 0.0)},
     "edge at weekend": {"rest": (0.01, 0.0)},
 }
 DORMANT = ("around feast", "edge of month", "edge at weekend")  # the terms that most series do not react to
