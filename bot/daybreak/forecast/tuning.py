@@ -67,7 +67,7 @@ PRIORS = {
     "event": {"plain": (4.0, 0.0)},
     "working weekend": {"rest": (0.4, 0.7)},
     "fast": {"plain": (2.0, 0.0)},
-    "around feast": {"plain": (0.14, 0.0)},
+    "around feast": {"plain": (0.2, 0.0)},
     "edge of month": {"plain": (0.03, 0.0)},
     "edge at weekend": {"rest": (0.01, 0.0)},
 }

@@ -76,8 +76,8 @@ def test_a_rate_of_few_cases_has_a_wider_band():
 
 @pytest.mark.parametrize("kind", ["steady", "skewed", "wandering"])
 def test_a_total_has_an_honest_band_of_its_own(kind):
-    values = simulate(kind, rows=80)
-    result, chances = replay(panel(values[:, :400]), horizon=28), np.empty(80)
+    values = simulate(kind, rows=160)
+    result, chances = replay(panel(values[:, :400]), horizon=28), np.empty(160)
     for row, expected in enumerate(result.ahead.expected.sum(axis=1)):
         total = Estimate(*(expected + result.total_deviations(row, np.ones(28))))
         chances[row] = total.chance_above(values[row, 400:].sum())

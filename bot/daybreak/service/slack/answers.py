@@ -192,7 +192,7 @@ def _driver_whatif(q: Question, driver: str, names: list[str]) -> SlackMessage:
         changed = change.applied(series, horizon)
         baseline, ahead = series.forecast(horizon, DEFAULT), changed.forecast(horizon, DEFAULT)
         span = series.panel.end, Period.starting(ahead.dates[-1].to_pydatetime(), series.panel.grain).end
-        (before,), (after,) = series.outcomes(baseline, *span), changed.outcomes(ahead, *span)
+        before, after = series.outcomes(baseline, *span)[0].estimate, changed.outcomes(ahead, *span)[0].estimate
         if not (against := gap(known(after.expected), known(before.expected))):
             raise TooLittleHistory(f"{name} has too little history for a forecast.")
         lines.append(q.say.driver_answer(driver, typed, name, segment, ahead.dates[-1], after, against))
