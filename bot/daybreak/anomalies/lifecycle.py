@@ -93,7 +93,7 @@ def _goes_on(incident: Incident) -> bool:
     """Whether a small hourly series is as far off as when it opened, which no single hour's score can show."""
     if incident.grain != "hour" or incident.trigger != "drift":
         return False
-    return all(_share_left(incident, hours) >= tuning.LASTING_SHARE for hours in (incident.readings, [incident.latest]))
+    return all(_share_left(incident, hours) >= tuning.GOES_ON_SHARE for hours in (incident.readings, [incident.latest]))
 
 
 def _share_left(incident: Incident, hours: Sequence[Observation]) -> float:

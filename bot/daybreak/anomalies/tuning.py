@@ -70,6 +70,7 @@ GUMBEL_MEMORY, GUMBEL_WARM_UP = 1 / 2, 1 / 10  # shares of MEMORY: the most and 
 # Incidents (lifecycle.py, incident.py, causes.py)
 STILL_ABNORMAL = 0.7  # limits: the score from which a date of an open incident is still abnormal
 NORMAL_SCORE = 2.0  # score: below it, a value is back to normal
+GOES_ON_SHARE = 0.75  # share of an hourly drift's opening gap: with this much left, an hour is still abnormal
 RECOVERED_SHARE = 0.5  # share of the opening residual: the most that a recovery may leave
 SEVERE_RATIO = 2.0  # ratio: a harmful move to this many times the expected value, or to one over it, is severe
 ESCALATION = 2.0  # ratio of a residual to the one last announced, from which the incident escalates
