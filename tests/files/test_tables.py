@@ -229,7 +229,7 @@ def test_a_bad_file_names_its_row_and_cause(csv, text, cause):
 
 def test_files_of_another_kind_are_refused_in_plain_words(tmp_path):
     for name, cause in {"a.csv": "not UTF-8", "a.xlsx": "as a workbook", "a.parquet": "cannot be read"}.items():
-        (tmp_path / name).write_bytes(CLEAN.encode("utf-16"))
+        (tmp_path / name).write_bytes(CLEAN.encode("cp1252"))
         with pytest.raises(InputError, match=cause):
             read(tmp_path / name)
     with pytest.raises(InputError, match="does not exist"):

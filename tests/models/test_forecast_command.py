@@ -8,7 +8,7 @@ import pytest
 from daybreak import api
 from daybreak.config.sources import Limits
 from daybreak.core.errors import InputError, TooLittleHistory
-from daybreak.warehouse.files import parts
+from daybreak.warehouse.files import Spelling, parts
 from tests.support.projects import daybreak, write_project
 from tests.support.sales import expected_on, stores, weekly_series
 
@@ -50,7 +50,7 @@ def test_a_large_file_read_in_parts_gives_the_same_forecasts(tmp_path, monkeypat
     getattr(rows, f"to_{suffix}")(tmp_path / f"big.{suffix}", index=False)
     whole = api.forecast(rows, by="store")
     monkeypatch.setattr(parts, "PART_ROWS", 100)
-    assert parts.is_large(tmp_path / f"big.{suffix}", ["store"], Limits())
+    assert parts.is_large(tmp_path / f"big.{suffix}", ["store"], Spelling(), Limits())
     pd.testing.assert_frame_equal(api.forecast(tmp_path / f"big.{suffix}", by="store"), whole, check_dtype=False)
 
 

@@ -116,7 +116,6 @@ def test_a_password_is_neither_written_nor_printed(tmp_path, postgres_url, monke
     engine, recent = sqlalchemy.create_engine(url), shop()[shop()["ts"] >= "2026-03-01"]
     with engine.begin() as connection:
         recent.to_sql("events", connection, index=False)
-        connection.exec_driver_sql("analyze events")
     engine.dispose()
     config, said = init(tmp_path, url.render_as_string(hide_password=False), "--table", "events")
     assert (config["warehouse"]["url"], config["funnels"]["checkout"]["steps"]) == ("${WAREHOUSE_URL}", STEPS)

@@ -37,7 +37,7 @@ def failure(folder, tables, name="bad"):
         ("select '2024-05-01' as date, 'inf'::double as value", "'inf', which is not a number"),
         ("select '2024-05-01' as date, null::int as value", "every one is empty"),
         ("select '01/05/2024' as date, 1 as value", "'01/05/2024', which is not a date"),
-        ("select 20240501 as date, 1 as value", "not epoch times"),
+        ("select 2024 as date, 1 as value", "'2024', which is not a date"),
         ("select null as date, 1 as value", "an empty cell, where a date must be"),
         ("select '2024-05-01' as date, 1 as values", "no column 'value'. Did you mean 'values'?"),
         ("select '2024-06-01' as date, 1 as value", "no complete value before 2024-05-15. Its first is 2024-06-01"),

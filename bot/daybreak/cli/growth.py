@@ -76,6 +76,7 @@ def growth(
     config: options.Config = None,
     date_order: options.DateOrder = None,
     decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
     plot: options.Plot = None,
     format: options.Format = "table",
 ) -> None:
@@ -98,6 +99,7 @@ def growth(
         "config": config,
         "date_order": date_order,
         "decimal": decimal,
+        "encoding": encoding,
     }
     changes = _given(
         acquisition_change=acquisition_change, extra_new_users=extra_new_users, retention_change=retention_change

@@ -44,6 +44,7 @@ def init(
     time: Time = None,
     date_order: options.DateOrder = None,
     decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     url: SlackUrl = None,
 ) -> None:
@@ -66,11 +67,11 @@ def init(
 
         if config.exists():
             raise InputError(f"{config} exists, and is never overwritten. Name another folder, or move that file.")
-        proposal = propose(folder, locate(source, table, user, time, Spelling(date_order, decimal, sheet)))
+        proposal = propose(folder, locate(source, table, user, time, Spelling(date_order, decimal, sheet, encoding)))
         files[config], advice = proposal.text, _next_steps(config, proposal)
         if not proposal.has_hours:
             del files[hourly]
-    elif any((table, user, time, date_order, decimal, sheet)):
+    elif any((table, user, time, date_order, decimal, sheet, encoding)):
         raise InputError("These options describe a log. Name it with --from.")
     for path, text in files.items():
         if path.exists():

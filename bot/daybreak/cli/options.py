@@ -41,6 +41,7 @@ Model = Annotated[str | None, _text("--model", "NAME", "The model to use. An unk
 DateOrder = Annotated[Literal["dmy", "mdy"] | None, typer.Option("--date-order", help="How the file means 01/02/2027.")]
 Decimal = Annotated[Literal[".", ","] | None, typer.Option("--decimal", help="The file's decimal mark.")]
 Sheet = Annotated[str | None, _text("--sheet", "NAME", "The workbook's sheet, where several have the columns.")]
+Encoding = Annotated[str | None, _text("--encoding", "NAME", "A CSV file's encoding, such as cp1252 or gbk.")]
 Format = Annotated[OutputFormat, typer.Option("--format", help="How to print the result.")]
 Plot = Annotated[Path | None, _text("--plot", "FILE", "Also draw a chart, as PNG, SVG or PDF.")]
 Total = Annotated[bool, typer.Option("--total", help="Treat the --by series as segments of one metric, with a total.")]
@@ -64,6 +65,7 @@ _READING = {
     "date_order": DateOrder,
     "decimal": Decimal,
     "sheet": Sheet,
+    "encoding": Encoding,
 }
 
 

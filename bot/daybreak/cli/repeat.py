@@ -67,6 +67,7 @@ def repeat(
     config: options.Config = None,
     date_order: options.DateOrder = None,
     decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     format: options.Format = "table",
 ) -> None:
@@ -97,6 +98,7 @@ def repeat(
         config=config,
         date_order=date_order,
         decimal=decimal,
+        encoding=encoding,
         sheet=sheet,
     )
     if not out:

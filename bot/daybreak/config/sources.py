@@ -151,6 +151,8 @@ class Source(Section):
     date_order: Literal["dmy", "mdy"] | None = Field(None, description="How a file means dates such as 01/02/2027.")
     decimal: Literal[".", ","] | None = Field(None, description="A file's decimal mark, where 1,234 is ambiguous.")
     sheet: str | None = Field(None, description="The sheet to read, in a workbook that has several.")
+    encoding: str | None = Field(None, description="A CSV file's encoding, if it is not UTF-8 and has no mark for it.")
+    ignore_offsets: bool = Field(False, description="Read a file's `09:00 -0700` as 09:00, as if it had no offset.")
 
     @field_validator("by")
     @classmethod

@@ -27,6 +27,8 @@ class Arithmetic(ABC):
     """Whether its panels keep numerators and denominators."""
     is_recounted = False
     """Whether each segment and calendar period must be counted afresh from the rows, and never added up."""
+    adds_rows = True
+    """Whether several rows may make up one value, such as a day's hours or a total's segments."""
     is_recomputed = False
     """Whether each segment and calendar period is a formula of other metrics' values for it."""
     is_stock = False
@@ -81,7 +83,11 @@ class Ratio(Arithmetic):
 
 
 class Mean(Arithmetic):
+    """A value that is already an average or a rate, and whose parts are not known."""
+
     basis: Basis = "daily_mean"
+    rule = "A mean is averaged over days, and its segments are not combined."
+    adds_rows = False
 
     def weights(self, panel: Panel) -> Floats:
         return _shares(np.isfinite(panel.values).astype(float))
@@ -140,6 +146,7 @@ KINDS: dict[str, Arithmetic] = {
     "ratio": Ratio(),
     "distinct": Distinct(),
     "level": Level(),
+    "mean": Mean(),
     "formula_total": FormulaTotal(),
     "formula_rate": FormulaRate(),
     "formula_mean": FormulaMean(),

@@ -13,7 +13,7 @@ from daybreak.core.retention import Retention
 if TYPE_CHECKING:
     from daybreak.core.kinds import Arithmetic
 
-Kind = Literal["sum", "ratio", "distinct", "level"]
+Kind = Literal["sum", "ratio", "distinct", "level", "mean"]
 """The names in `kinds.KINDS` that a user can give."""
 FormulaKind = Literal["formula_total", "formula_rate", "formula_mean"]
 """The other names there. They are for formulas that do not amount to a plain sum, level or ratio."""

@@ -117,6 +117,13 @@ class DateStates:
             then |= self.empty & is_closed[:, later] & (later >= 0)
         return replace(self, states=np.where(then, DateState.CLOSED, self.states).astype(np.int8))
 
+    def zeros_in_hindsight(self) -> Flags:
+        """A series that proves sparse was so from its start, when its empty dates still looked like gaps."""
+        zeros, gaps = self.are(DateState.ZERO), self.are(DateState.GAP) & self.begun
+        is_sparse = zeros.sum(axis=1, keepdims=True) > gaps.sum(axis=1, keepdims=True)
+        since_start: Flags = zeros | (gaps & ~np.logical_or.accumulate(zeros, axis=1))
+        return np.where(is_sparse, since_start, False)
+
     def over(self, periods: Panel) -> Self:
         """The states of longer periods. One with a gap is a gap, so that no model learns from its short total."""
         owner = periods.dates.searchsorted(self.dates, side="right") - 1

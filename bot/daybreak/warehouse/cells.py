@@ -115,7 +115,7 @@ def _whole_dates(rows: pd.DataFrame, metric: Metric, *, add_duplicates: bool) ->
     if not is_finer and not add_duplicates:
         _refuse_duplicates(rows, metric)
     rows = rows.assign(date=starts)
-    if metric.arithmetic.is_recounted:
+    if not metric.arithmetic.adds_rows:
         _refuse_duplicates(rows, metric)
     if metric.arithmetic.is_stock:
         in_order = rows.iloc[times.to_numpy().argsort(kind="stable")]

@@ -9,10 +9,10 @@ import pandas as pd
 
 from daybreak.core.errors import InputError
 from daybreak.warehouse.dialects import Dialect
-from daybreak.warehouse.zones import DAY, Zones, day_number, ticks_per_second
+from daybreak.warehouse.times import DAY_DIGITS, ISO_DATE, digits_format, ticks_per_second
+from daybreak.warehouse.zones import DAY, Zones, day_number
 
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]* ?(?P<zone>Z|[+-]\d\d:\d\d)?)?")
-_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
+_ISO = re.compile(ISO_DATE + r"([ T]\d\d:\d\d[\d:.]* ?(?P<zone>Z|[+-]\d\d:\d\d)?)?")
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class Clock:
             return cls("zoned" if value.tzinfo else "wall")
         if isinstance(value, date):
             return cls("date")
-        if _DIGITS.fullmatch(str(value)):
+        if digits_format(pd.to_numeric(sample, errors="coerce")) == DAY_DIGITS:
             return cls("digits", isinstance(value, str))
-        if pd.api.types.is_numeric_dtype(sample):
-            return cls("epoch", ticks=ticks_per_second(sample, where))
+        if pd.api.types.is_numeric_dtype(sample) and (ticks := ticks_per_second(sample)):
+            return cls("epoch", ticks=ticks)
         if found := _ISO.fullmatch(str(value)):
             return cls("zoned" if found["zone"] else "wall", is_text=True)
         raise InputError(f"{where} holds '{str(value)[:40]}', which is not a time. Cast it to a timestamp in `sql`.")
@@ -42,7 +42,7 @@ class Clock:
         """A value to compare the column with as it is, so that indexes and partitions can be used."""
         if self.kind == "epoch":
             return str(day_number(day) * DAY * self.ticks)
-        written = f"{day:%Y%m%d}" if self.kind == "digits" else day.isoformat()
+        written = day.strftime(DAY_DIGITS) if self.kind == "digits" else day.isoformat()
         if self.is_text:
             return f"'{written}'"
         return written if self.kind == "digits" else dialect.date(day)

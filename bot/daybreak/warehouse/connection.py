@@ -66,7 +66,7 @@ def is_ready(sql: str, settings: Settings, day: date, sent: list[str] | None = N
 
 
 def spelling_of(source: Source) -> Spelling:
-    return Spelling(source.date_order, source.decimal, source.sheet)
+    return Spelling(source.date_order, source.decimal, source.sheet, source.encoding, source.ignore_offsets)
 
 
 def zones_of(source: Source, settings: Settings) -> Zones:

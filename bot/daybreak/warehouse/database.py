@@ -32,6 +32,8 @@ class Database(ABC):
         """The text of each query, for `check --show-sql`."""
         self._scripts = [""]
         """The statements that `share` has put before queries. Each is made of steps that it checked."""
+        self._shared: tuple[str, ...] = ()
+        """All that `share` has returned."""
 
     def query(self, sql: str, values: Sequence[str] = ()) -> pd.DataFrame:
         """The result, with column names in lower case."""
@@ -58,7 +60,8 @@ class Database(ABC):
             else:
                 clauses.append(f"{name} AS (\n{sql}\n)")
         self._scripts.append(script)
-        return script + _with(clauses)
+        self._shared += (script + _with(clauses),)
+        return self._shared[-1]
 
     @property
     def _most_rows(self) -> int:

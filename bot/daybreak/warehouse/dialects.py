@@ -14,6 +14,8 @@ class Dialect:
     """The extra that installs the driver."""
     session: tuple[str, ...] = ()
     """Run before each query, to make it read-only, bound its time and set the zone that users' own SQL sees."""
+    planning: tuple[str, ...] = ()
+    """Also run before a query that joins the steps of counting a log."""
     wall_seconds: str = "CAST(FLOOR(EXTRACT(EPOCH FROM {})) AS BIGINT)"
     """Seconds since 1970 on the wall clock of a date, or of a timestamp with no zone. Empty where not known."""
     utc_seconds: str = wall_seconds
@@ -70,6 +72,8 @@ _POSTGRESQL = Dialect(
     "PostgreSQL",
     extra="postgres",
     session=("SET TRANSACTION READ ONLY", "SET LOCAL statement_timeout = {ms}", "SET LOCAL TIME ZONE '{zone}'"),
+    # It knows no sizes for steps or unanalysed tables, and would loop over one step for each row of another.
+    planning=("SELECT set_config(name, 'off', true) FROM pg_settings WHERE name IN ('enable_nestloop', 'jit')",),
     as_text='(CAST({} AS TEXT) COLLATE "C")',
 )
 _MYSQL = Dialect(
@@ -151,6 +155,7 @@ DIALECTS = {
         extra="redshift",
         # Not read-only, because a complex SELECT builds temporary tables. Nothing is ever committed.
         session=("SET statement_timeout = {ms}", "SET timezone = '{zone}'"),
+        planning=(),
         quotient="CAST(FLOOR({} / {}) AS BIGINT)",
         as_text="CAST({} AS VARCHAR(MAX))",
         backslash_escapes=True,

@@ -9,7 +9,8 @@ import pandas as pd
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.period import Grain
 from daybreak.warehouse.grid import as_text, wall_clock
-from daybreak.warehouse.zones import Zones, ticks_per_second
+from daybreak.warehouse.times import from_numbers
+from daybreak.warehouse.zones import Zones
 
 
 def find_column(columns: Iterable[str], wanted: str, name: str) -> str:
@@ -47,15 +48,13 @@ def tidy(
 
 
 def to_times(column: pd.Series, name: str) -> pd.Series:
-    """Timestamps from dates, ISO text or epoch numbers. They are in UTC if the source gave a zone."""
+    """Timestamps from dates, ISO text or numbers. They are in UTC if the source gave a zone."""
     _refuse(column, column.isna(), name, "an empty cell, where a date must be")
     if pd.api.types.is_datetime64_dtype(column) and isinstance(column.dtype, np.dtype):
         return column if column.dt.unit == "us" else column.dt.as_unit("us")
-    if pd.api.types.is_numeric_dtype(column):
-        ticks = ticks_per_second(column, f"{name}: column '{column.name}'")
-        column = pd.to_datetime(column // ticks, unit="s", utc=True, errors="coerce")
-    first = pd.to_datetime(column.iloc[:1], format="ISO8601", errors="coerce").iloc[0]
-    times = pd.to_datetime(column, format="ISO8601", errors="coerce", utc=True)
+    given = from_numbers(column) if pd.api.types.is_numeric_dtype(column) else column
+    first = pd.to_datetime(given.iloc[:1], format="ISO8601", errors="coerce").iloc[0]
+    times = pd.to_datetime(given, format="ISO8601", errors="coerce", utc=True)
     _refuse(column, times.isna(), name, "'{}', which is not a date. Write dates as 2027-01-31")
     has_zone = isinstance(first, datetime) and first.tzinfo is not None
     return (times if has_zone else times.dt.tz_localize(None)).dt.as_unit("us")

@@ -79,7 +79,7 @@ class Server(Database):
 
     def _run(self, sql: str, parameters: Mapping[str, str], most: int) -> pd.DataFrame:
         with self._engine.connect() as connection:
-            self._restrict(connection)
+            self._restrict(connection, joins_steps=sql.startswith(self._shared))
             with self._execute(connection, sql, parameters) as result:
                 names, rows = list(result.keys()), islice(result.yield_per(_BATCH_ROWS), most)
                 batches = iter(lambda: list(islice(rows, _BATCH_ROWS)), [])
@@ -104,11 +104,11 @@ class Server(Database):
         statement = sqlalchemy.text((_OTHER_COLONS if parameters else _COLONS).sub(r"\\:", sql))
         return connection.execute(statement, parameters, execution_options=options)
 
-    def _restrict(self, connection: sqlalchemy.Connection) -> None:
+    def _restrict(self, connection: sqlalchemy.Connection, *, joins_steps: bool) -> None:
         seconds = self.settings.warehouse.timeout_seconds
         # A mysql:// URL may lead to either server, and their time-outs differ.
         dialect = DIALECTS["mariadb"] if getattr(connection.dialect, "is_mariadb", False) else self.dialect
-        for template in dialect.session:
+        for template in dialect.session + dialect.planning * joins_steps:
             values = {"ms": math.ceil(seconds * 1000), "seconds": math.ceil(seconds), "zone": self.settings.timezone}
             connection.execute(sqlalchemy.text(template.format(**values)))
         if connection.dialect.name == "sqlite":

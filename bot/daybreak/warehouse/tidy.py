@@ -33,8 +33,12 @@ def observe(
 
     `rows` has the columns `date`, `value`, `per` for a ratio, and the metric's dimensions.
     """
-    if metric.arithmetic.is_recounted and metric.dimensions:
-        raise InputError(f"{metric.name} is a distinct count, so its segments cannot be added up to a total.")
+    if metric.dimensions and not metric.arithmetic.adds_rows:
+        raise InputError(
+            f"{metric.name} is a distinct count, so its segments cannot be added up to a total."
+            if metric.arithmetic.is_recounted
+            else f"{metric.name} is a mean, so its segments cannot be added up. Name its parts as `value` and `per`."
+        )
     cells = Cells.of(rows, metric, limits, end, add_duplicates=add_duplicates, fold=True)
     shown, added = _levels(cells) if metric.arithmetic.is_stock else _sums(cells)
 

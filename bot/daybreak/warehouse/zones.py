@@ -7,15 +7,11 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
-from daybreak.core.errors import InputError
-
 EPOCH = datetime(1970, 1, 1)
 HOUR = 3600
 DAY = 86400
 MARGIN = timedelta(days=2)
 """More than any two zones differ. Sources are read this much wider, then cut exactly."""
-
-_YEAR_1973 = 10**8  # in seconds; a thousand times as much is past the year 5000
 
 
 @dataclass(frozen=True)
@@ -73,12 +69,3 @@ def seconds_of(wall: datetime) -> int:
 
 def days_of(numbers: range) -> pd.DatetimeIndex:
     return pd.date_range(EPOCH + timedelta(days=numbers.start), periods=len(numbers), unit="us")
-
-
-def ticks_per_second(epochs: pd.Series, where: str) -> int:
-    """Whether epoch times are seconds, milliseconds, microseconds or nanoseconds, which their size tells."""
-    typical = float(epochs.astype(float).median())
-    for ticks in (1, 10**3, 10**6, 10**9):
-        if _YEAR_1973 <= typical / ticks < 100 * _YEAR_1973:
-            return ticks
-    raise InputError(f"{where} holds numbers such as {typical:.0f}, which are not epoch times. Cast it to a date.")

@@ -19,7 +19,7 @@ from daybreak.dataset.series import MetricSeries
 from daybreak.project import Project, now
 from daybreak.warehouse.metrics import metrics_of
 
-_FOR_FILES = ("date", "value", "per", "drivers", "kind", "timezone", "sheet")
+_FOR_FILES = ("date", "value", "per", "drivers", "kind", "timezone", "sheet", "encoding")
 log = logging.getLogger(__name__)
 
 

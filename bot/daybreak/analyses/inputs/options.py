@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypedDict
@@ -41,6 +41,7 @@ class ReadOptions(TypedDict, total=False):
     date_order: Literal["dmy", "mdy"]
     decimal: Literal[".", ","]
     sheet: str
+    encoding: str
 
 
 def is_file(data: Data) -> bool:
@@ -75,8 +76,12 @@ def as_table(data: Data) -> Table:
     return data.to_frame("value") if isinstance(data, pd.Series) else data
 
 
-def spelling_of(reading: ReadOptions) -> Spelling:
-    return Spelling(reading.get("date_order"), reading.get("decimal"), reading.get("sheet"))
+def spelling_of(reading: Mapping[str, Any]) -> Spelling:
+    """Times stay as they are written, unless the user says where a day begins."""
+    has_zone = bool(reading.get("timezone") or reading.get("config"))
+    return Spelling(
+        reading.get("date_order"), reading.get("decimal"), reading.get("sheet"), reading.get("encoding"), not has_zone
+    )
 
 
 def folded(labels: pd.Series) -> pd.Series:

@@ -1,9 +1,11 @@
 """A file's or DataFrame's rows, in local time and under the standard column names."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,7 @@ from daybreak.warehouse.rows import localize
 from daybreak.warehouse.zones import Zones
 
 _RESERVED = ("date", "value", "per", *COLUMNS)
+_RATE = re.compile(r"(?i)%|率|(?<![a-z])(rate|ratio|share|percent|percentage|pct|ctr|cvr|conversion)(?![a-z])")
 _WIDE = "series"
 """The dimension that holds a wide file's column names, unless `by` names another."""
 log = logging.getLogger(__name__)
@@ -44,7 +47,11 @@ class Rows:
         self._keeps_own_zone = not (reading.get("timezone") or reading.get("config"))
         self._later: Iterator[pd.DataFrame] | None = None
         # Asking also refuses a file that is past a limit, before its header is read.
-        if isinstance(table, Path) and is_large(table, [*self._measures, *self.by], settings.limits) and self.by:
+        if (
+            isinstance(table, Path)
+            and is_large(table, [*self._measures, *self.by], self._spelling, settings.limits)
+            and self.by
+        ):
             self.count, self._later = read_in_parts(
                 table, self.by, settings.limits, dates=[self._date], numbers=self._measures, spelling=self._spelling
             )
@@ -63,6 +70,14 @@ class Rows:
         check_size(self.where, self.count, 1, self._settings.limits)
         return map(self._standard, chain([self._first], self._later or ()))
 
+    def are_rates(self) -> bool:
+        """Whether the values have a percent sign, or are fractions under the name of a rate, as in a workbook."""
+        name = self._measures[0]
+        if name in self._first.attrs.get("percentages", ()):
+            return True
+        values = self._first[name]
+        return bool(_RATE.search(name)) and bool(values.abs().max() <= 1 and (values % 1 > 0).any())
+
     def telling_columns(self) -> list[str]:
         """If rows share a date and segment, the file's other columns, provided that those tell all such rows apart."""
         identity = [self._date, *self.by]
@@ -77,7 +92,7 @@ class Rows:
 
     def _read(self, texts: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
         table, limits = self._table, self._settings.limits
-        if isinstance(table, Path) and is_large(table, [*self._measures, *texts], limits):
+        if isinstance(table, Path) and is_large(table, [*self._measures, *texts], self._spelling, limits):
             return read_large(table, texts, limits, dates=[self._date], numbers=self._measures, spelling=self._spelling)
         return read_table(
             self._table,
@@ -101,6 +116,8 @@ class Rows:
     def _standard(self, part: pd.DataFrame) -> pd.DataFrame:
         names = [*self._names, *self.drivers.values(), *self.by]
         rows = part[[self._date, *self._measures, *self.by]].set_axis(names, axis=1)
+        if self.grain == "hour":
+            rows = _with_repeated_hour(rows, self.by, None if self._keeps_own_zone else self._settings.timezone)
         if not self._keeps_own_zone:
             rows = localize(rows, Zones(self._settings.timezone, self._settings.source_timezone), self.grain)
         if self.grain in MONTHS:
@@ -109,6 +126,20 @@ class Rows:
             earlier = MONTHS[self.grain] - 1 if days.dt.is_month_end.all() else 0
             return rows.assign(date=(days.dt.to_period("M") - earlier).dt.start_time)
         return whole_hours(rows) if self.grain == "hour" else rows
+
+
+def _with_repeated_hour(rows: pd.DataFrame, by: Sequence[str], named: str | None) -> pd.DataFrame:
+    """Times that come twice just when some zone's clocks go back are in such a zone. Other rows stay as they are."""
+    times = rows["date"]
+    if times.dt.tz or not (is_second := rows.duplicated(["date", *by])).any():
+        return rows
+    twice = times[is_second].drop_duplicates().dt.to_pydatetime()
+    for zone in map(ZoneInfo, [named] if named else sorted(available_timezones())):
+        if all(zone.utcoffset(time) != zone.utcoffset(time.replace(fold=1)) for time in twice):
+            zoned = times.dt.tz_localize(zone, ambiguous=~is_second.to_numpy(), nonexistent="NaT")
+            if zoned.notna().all():
+                return rows.assign(date=zoned)
+    return rows
 
 
 def _warn_of_respellings(rows: pd.DataFrame, dimensions: Sequence[str]) -> None:

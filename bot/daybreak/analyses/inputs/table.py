@@ -26,6 +26,8 @@ from daybreak.core.panel import Panel
 from daybreak.core.period import Period
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.series import MetricSeries
+from daybreak.dataset.states import DateStates
+from daybreak.dataset.tuning import FEWEST_EMPTY_RUNS
 from daybreak.project import now
 from daybreak.warehouse import tidy
 
@@ -37,12 +39,12 @@ class TableInput(Input):
         self.settings, self._as_of = file_settings(reading), reading.get("as_of")
         self._end, self._is_declared = end_of(self._as_of), bool(reading.get("kind"))
         self._calendar = with_events(self.settings.calendar, reading.get("events"), spelling_of(reading))
-        kind = reading.get("kind") or ("ratio" if reading.get("per") else "sum")
-        if (kind == "ratio") != bool(reading.get("per")):
+        if (kind := reading.get("kind")) and (kind == "ratio") != bool(reading.get("per")):
             raise InputError("--kind ratio and --per go together: a ratio needs the column of its denominators.")
         table = as_table(data)
         self._rows = Rows(table, reading, self.settings)
         self.by, self.count = self._rows.by, self._rows.count
+        kind = kind or ("ratio" if reading.get("per") else "mean" if self._rows.are_rates() else "sum")
         name = reading.get("value") or ("value" if isinstance(table, pd.DataFrame) else table.stem)
         self._as_given = Metric(name, kind=kind, grain=self._rows.grain, dimensions=self.by)
         self.metric = replace(self._as_given, grain=reading.get("grain") or self._rows.grain)
@@ -61,7 +63,7 @@ class TableInput(Input):
     def independent(self) -> Iterator[MetricSeries]:
         for rows, uncut in self._until_end(self._rows.parts()):
             try:
-                panel = tidy.independent(rows, self._as_given, limits=self.settings.limits)
+                panel = self._with_zeros(tidy.independent(rows, self._as_given, limits=self.settings.limits))
             except InputError as error:
                 if others := self._rows.telling_columns():
                     raise InputError(
@@ -103,6 +105,21 @@ class TableInput(Input):
                 yield rows, part
         if not found:
             raise InputError(f"{self._rows.where} has no rows up to {self._as_of}. Change --as-of.")
+
+    def _with_zeros(self, panel: Panel) -> Panel:
+        """A sum that has rows only when there was something to add, such as a rarely sold product, is else zero."""
+        known = np.isfinite(panel.values)
+        rows = np.flatnonzero((known[:, 1:] & ~known[:, :-1]).sum(axis=1) >= FEWEST_EMPTY_RUNS)
+        if not len(rows) or not self.metric.arithmetic.accumulates:
+            return panel
+        values, is_declared = panel.values[rows], self._is_declared or self.count > 1
+        states = DateStates.of(
+            values, panel.dates, panel.grain, self._calendar, are_counts=False, is_declared=is_declared
+        )
+        # A file that writes zeros would have written these too.
+        is_zero = states.zeros_in_hindsight() & ~(values == 0).any(axis=1, keepdims=True)
+        panel.values[rows] = np.where(is_zero, 0, values)
+        return panel
 
     def _rolled_series(self, panel: Panel) -> Panel:
         if self.metric == self._as_given:

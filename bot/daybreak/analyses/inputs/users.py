@@ -62,6 +62,7 @@ class Users(TypedDict, total=False):
     config: Path | str | None
     date_order: Literal["dmy", "mdy"] | None
     decimal: Literal[".", ","] | None
+    encoding: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,7 @@ def open_users(data: Rows | None, options: Users, metric: str | None = "dau") ->
         raise InputError("Give a log or the aggregate tables, and not both.")
     if data is None and (misplaced := [name for name in _COLUMNS if options.get(name)]):
         raise InputError(f"--{misplaced[0].replace('_', '-')} names a column of a log file, and none was given.")
-    spelling, by = Spelling(options.get("date_order"), options.get("decimal")), names_in(options.get("by"))
+    spelling, by = spelling_of(options), names_in(options.get("by"))
     if data is None and not has_tables:
         dataset, settings, by = _configured(options, metric)
     else:

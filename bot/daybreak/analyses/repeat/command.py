@@ -53,7 +53,7 @@ def repeat(
 
     `data` is a log with `user_id` and `ts`. Without it, the config's `[repeat]` or `[activity]` is read. `users` is a
     table of `user_id` and attributes. `out`, `card` and `save` name files for the scores, the model card and the model.
-    `load` scores with a saved model and trains nothing. `spelling` is a file's `date_order`, `decimal` or `sheet`.
+    `load` scores with a saved model and trains nothing. `spelling` is `date_order`, `decimal`, `sheet` or `encoding`.
     """
     if load and (card or save or model):
         raise InputError("--load trains nothing, so it does not go with --card, --save or --model.")

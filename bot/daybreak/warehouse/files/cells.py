@@ -13,6 +13,7 @@ from daybreak.core.errors import InputError
 _BLANKS = ("", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none", "\\n")
 _WITH_POINT = r"[+-]?(\d+\.?\d*|\.\d+|[1-9]\d{0,2}(,\d\d)*(,\d{3})+(\.\d*)?)([eE][+-]?\d+)?"
 _WITH_COMMA = r"[+-]?(\d+,?\d*|,\d+|[1-9]\d{0,2}(\.\d{3})+(,\d*)?)([eE][+-]?\d+)?"
+_SAMPLE = 1000
 _PLAIN = r"-?\d+(\.\d+)?"
 
 
@@ -23,6 +24,9 @@ class Spelling:
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+    encoding: str | None = None
+    ignore_offsets: bool = False
+    """Read `09:00 -0700` as 09:00, with no zone."""
 
 
 class CellError(InputError):
@@ -47,6 +51,15 @@ def tidy_text(cells: pd.Series) -> pd.Series:
         text = text.str.normalize("NFKC")
     text = text.str.strip()
     return text.mask(text.str.lower().isin(_BLANKS))
+
+
+def look_like_numbers(cells: pd.Series) -> pd.Series:
+    return tidy_text(cells).str.fullmatch(r"[\d\W]*\d[\d\W]*([eE][+-]?\d+)?")
+
+
+def are_percentages(cells: pd.Series) -> bool:
+    is_text = cells.dtype == object or isinstance(cells.dtype, pd.StringDtype)
+    return is_text and bool(tidy_text(cells.head(_SAMPLE)).dropna().str.endswith("%").mean() > 0.5)
 
 
 def to_labels(cells: pd.Series) -> pd.Series:
@@ -86,7 +99,8 @@ def to_numbers(cells: pd.Series, decimal: str | None, *, localised: bool = False
 
 def _read_numbers(cells: pd.Series, decimal: str | None, localised: bool) -> pd.Series:
     text = tidy_text(cells)
-    percent = text.str.endswith("%")
+    # `<1` is somewhere between 0 and 1, so it is read as the middle.
+    divisor = np.where(text.str.endswith("%"), 100, 1) * np.where(text.str.startswith("<"), 2, 1)
     if not _fits(text, _PLAIN).all():
         text = _undecorated(text)
     if (decimal or _decimal_mark(cells, text, localised)) == ",":
@@ -94,13 +108,12 @@ def _read_numbers(cells: pd.Series, decimal: str | None, localised: bool) -> pd.
     else:
         pattern, bare = _WITH_POINT, text.str.replace(",", "")
     refuse(cells, ~_fits(text, pattern), "is not a number like the others. Correct it, or leave it empty.")
-    numbers = bare.astype("float64[pyarrow]").astype(float)
-    return numbers.mask(percent, numbers / 100)
+    return bare.astype("float64[pyarrow]").astype(float) / divisor
 
 
 def _undecorated(text: pd.Series) -> pd.Series:
     """Drop currency and percent signs and spaces between thousands, and move every kind of minus to the front."""
-    text = text.str.replace("−", "-").str.replace(r"\s*[$€£¥₹₩₽]\s*|\s*%$", "", regex=True)
+    text = text.str.replace("−", "-").str.replace(r"^<\s*|\s*[$€£¥₹₩₽]\s*|\s*%$", "", regex=True)
     grouped = text.str.fullmatch(r"[(+-]?\d{1,3}([ '’]\d{3})+([.,]\d*)?[)-]?")
     text = text.mask(grouped, text.str.replace(r"[ '’]", "", regex=True))
     return text.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace(r"^(.+)-$", r"-\1", regex=True)

@@ -2,6 +2,8 @@
 
 import csv
 import gzip
+import io
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,6 +20,13 @@ if TYPE_CHECKING:
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 _HEADER_WITHIN = 50
+_TABLES_WITHIN = 500_000  # characters
+_MOST_BREAKS, _NOTE_ROWS = 300, 6
+_FEWEST_DATES_ACROSS, _NAMES_SAMPLED = 6, 200
+_DATE_LIKE = re.compile(
+    r"^(19|20)\d\d([-/年]\d|\.\d\d\.|[01]\d[0-3]\d$)|^\d\d?[-/.]\d\d?[-/.]\d\d|^(\d\d?\W+)?[^\W\d]{3,}\W+(\d\d?\W+)?(19|20)\d\d"
+    r"|^(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[- ]\d\d$"
+)
 _LONGEST_LINE = 10_000_000  # bytes: enough for a column each for 200,000 series
 
 
@@ -26,6 +35,8 @@ class Header:
     names: tuple[str, ...]
     rows_above: int = 0
     separator: str = ""
+    notes: str = ""
+    """The titles and comments just above it."""
 
 
 def key(name: object) -> str:
@@ -55,8 +66,11 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, XLSX or Parquet.") from None
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not {error.encoding.upper()} text. "
+            "Name its encoding, as in --encoding cp1252 (in config, `encoding`), or save it as CSV UTF-8."
+        ) from None
     except (OSError, EOFError, ValueError, csv.Error) as error:
         raise InputError(f"{path} cannot be read: {str(error).strip()}") from None
 
@@ -69,10 +83,6 @@ def is_workbook(path: Path) -> bool:
     return path.suffix.lower() in WORKBOOKS
 
 
-def is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
-
-
 def check_line(path: Path, length: int) -> None:
     if length > _LONGEST_LINE:
         raise InputError(
@@ -80,25 +90,62 @@ def check_line(path: Path, length: int) -> None:
         )
 
 
-def open_text(path: Path) -> TextIO:
-    if is_gzipped(path):
-        return gzip.open(path, "rt", encoding="utf-8-sig")
-    return path.open(encoding="utf-8-sig")
+def open_bytes(path: Path) -> io.BufferedReader | gzip.GzipFile:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def csv_header(path: Path, wanted: Sequence[str]) -> Header:
-    with reading(path), open_text(path) as text:
+def encoding_of(path: Path, stated: str | None) -> str:
+    """What the byte-order mark says, or else the user, or else UTF-8."""
+    with reading(path), open_bytes(path) as file:
+        marked = json.detect_encoding(file.read(4))
+    return stated if stated and marked == "utf-8" else marked
+
+
+def open_text(path: Path, encoding: str | None) -> TextIO:
+    try:
+        return io.TextIOWrapper(open_bytes(path), encoding_of(path, encoding))
+    except LookupError:
+        raise InputError(f"'{encoding}' is not an encoding. Some are cp1252, gbk, shift_jis and utf-16.") from None
+
+
+def top_lines(path: Path, encoding: str | None) -> list[str]:
+    """Enough lines to hold a header, and all of a small file, which may have several tables."""
+    with reading(path), open_text(path, encoding) as text:
         lines: list[str] = []
-        while len(lines) < _HEADER_WITHIN and sum(map(len, lines)) < _LONGEST_LINE:
-            lines.append(text.readline(_LONGEST_LINE + 1))
-            check_line(path, len(lines[-1]))
+        size = 0
+        while size < (_LONGEST_LINE if len(lines) < _HEADER_WITHIN else _TABLES_WITHIN):
+            if not (line := text.readline(_LONGEST_LINE + 1)):
+                break
+            check_line(path, len(line))
+            lines.append(line)
+            size += len(line)
+    return lines
+
+
+def cells_of(line: str, separator: str) -> tuple[str, ...]:
+    return tuple(cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+
+
+def csv_header(path: Path, wanted: Sequence[str], encoding: str | None) -> Header:
+    lines = top_lines(path, encoding)
+    with reading(path):
         candidates = [
-            Header(tuple(cell.strip() for cell in cells), row, separator)
+            Header(cells_of(lines[row], separator), row, separator, _notes(lines, row))
             for separator in ",;\t|"
-            for row, line in enumerate(lines)
-            for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
+            for row in _header_rows([line.strip(",;|\t\r\n ") for line in lines])
         ]
     return _likeliest(candidates, wanted, path)
+
+
+def _header_rows(lines: Sequence[str]) -> list[int]:
+    """The rows where a header may be: those at the top, and those soon after an empty row or a comment."""
+    breaks = [row for row, line in enumerate(lines) if line[:2] in ("", "#", "# ")][:_MOST_BREAKS]
+    rows = {*range(_HEADER_WITHIN), *(row + below for row in breaks for below in (1, 2, 3))}
+    return sorted(row for row in rows if row < len(lines))
+
+
+def _notes(lines: Sequence[str], row: int) -> str:
+    return "\n".join(line[:200] for line in lines[max(row - _NOTE_ROWS, 0) : row])
 
 
 def sheet_table(path: Path, wanted: Sequence[str], sheet: str | None) -> tuple[Header, list[Sequence[object]]]:
@@ -146,19 +193,37 @@ def _rows(sheet: "CalamineSheet", merges: bool) -> list[Sequence[object]]:
 
 
 def _sheet_header(rows: list[Sequence[object]], wanted: Sequence[str], path: Path) -> Header:
-    top = enumerate(rows[:_HEADER_WITHIN])
-    return _likeliest(
-        [Header(tuple(str(c).strip().removesuffix(".0") for c in cells), i) for i, cells in top], wanted, path
-    )
+    lines = [str(next((cell for cell in cells if cell != ""), "")) for cells in rows]
+    candidates = [Header(texts_of(rows[row]), row, notes=_notes(lines, row)) for row in _header_rows(lines)]
+    return _likeliest(candidates, wanted, path)
+
+
+def texts_of(cells: Sequence[object]) -> tuple[str, ...]:
+    return tuple(str(cell).strip().removesuffix(".0") for cell in cells)
 
 
 def _likeliest(candidates: Sequence[Header], wanted: Sequence[str], path: Path) -> Header:
     if not any(any(header.names) for header in candidates):
         raise InputError(f"{path} is empty.")
-    return max(candidates, key=lambda header: _likeness(header, wanted))
+
+    def rank(header: Header) -> tuple[int, ...]:
+        """Far down a file, only the wanted names make a row the header."""
+        matches, *rest = _likeness(header, wanted)
+        return matches, header.rows_above < _HEADER_WITHIN, *rest
+
+    return max(candidates, key=rank)
 
 
 def _likeness(header: Header, wanted: Sequence[str]) -> tuple[int, int, int]:
     """Count wanted names, then words, then cells. A title has few of each, and data starts with digits."""
     matches = len(set(map(key, header.names)) & set(map(key, wanted)))
-    return matches, sum(name[:1].isalpha() for name in header.names), sum(map(bool, header.names))
+    words = sum(name[:1].isalpha() for name in header.names)
+    return matches, max(words, len(dates_among(header.names))), sum(map(bool, header.names))
+
+
+def dates_among(names: Sequence[str]) -> list[int]:
+    """The places of the names that look like dates, if most do, as in a table with a column for each date."""
+    if 2 * sum(map(bool, map(_DATE_LIKE.search, names[:_NAMES_SAMPLED]))) <= min(len(names), _NAMES_SAMPLED):
+        return []
+    places = [place for place, name in enumerate(names) if _DATE_LIKE.search(name)]
+    return places if len(places) >= _FEWEST_DATES_ACROSS else []

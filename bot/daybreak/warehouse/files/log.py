@@ -1,5 +1,6 @@
 """Offers a log of events to DuckDB. Parquet and large CSV files are scanned there and never loaded into Python."""
 
+import codecs
 import glob
 import sys
 from collections.abc import Sequence
@@ -13,11 +14,12 @@ from daybreak.config.sources import Limits
 from daybreak.core.errors import InputError
 from daybreak.warehouse.files import layout
 from daybreak.warehouse.files.cells import CellError, Spelling, are_float_ids, to_labels, to_numbers
-from daybreak.warehouse.files.dates import EARLIEST_EPOCH, ZONE, all_midnight, to_dates
+from daybreak.warehouse.files.dates import all_midnight, to_dates
 from daybreak.warehouse.files.layout import is_parquet, is_workbook, no_column, position
 from daybreak.warehouse.files.sheet import EMPTY_CELLS, Table
 from daybreak.warehouse.files.size import has_more_text_than
 from daybreak.warehouse.files.table import UNSTATED, open_table, typed_columns
+from daybreak.warehouse.times import ISO_DATE, ZONE, ticks_per_second
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -26,13 +28,8 @@ LOADED_CSV_BYTES = 30_000_000
 """A CSV file up to this size may come from a spreadsheet, so it is loaded, tidied and checked row by row."""
 _NO_LIMITS = Limits(max_rows=sys.maxsize, max_file_mb=sys.maxsize)
 _SAMPLED_ROWS = 100_000
-_ISO_TIME = r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?"
-_DATE_CASTS = {
-    "DATE": r"\d{4}-\d\d-\d\d",
-    "TIMESTAMP": _ISO_TIME,
-    "TIMESTAMPTZ": _ISO_TIME + ZONE,
-    "BIGINT": r"\d{9,19}",
-}
+_ISO_TIME = ISO_DATE + r"[ T]\d\d:\d\d:\d\d(\.\d+)?"
+_DATE_CASTS = {"DATE": ISO_DATE, "TIMESTAMP": _ISO_TIME, "TIMESTAMPTZ": _ISO_TIME + ZONE, "BIGINT": r"\d{1,19}"}
 _NUMBER_CASTS = {"DOUBLE": r"-?\d+(\.\d\d?|\.\d{4,})?"}
 
 
@@ -110,7 +107,7 @@ def _scan(
     spelling: Spelling,
 ) -> str:
     wanted = [*dates, *numbers, *texts]
-    scan = _parquet_scan(path) if is_parquet(path) else _csv_scan(path, wanted)
+    scan = _parquet_scan(path) if is_parquet(path) else _csv_scan(path, wanted, spelling)
     types = {row[0]: row[1] for row in connection.execute(f"DESCRIBE SELECT * FROM {scan}").fetchall()}
     names, selected, joins = list(types), {}, []
     for name in wanted:
@@ -119,7 +116,7 @@ def _scan(
         kind, column = types.pop(names[place]), f"log.{quoted(names[place])}"
         if name in texts:
             selected[name] = _label(connection, scan, column, kind, is_csv=not is_parquet(path))
-        elif ready := _in_sql(connection, scan, column, kind, is_date=name in dates):
+        elif ready := _in_sql(connection, scan, column, kind, spelling, is_date=name in dates):
             selected[name] = ready
         else:
             lookup = _lookup(connection, scan, column, name, spelling, is_date=name in dates)
@@ -139,17 +136,26 @@ def _label(connection: "DuckDBPyConnection", scan: str, column: str, kind: str, 
     return rf"regexp_replace(CAST({column} AS VARCHAR), '\.0$', '')" if has_points else column
 
 
-def _in_sql(connection: "DuckDBPyConnection", scan: str, column: str, kind: str, *, is_date: bool) -> str | None:
+def _in_sql(
+    connection: "DuckDBPyConnection", scan: str, column: str, kind: str, spelling: Spelling, *, is_date: bool
+) -> str | None:
     """The column as it is or with a cast, if every row has a standard spelling."""
     if kind == "VARCHAR":
         casts = _DATE_CASTS if is_date else _NUMBER_CASTS
         tests = ", ".join(f"bool_and(regexp_full_match({column}, {_literal(form)}))" for form in casts.values())
         (fits,) = connection.execute(f"SELECT {tests} FROM {scan} AS log").fetchall()
-        return next((f"CAST({column} AS {cast})" for cast, fit in zip(casts, fits, strict=True) if fit), None)
+        kind = next((cast for cast, fit in zip(casts, fits, strict=True) if fit), "")
+        if not kind:
+            return None
+        if kind == "TIMESTAMPTZ" and spelling.ignore_offsets:
+            kind, column = "TIMESTAMP", f"regexp_extract({column}, {_literal(_ISO_TIME)})"
+        column = f"CAST({column} AS {kind})"
     if not is_date or kind.startswith(("DATE", "TIMESTAMP")):
         return column
-    ((is_epoch,),) = connection.execute(f"SELECT max({column}) >= {EARLIEST_EPOCH} FROM {scan} AS log").fetchall()
-    return column if is_epoch else None
+    sample = connection.execute(
+        f"SELECT {column} AS time FROM {scan} AS log WHERE {column} IS NOT NULL LIMIT {_SAMPLED_ROWS}"
+    ).df()
+    return column if ticks_per_second(sample["time"]) else None
 
 
 def _lookup(
@@ -157,7 +163,7 @@ def _lookup(
 ) -> str:
     """A table of each distinct cell and its meaning, so that any spelling is read as it is in a small file."""
     cells = connection.execute(f"SELECT DISTINCT {column} AS cell FROM {scan} AS log").df()["cell"].rename(name)
-    meaning = _narrowed(to_dates(cells, spelling.date_order)) if is_date else to_numbers(cells, spelling.decimal)
+    meaning = _narrowed(to_dates(cells, spelling)) if is_date else to_numbers(cells, spelling.decimal)
     return _register(connection, pd.DataFrame({"cell": cells, "meaning": meaning}))
 
 
@@ -173,8 +179,10 @@ def _parquet_scan(path: Path) -> str:
     return f"read_parquet({_literal(files + '/**/*.parquet' * path.is_dir())})"
 
 
-def _csv_scan(path: Path, wanted: Sequence[str]) -> str:
-    header = layout.csv_header(path, wanted)
+def _csv_scan(path: Path, wanted: Sequence[str], spelling: Spelling) -> str:
+    if not codecs.lookup(layout.encoding_of(path, spelling.encoding)).name.startswith("utf-8"):
+        raise InputError(f"{path} is too large to read in any encoding but UTF-8. Save it as CSV UTF-8 or Parquet.")
+    header = layout.csv_header(path, wanted, spelling.encoding)
     keys = set(map(layout.key, wanted))
     as_text = ", ".join(f"{_literal(name)}: 'VARCHAR'" for name in header.names if layout.key(name) in keys)
     nulls = ", ".join(map(_literal, EMPTY_CELLS))

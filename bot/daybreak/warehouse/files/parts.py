@@ -21,13 +21,13 @@ _LOADED_BYTES = 200_000_000  # more text than this is read in parts, however few
 _MEMORY = "768MB"
 
 
-def is_large(path: Path, columns: Sequence[str], limits: Limits) -> bool:
+def is_large(path: Path, columns: Sequence[str], spelling: Spelling, limits: Limits) -> bool:
     """Whether the file has these columns, and rows for several parts. One that is past a limit is refused."""
     rows = checked_rows(path, limits, limits.max_rows_in_parts)
     is_text = not (layout.is_parquet(path) or layout.is_workbook(path))
     if rows <= 2 * PART_ROWS and not (is_text and has_more_text_than(path, _LOADED_BYTES)):
         return False
-    return set(map(layout.key, columns)) <= set(map(layout.key, column_names(path, columns)))
+    return set(map(layout.key, columns)) <= set(map(layout.key, column_names(path, columns, spelling)))
 
 
 def read_in_parts(
@@ -82,7 +82,7 @@ class _Scan:
                 yield batch.to_pandas(date_as_object=False)
 
     def typed(self, part: pd.DataFrame) -> pd.DataFrame:
-        times = to_dates(part[self._date], self._spelling.date_order)
+        times = to_dates(part[self._date], self._spelling)
         return part.assign(**{self._date: times}, **{name: to_labels(part[name]) for name in self._by})
 
 

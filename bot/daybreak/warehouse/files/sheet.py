@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,7 +11,8 @@ import pandas as pd
 
 from daybreak.config.sources import Limits
 from daybreak.core.errors import InputError
-from daybreak.warehouse.files import layout
+from daybreak.warehouse.files import extent, layout
+from daybreak.warehouse.files.cells import Spelling
 from daybreak.warehouse.files.layout import Header, is_parquet, is_workbook, key
 from daybreak.warehouse.files.size import check_rows, checked_rows
 
@@ -18,7 +20,6 @@ Table: TypeAlias = Path | pd.DataFrame
 EMPTY_CELLS = ("", "NULL", "\\N")
 """How databases export a null."""
 _CHUNK_ROWS = 1_000_000
-_TOTAL = r"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt)\b.*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,9 @@ def describe(data: Table) -> str:
     return "The DataFrame" if isinstance(data, pd.DataFrame) else str(data)
 
 
-def open_sheet(data: Table, wanted: Sequence[str], sheet: str | None, limits: Limits) -> Sheet:
-    """Read the table that has the `wanted` columns. The first of them is the one that an index of dates stands for."""
+def open_sheet(data: Table, wanted: Sequence[str], spelling: Spelling, limits: Limits, *, is_dated: bool) -> Sheet:
+    """Read the table that has the `wanted` columns. If it `is_dated`, the first of them holds the dates."""
+    date = wanted[0] if is_dated else ""
     if isinstance(data, pd.DataFrame):
         found = _from_frame(describe(data), data, wanted, first_row=0)
     else:
@@ -45,9 +47,9 @@ def open_sheet(data: Table, wanted: Sequence[str], sheet: str | None, limits: Li
             if is_parquet(data):
                 found = _from_frame(str(data), _read_parquet(data), wanted, first_row=1)
             elif is_workbook(data):
-                found = _from_workbook(data, wanted, sheet)
+                found = _from_workbook(data, wanted, date, spelling.sheet)
             else:
-                found = _from_csv(data, wanted, limits)
+                found = _from_csv(data, wanted, date, spelling.encoding, limits)
     check_rows(found.where, len(found.cells), limits.max_rows)
     return found
 
@@ -76,27 +78,34 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return table.to_pandas(date_as_object=False, split_blocks=True, self_destruct=True)
 
 
-def _from_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> Sheet:
+def _from_workbook(path: Path, wanted: Sequence[str], date: str, sheet: str | None) -> Sheet:
     header, rows = layout.sheet_table(path, wanted, sheet)
-    return _numbered(path, header, pd.DataFrame(rows, columns=range(len(header.names)), dtype=object))
+    length = extent.length_of(path, header, rows, layout.texts_of, wanted, date)
+    return _numbered(path, header, pd.DataFrame(rows[:length], columns=range(len(header.names)), dtype=object))
 
 
-def _from_csv(path: Path, wanted: Sequence[str], limits: Limits) -> Sheet:
-    header = layout.csv_header(path, wanted)
+def _from_csv(path: Path, wanted: Sequence[str], date: str, encoding: str | None, limits: Limits) -> Sheet:
+    header = layout.csv_header(path, wanted, encoding)
+    lines = layout.top_lines(path, encoding)[header.rows_above + 1 :]
+    length = extent.length_of(path, header, lines, partial(layout.cells_of, separator=header.separator), wanted, date)
     try:
-        cells = pd.concat(_csv_chunks(path, header, limits)).iloc[1:]
+        cells = pd.concat(_csv_chunks(path, header, length, encoding, limits)).iloc[1:]
     except pd.errors.ParserError as error:
         if found := re.search(r"fields in line (\d+)", str(error)):
             raise _too_many_cells(path, header, int(found[1])) from None
         raise
-    if len(spilled := cells.index[cells.pop(len(header.names)).str.strip().fillna("") != ""]):
+    has_spare = cells.pop(len(header.names)).str.strip().fillna("") != ""
+    # Google Analytics leaves the first cell of a total row empty, and labels the row in a cell past the last.
+    if len(spilled := cells.index[has_spare & ((cells.index > 1) | (cells[0] != ""))]):
         raise _too_many_cells(path, header, spilled[0] + 1)
     return _numbered(path, header, cells)
 
 
-def _csv_chunks(path: Path, header: Header, limits: Limits) -> Iterator[pd.DataFrame]:
+def _csv_chunks(
+    path: Path, header: Header, length: int | None, encoding: str | None, limits: Limits
+) -> Iterator[pd.DataFrame]:
     """The header is read as a row, and a spare column catches a separator at the end of a row or inside a value."""
-    with layout.open_text(path) as text:
+    with layout.open_text(path, encoding) as text:
         for _ in range(header.rows_above):
             text.readline()
         for chunk in pd.read_csv(
@@ -107,6 +116,7 @@ def _csv_chunks(path: Path, header: Header, limits: Limits) -> Iterator[pd.DataF
             na_filter=False,
             skipinitialspace=True,
             skip_blank_lines=False,
+            nrows=length and length + 1,
             chunksize=_CHUNK_ROWS,
         ):
             check_rows(str(path), chunk.index[-1], limits.max_rows)
@@ -125,11 +135,3 @@ def _numbered(path: Path, header: Header, cells: pd.DataFrame) -> Sheet:
     cells.index = pd.RangeIndex(len(cells)) + header.rows_above + 2
     filled = pd.DataFrame({i: ~cells[i].astype(str).str.strip().fillna("").isin(EMPTY_CELLS) for i in cells})
     return Sheet(str(path), header, cells.where(filled)[filled.any(axis=1)], header.separator in (";", ""))
-
-
-def without_total_row(cells: pd.DataFrame, dated: int) -> pd.DataFrame:
-    """Drop a last row that says Total and has no date in the column `dated`."""
-    last = cells.iloc[-1].astype(str) if len(cells) else None
-    if last is None or last[[dated]].str.contains(r"\d").any() or not last.str.fullmatch(_TOTAL).any():
-        return cells
-    return cells.iloc[:-1]

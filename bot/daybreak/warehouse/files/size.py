@@ -1,6 +1,5 @@
 """Refuses a file that is past a limit, before any of it is held in memory. A compressed file counts as unpacked."""
 
-import gzip
 import zipfile
 from collections.abc import Iterator
 from functools import lru_cache
@@ -58,7 +57,7 @@ def _lines(path: Path, version: object, most_mb: int, most_rows: int) -> int:
 
 def _blocks(path: Path) -> Iterator[tuple[int, bytes]]:
     """Each block of the unpacked file, with the size so far."""
-    with gzip.open(path) if layout.is_gzipped(path) else path.open("rb") as file:
+    with layout.open_bytes(path) as file:
         while block := file.read(_BLOCK_BYTES):
             yield file.tell(), block
 

@@ -103,7 +103,7 @@ class RowsReader(Reader):
     def _file_rows(self, file: Path) -> pd.DataFrame:
         source, limits, spelling = self.source, self.settings.limits, spelling_of(self.source)
         dates, numbers = [source.date], [source.value, *filter(None, [source.per])]
-        if is_large(file, [*numbers, *source.by], limits):
+        if is_large(file, [*numbers, *source.by], spelling, limits):
             return read_large(file, source.by, limits, dates=dates, numbers=numbers, spelling=spelling)
         return read_table(
             file, dates=dates, numbers=numbers, texts=source.by, spelling=spelling, limits=limits, wide=True
