@@ -10,6 +10,8 @@ from pydantic import AfterValidator, Field, SecretStr, StringConstraints, model_
 from daybreak.config.base import Address, DatabaseUrl, ProjectPath, Secret, Section
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+PAGERDUTY = "pagerduty://"
+_APPRISE_SCHEMES = ("https", "workflows", "gchat", "discord", "feishu", "dingtalk", "pagerduty", "json", "jsons")
 
 
 def _web_address(url: SecretStr) -> SecretStr:
@@ -19,6 +21,13 @@ def _web_address(url: SecretStr) -> SecretStr:
     # urllib cannot request either, and its errors would quote the secret part.
     if "@" in parts.netloc or len(url.get_secret_value().split()) > 1:
         raise ValueError("use an address with no spaces and no user:password@")
+    return url
+
+
+def _apprise_url(url: SecretStr) -> SecretStr:
+    text = url.get_secret_value()
+    if text.partition("://")[0].lower() not in _APPRISE_SCHEMES or len(text.split()) > 1:
+        raise ValueError(f"use one URL that starts with any of {', '.join(f'{s}://' for s in _APPRISE_SCHEMES)}")
     return url
 
 
@@ -38,6 +47,7 @@ def _user_id(text: str) -> str:
 ChannelId = Annotated[str, StringConstraints(pattern=r"^[CGDZ][A-Z0-9]{8,}$")]
 UserId = Annotated[str, AfterValidator(_user_id)]
 SecretUrl = Annotated[Secret, AfterValidator(_web_address)]
+AppriseUrl = Annotated[Secret, AfterValidator(_apprise_url)]
 EncryptedUrl = Annotated[str, AfterValidator(_encrypted)]
 Port = Annotated[int, Field(gt=0, lt=65536)]
 
@@ -47,15 +57,23 @@ def webhook_name(url: SecretStr) -> str:
     return f"webhook {hashlib.sha256(url.get_secret_value().encode()).hexdigest()[:8]}"
 
 
+def apprise_name(url: SecretStr) -> str:
+    """Such as `discord webhook 5f1c09aa`."""
+    return f"{url.get_secret_value().partition('://')[0].lower()} {webhook_name(url)}"
+
+
 class Recipients(Section):
     slack: tuple[ChannelId, ...] = Field((), description="Slack channel ids.")
     webhooks: tuple[SecretUrl, ...] = Field((), description="Slack incoming-webhook URLs.")
     email: tuple[Address, ...] = Field((), description="E-mail addresses.")
+    apprise: tuple[AppriseUrl, ...] = Field(
+        (), description="URLs for Teams, Google Chat, Discord, Feishu, DingTalk, PagerDuty or plain JSON."
+    )
 
     @property
     def names(self) -> tuple[str, ...]:
         """As the state and the logs know them."""
-        return (*self.slack, *map(webhook_name, self.webhooks), *self.email)
+        return (*self.slack, *map(webhook_name, self.webhooks), *self.email, *map(apprise_name, self.apprise))
 
     @property
     def has_recipients(self) -> bool:

@@ -96,11 +96,14 @@ def route(
         """The message that first tells of an incident starts its thread, and later changes reply there."""
         heard = {a.subject for a in told if a.recipient == recipient}
         threads = {a.incident: a.message for a in told if a.recipient == recipient and a.incident}
+        news = [change for change in changes if _subject(change) not in heard]
+        if channel.pages:
+            news, heard = _worth_a_page(news, brief, threads), heard | set(problems)
         for subject in (subject for subject in problems if subject not in heard):  # only a digest tells of these
             digest = digest or routing.add(recipient, digest_for(channel))
             routing.announcements.append(Announcement(recipient, subject, None, digest, digest))
         notices = {a.subject: a.message for a in told if a.recipient == recipient}
-        for silence in silences:
+        for silence in () if channel.pages else silences:
             began = _silence_subject(silence)
             subject = f"{began} ended" if silence.outcome else began
             if subject not in heard and (not silence.outcome or began in heard or was_held(silence)):
@@ -112,7 +115,7 @@ def route(
             for incident in (c.incident for c in changes if c.incident and subject in notices):
                 if silence.outcome == "outage" and _is_during(incident, silence):
                     threads.setdefault(incident.group, notices[subject])
-        for together in by_message([change for change in changes if _subject(change) not in heard]):
+        for together in by_message(news):
             group = together[0].incident.group if together[0].incident else None
             thread = threads.get(group) if group and channel.has_threads else None
             is_in_digest = digest and not thread and (not channel.has_threads or together[0].kind == "opened")
@@ -126,10 +129,25 @@ def route(
             routing.announcements += [Announcement(recipient, _subject(c), group, thread, key) for c in together]
 
     for recipient, channel in recipients.items():
-        digest = routing.add(recipient, digest_for(channel)) if sends_digest and recipient not in served else None
+        is_due = sends_digest and recipient not in served and not channel.pages
+        digest = routing.add(recipient, digest_for(channel)) if is_due else None
         if live:
             announce(recipient, channel, digest)
     return routing
+
+
+def _worth_a_page(changes: Sequence[Change], brief: "Brief", paged: Collection[str]) -> list[Change]:
+    """The news of a story that has a harmful incident open, and the end of the last of those."""
+    ongoing = {i.group for story in brief.stories for i in story.incidents if i.harmful and i.state == "open"}
+
+    def is_worth(change: Change) -> bool:
+        if not (incident := change.incident) or not incident.harmful:
+            return False
+        if incident.state == "open":
+            return incident.group in ongoing and change.kind in ("opened", "escalated")
+        return incident.group not in ongoing and incident.group in paged
+
+    return list(filter(is_worth, changes))
 
 
 def tell_owner(connection: Connection, settings: Settings, headline: str, cause: str, advice: str = "") -> None:
@@ -164,7 +182,7 @@ def tell_readers(
     for name in reports:
         report = config.reports[name]
         for recipient, channel in channels_by_recipient(report).items():
-            if report.alerts_only or recipient not in report.email:
+            if not channel.pages and (report.alerts_only or recipient not in report.email):
                 found.setdefault((recipient, channel), []).append(name)
     for (recipient, channel), own in found.items():
         draft = Draft(recipient, channel(config.settings).format_notice([sentence(recipient, own)]))

@@ -32,7 +32,7 @@ def send_sample(project: Project) -> Iterator[Finding]:
     everyone = [*project.config.reports.values(), settings.owner]
     addresses = {kind: {n: a for each in everyone for n, a in kind.addresses(each).items()} for kind in CHANNELS}
     if not any(addresses.values()):
-        yield Finding("failed", "Test", "There is nobody to send to. Add `slack`, `webhooks` or `email` to a report.")
+        yield Finding("failed", "Test", "There is nobody to send to. Add `slack`, `email` or `apprise` to a report.")
         return
     brief, pdf = _sample_brief(project), None
     try:

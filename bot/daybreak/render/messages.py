@@ -1,10 +1,12 @@
 """Finished messages, as the outbox stores and sends them."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 Block = dict[str, Any]
+Tone = Literal["info", "success", "warning", "failure"]
 EXPECTED, REAL, MUTE = "expected", "real", "mute"  # the action ids of an incident's buttons
 SAMPLE_INCIDENT = "sample"  # the buttons' value in a test message
 
@@ -33,6 +35,15 @@ class SlackMessage(_Stored):
             image = {"type": "image", "slack_file": {"id": file_id}, "alt_text": self.chart.description}
             blocks.insert(len(blocks) - (blocks[-1]["type"] == "context"), image)
         return blocks
+
+
+class Plain(_Stored):
+    """Text that is not escaped yet, since one message may go to several services."""
+
+    lines: Sequence[str]
+    tone: Tone = "info"
+    subject: str = ""
+    """The story that it is about."""
 
 
 class Email(_Stored):

@@ -3,12 +3,13 @@
 from daybreak.config.channels import Recipients
 from daybreak.config.project import Config
 from daybreak.core.finding import Finding
+from daybreak.delivery.channels.apprise import AppriseChannel, PagerChannel
 from daybreak.delivery.channels.base import Channel
 from daybreak.delivery.channels.email import EmailChannel
 from daybreak.delivery.channels.slack import SlackChannel
 from daybreak.delivery.channels.webhook import WebhookChannel
 
-CHANNELS: list[type[Channel]] = [SlackChannel, WebhookChannel, EmailChannel]
+CHANNELS: list[type[Channel]] = [SlackChannel, WebhookChannel, EmailChannel, AppriseChannel, PagerChannel]
 
 
 def channel_for(kind: str) -> type[Channel] | None:
@@ -21,5 +22,8 @@ def channels_by_recipient(recipients: Recipients) -> dict[str, type[Channel]]:
 
 def check_channels(config: Config) -> list[Finding]:
     everyone = [config.settings.owner, *config.reports.values()]
-    names = {channel: sorted({name for each in everyone for name in channel.addresses(each)}) for channel in CHANNELS}
-    return [finding for channel in CHANNELS for finding in channel(config.settings).check(names[channel])]
+    findings: list[Finding] = []
+    for channel in CHANNELS:
+        addresses = sorted(pair for each in everyone for pair in channel.addresses(each).items())
+        findings += channel(config.settings).check(dict(addresses))
+    return findings

@@ -29,6 +29,8 @@ class Channel(Protocol):
     parts: ClassVar[Sequence[str]] = ("the digest",)
     """What the first payload of a digest holds."""
     has_threads: ClassVar[bool] = False
+    pages: ClassVar[bool] = False
+    """Whether it wakes somebody. Of a report, it then gets only the beginning and end of harmful incidents."""
     settings: Settings
     left_out: dict[str, str]
     """Each of `parts` that this instance sent a message without, and why."""
@@ -56,8 +58,8 @@ class Channel(Protocol):
     def send(self, message: Message, address: str, payload: Payload, thread: str | None) -> str:
         """Raises `Undelivered`, or returns any receipt. A reply gets the receipt of its parent as `thread`."""
 
-    def check(self, recipients: Sequence[str]) -> Iterable[Finding]:
-        """Test the settings, and the way to each named recipient, without sending anything."""
+    def check(self, recipients: Mapping[str, str]) -> Iterable[Finding]:
+        """Test the settings, and the way to each recipient's address, without sending anything."""
 
 
 class Undelivered(DaybreakError):

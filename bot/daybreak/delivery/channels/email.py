@@ -86,7 +86,7 @@ class EmailChannel(Channel):
             server.send_message(mime, _punycoded(self._smtp.sender), [_punycoded(address)])
         return ""
 
-    def check(self, recipients: Sequence[str]) -> list[Finding]:
+    def check(self, recipients: Mapping[str, str]) -> list[Finding]:
         return [try_out("E-mail", self._check_server)] if self.settings.email else []
 
     @property

@@ -96,7 +96,7 @@ class SlackChannel(SlackFormats):
         earlier = self._find(message, thread) if message.in_doubt else None
         return earlier or self._send_richest(post, partial(self._post, message, post.text, thread))
 
-    def check(self, recipients: Sequence[str]) -> Iterator[Finding]:
+    def check(self, recipients: Mapping[str, str]) -> Iterator[Finding]:
         if not self.settings.slack:
             return
         token = try_out("Slack", self._check_token)

@@ -1,6 +1,6 @@
 """Posts to a URL that Slack handed out: an incoming webhook, or a command's `response_url`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from slack_sdk import WebhookClient
@@ -26,7 +26,7 @@ class WebhookChannel(SlackFormats):
         post_to_url(address, {"text": post.text, "blocks": post.blocks}, message.recipient)
         return ""
 
-    def check(self, recipients: Sequence[str]) -> list[Finding]:
+    def check(self, recipients: Mapping[str, str]) -> list[Finding]:
         detail = "A webhook can be tested only by posting, which `check --send-test` does."
         return [Finding("ok", f"Slack {name}", detail) for name in recipients]
 
