@@ -14,7 +14,7 @@ from daybreak.dataset.snapshot import stored_snapshot
 from daybreak.demo.project import write_demo
 from daybreak.jobs.run import run_report
 from daybreak.project import Project
-from daybreak.service.slack.arguments import Arguments
+from daybreak.service.slack.arguments import split
 from daybreak.service.slack.commands import COMMANDS, answer
 from daybreak.service.slack.request import Request
 from tests.support.shops import DAY, morning_after
@@ -104,7 +104,7 @@ def test_a_forecast_quotes_the_stored_value_of_its_segment(shared):
 @pytest.mark.parametrize(
     ("text", "fix"),
     [
-        ("forcast dau", "Did you mean 'forecast'"),
+        ("forcast", "Which metric?"),
         ("forecast revenu", "Did you mean 'revenue'"),
         ("forecast dau contry=US", "Did you mean 'country'"),
         ("forecast dau platform=andriod", "Did you mean 'Android'"),
@@ -126,6 +126,63 @@ def test_mistakes_get_their_fix_in_private(shared, text, fix):
     assert not answer(shared, Request(EDITOR, "", EVERYTHING, text)).shared
 
 
+def daily(project, name, **segment):
+    """Summed from the stored leaves, without the Dataset."""
+    table = stored_snapshot(project).metrics[name].leaves.to_frame()
+    for dimension, value in segment.items():
+        table = table[table[dimension] == value]
+    return table.groupby("date")["value"].sum()
+
+
+def test_a_figure_is_that_of_the_days_asked_for_beside_as_many_earlier_days(shared):
+    orders, german = daily(shared, "orders"), daily(shared, "orders", country="DE")
+    said = ask(shared, "orders this month by country vs last month")
+    assert said.startswith("Read as: show · Orders · Mar 1") and "by country · against last month." in said
+    assert f"(so far): {orders['2026-03-01':].sum():,.0f} in total" in said
+    assert f"the {orders['2026-02-01':'2026-02-10'].sum():,.0f} of Feb 1" in said
+    assert f"• DE: {german['2026-03-01':].sum():,.0f}." in said
+    assert f"{daily(shared, 'dau')['2026-03-02':'2026-03-08'].mean():,.0f} on the average day" in ask(
+        shared, "dau last week"
+    )
+
+
+def test_a_forecast_of_a_sum_is_the_periods_total_with_what_is_already_in(shared):
+    ahead = project_dataset(shared, stored_snapshot(shared)).series("orders").forecast(21).expected.sum()
+    so_far, said = daily(shared, "orders")["2026-03-01":].sum(), ask(shared, "forecast orders this month")
+    assert f"about {float(f'{so_far + ahead:.3g}'):,.0f} in total" in said and f"So far it is {so_far:,.0f}." in said
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("forecast dau next month by platform vs last year", "• Android: about"),
+        ("why is dau down by country", "• DE: "),
+        ("retention last month by platform", "• iOS: "),
+        ("what if signups drop 10% next quarter", "on Jun 30"),
+        ("any incidents this week?", "in that time"),
+        ("dau today", "so this is the latest"),
+    ],
+)
+def test_periods_and_splits_work_in_other_commands(shared, text, expected):
+    assert expected in ask(shared, text)
+
+
+def test_each_button_of_an_ambiguous_question_asks_one_reading(shared):
+    choices = [button["value"] for button in buttons(reply(shared, "orders 2/3 in germany share"))]
+    assert choices == ["orders 2026-02-03 in germany share", "orders 2026-03-02 in germany share"]
+    assert [button["value"] for button in buttons(reply(shared, "last week", GERMANY))] == ["last week dau"]
+
+
+def test_a_direct_message_sees_what_the_members_channels_do_and_changes_nothing(shared):
+    def said(text):
+        found = answer(shared, Request(EDITOR, "ann", "D0000000001", text, member_of=(GERMANY, FINANCE)))
+        assert not found.shared
+        return words(found.message.model_dump())
+
+    assert said("dau share") == ask(shared, "dau country=DE") and said("revenue") == ask(shared, "revenue")
+    assert "no command or metric 'orders'" in said("orders") and "can only ask" in said("mute dau")
+
+
 @given(st.sampled_from(list(COMMANDS)), st.lists(st.sampled_from(["dau", "=", "0d", '"', "'", "..", "vs", "+1%", "é"])))
 def test_no_typing_breaks_a_command(shared, command, rest):
     assert ask(shared, " ".join([command, *rest]), user=GUEST)
@@ -141,7 +198,7 @@ def test_no_typing_breaks_a_command(shared, command, rest):
     ],
 )
 def test_quotes_from_any_keyboard_are_read(typed, name):
-    assert Arguments(typed).rest() == name
+    assert " ".join(split(typed)[0]) == name
 
 
 @pytest.mark.parametrize(
@@ -153,7 +210,7 @@ def test_quotes_from_any_keyboard_are_read(typed, name):
             "forecast dau country=U",
             "forecast dau platform=x",
             "why dau country=ZZ",
-            "whatif new_users +5%",
+            *("whatif new_users +5%", "dau by country", "why dau by country", "dau in america", "last week", "revenu"),
         ),
     ],
 )

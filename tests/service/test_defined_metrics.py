@@ -40,7 +40,7 @@ def test_they_are_answered_from_what_a_report_read(tmp_path):
             return words(message.model_dump() | {"blocks": message.blocks_with_chart("F0000000001")})
 
         retention = ask("retention")
-        assert retention.startswith("Week-1 retention: ") and "Month-1 retention: " in retention
+        assert "\nWeek-1 retention: " in retention and "Month-1 retention: " in retention
         assert "Conversion" in ask("forecast conversion")
         assert "Checkout: cart to buy" in ask("forecast checkout_buy")
         assert "Week-1 retention" in ask("forecast retention_w1")

@@ -18,7 +18,7 @@ from daybreak.service.slack.request import Answer
 from tests.support.network import eventually
 from tests.support.shops import open_shop
 from tests.support.slack import CHANNEL, SCOPES, TEAM
-from tests.support.slack_limits import words
+from tests.support.slack_limits import buttons, words
 from tests.support.slack_users import USER, SignedHttp, SocketMode
 
 BUTTON = {"action_id": "real", "value": "0badcafe"}
@@ -59,6 +59,17 @@ def test_answers_are_private_unless_shared_and_clicks_are_answered(connected, tr
         _, answers = people.click(BUTTON)
         (answer,) = eventually(lambda: answers)
         assert "no incident '0badcafe'" in words(answer) and answer["replace_original"] is False
+
+
+def test_a_direct_message_follows_membership_and_a_choice_is_asked_as_whoever_clicks(connected, slack):
+    with connected(SignedHttp) as people:
+        slack.page_size, slack.channels_of[USER] = 1, ["C0000000009", CHANNEL]
+        (button,) = buttons(people.ask("last week", channel="D0000000001"))
+        _, answers = people.click(button, channel="D0000000001")
+        assert "There is no data yet" in words(eventually(lambda: answers)[0])
+        slack.channels_of[USER].remove(CHANNEL)
+        _, later = people.click(button, channel="D0000000001")
+        assert "sees no data" in words(eventually(lambda: later)[0])
 
 
 @both

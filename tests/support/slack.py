@@ -14,7 +14,7 @@ CHANNEL, OTHER_CHANNEL, TEAM = "C0000000001", "C0000000002", "T0000000001"
 BOT_TOKEN, APP_TOKEN = "xoxb-fake-bot-token", "xapp-fake-app-token"
 SCOPES = (
     *("chat:write", "files:write", "commands", "channels:history", "groups:history", "im:history", "mpim:history"),
-    "users:read",
+    *("users:read", "channels:read", "groups:read"),
 )
 
 
@@ -28,6 +28,8 @@ class FakeSlack:
 
     def __init__(self):
         self.members = {CHANNEL, OTHER_CHANNEL}
+        self.channels_of = defaultdict(list)
+        """By user."""
         self.scopes = set(SCOPES)
         self.messages, self.files, self.webhook_posts, self.heartbeats, self.calls = [], [], [], [], []
         self.responses = defaultdict(list)
@@ -125,6 +127,14 @@ class FakeSlack:
         return {
             "user": {"id": query["user"]} | ({"enterprise_user": {"enterprise_id": enterprise}} if enterprise else {})
         }
+
+    def _users_conversations(self, query):
+        self._require("channels:read")
+        self._require("groups:read")
+        start, joined = int(query.get("cursor", 0)), self.channels_of[query["user"]]
+        end = start + self.page_size
+        cursor = str(end) if end < len(joined) else ""
+        return {"channels": [{"id": id} for id in joined[start:end]], "response_metadata": {"next_cursor": cursor}}
 
     def _apps_connections_open(self, _):
         return {"url": self.socket_url}

@@ -67,7 +67,7 @@ def moving_feasts(code: str | None, first_year: int, last_year: int) -> list[tup
 
 def _easter_sundays(names: dict[date, str], years: range) -> Iterator[date]:
     """Few countries list the Sunday itself. One that lists only Christmas, like the US, keeps the Western Easter."""
-    from dateutil.easter import EASTER_ORTHODOX, easter  # type: ignore[import-untyped]
+    from dateutil.easter import EASTER_ORTHODOX, easter
 
     listed = {day for day, name in names.items() if re.search("Easter|Good Friday", name)}
     christmas = {day.year for day, name in names.items() if "Christmas" in name and day.month == 12}

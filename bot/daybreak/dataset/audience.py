@@ -27,8 +27,10 @@ class Audience:
         return cls(config.settings, (config.report(name),))
 
     @classmethod
-    def of_channel(cls, config: Config, channel: str) -> Self:
-        return cls(config.settings, tuple(r for r in config.reports.values() if channel in r.slack), channel)
+    def of_channel(cls, config: Config, channel: str, member_of: Sequence[str] = ()) -> Self:
+        """`member_of` gives the channels of a direct message's one reader."""
+        reports = tuple(r for r in config.reports.values() if {channel, *member_of}.intersection(r.slack))
+        return cls(config.settings, reports, channel)
 
     def may_read(self, note: Note) -> bool:
         is_own = self.channel is not None and note.channel == self.channel

@@ -7,6 +7,7 @@ SCOPES = (
     *("chat:write", "files:write", "commands"),
     *("channels:history", "groups:history", "im:history", "mpim:history"),  # to see whether a post landed
     "users:read",  # on Enterprise Grid, to tell staff in another workspace from outsiders
+    *("channels:read", "groups:read"),  # in a direct message, to see which channels the asker is in
 )
 
 
@@ -15,13 +16,14 @@ def slack_manifest(name: str = "Daybreak", url: str | None = None) -> dict[str, 
     command = {
         "command": COMMAND,
         "description": "Today's digest, forecasts and explanations",
-        "usage_hint": "forecast dau 30d | why dau yesterday | help",
+        "usage_hint": "dau last week | why is dau down | forecast revenue next month | help",
         "should_escape": False,
     }
     return {
         "display_information": {"name": name[:35], "description": "The morning brief for a product's metrics."},
         "features": {
-            "app_home": {"messages_tab_enabled": True},  # without it, the bot cannot post in a direct message
+            # Without these, the bot cannot post in a direct message and nobody can type there.
+            "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
             "bot_user": {"display_name": "daybreak"},
             "slash_commands": [command | ({"url": url} if url else {})],
         },

@@ -22,11 +22,15 @@ class Access:
 
     @classmethod
     def of(cls, config: Config, request: Request) -> Self:
-        """A channel sees the metrics and segments of the reports that it receives. Listed members see all."""
+        """A channel sees the metrics and segments of the reports that it receives. Listed members see all.
+
+        In a direct message, a member sees what their channels do.
+        """
         settings, slack = config.settings, config.settings.slack
         assert slack, "commands come only with [slack]"
         is_full = request.user in slack.full_access
-        reports = {name: r for name, r in config.reports.items() if is_full or request.channel in r.slack}
+        channels = {request.channel, *request.member_of}
+        reports = {name: r for name, r in config.reports.items() if is_full or channels.intersection(r.slack)}
         scopes: dict[str, list[Segment]] = {name: [TOTAL] for name in settings.metric_names if is_full}
         for report in reports.values():
             for name in settings.metrics_of(report):

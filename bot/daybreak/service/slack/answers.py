@@ -17,6 +17,7 @@ from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.explanation import Against
 from daybreak.core.forecast import Forecast
 from daybreak.core.observed import Observed
+from daybreak.core.panel import dates_after
 from daybreak.core.period import Period
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
@@ -38,6 +39,7 @@ from daybreak.render.slack import context, escape, slack_digest, slack_text
 from daybreak.reporting.compare import gap
 from daybreak.reporting.compose import compose
 from daybreak.reporting.readings import assumption
+from daybreak.service.slack.figures import Span, actual_span, figure_lines, outcome_lines, part_lines, parts_of
 from daybreak.service.slack.question import Question
 
 _STEPS = {
@@ -53,7 +55,6 @@ _CHANGE = re.compile(r"([+-]?\d[\d,]{0,12}(?:\.\d+)?)(%?)")
 
 def digest(q: Question) -> SlackMessage:
     """The report that comes closest to a daily brief of everything, with this channel's own first."""
-    q.arguments.finish()
     ranks = {
         name: (q.request.channel not in r.slack, bool(r.event), r.period != "day", r.alerts_only, len(r.segment))
         for name, r in q.access.reports.items()
@@ -96,9 +97,8 @@ def _draw_digest(q: Question, name: str) -> SlackMessage:
 
 
 def forecast(q: Question) -> SlackMessage:
-    observed = q.observed(q.arguments.choice("metric", q.access.scopes))
+    observed = q.observed(q.metric)
     name, segment, horizon = observed.metric.name, q.segment(observed), _horizon(q, observed, 30)
-    q.arguments.finish()
     series = q.dataset.series(name, segment)
     ahead = series.forecast(horizon)
     if ahead.failed:
@@ -110,17 +110,23 @@ def forecast(q: Question) -> SlackMessage:
         raise InputError(f"{name} never has a value on those weekdays. Ask for more days.")
     latest = (actuals.index[-1], actuals.iloc[-1])
     text = q.say.forecast_answer(name, segment, last, table.loc[last].to_dict(), latest)
+    if outcome := "\n".join(outcome_lines(q, series, ahead)):
+        is_whole_answer = q.reading.days and (
+            observed.metric.arithmetic.accumulates or q.reading.days.first == last.date()
+        )
+        text = outcome if is_whole_answer else f"{outcome}\n{text}"
     assumes = assumption(list_incidents(q.project), name, segment, table["forecast"])
     drivers = f"{_driver_futures(q, series, ahead)} {q.say.no_experiment()}" if series.panel.drivers else ""
     return q.reply(text, q.say.assumption(assumes), drivers, chart=_chart(q, observed, segment, table), about=observed)
 
 
 def why(q: Question) -> SlackMessage:
-    observed = q.observed(q.arguments.choice("metric", q.access.scopes))
-    segment = q.segment(observed)
-    against = cast(Against, q.arguments.after(("against", "vs"), "baseline", get_args(Against)) or "expected")
-    first, last = q.arguments.days(q.today) if q.arguments else (None, None)
-    q.arguments.finish()
+    observed = q.observed(q.metric)
+    segment, days = q.segment(observed), q.reading.days
+    if (q.reading.against or "expected") not in get_args(Against):
+        raise InputError("A gap is explained against expected, target, last week or last year.")
+    against = cast(Against, q.reading.against or "expected")
+    first, last = (days.first, days.last) if days else (None, None)
     found = explain(
         q.project,
         q.dataset,
@@ -137,7 +143,11 @@ def why(q: Question) -> SlackMessage:
         parts.append(("All the rest", found.rest))
     chart = Ranking(q.say.gap_chart(found), parts, observed.metric) if parts else None
     last_day = (found.end - timedelta(seconds=1)).date()
-    return q.reply(q.say.gap_answer(found, last_day), q.say.cause(found), chart=chart, about=observed)
+    split = ""
+    if q.reading.by:
+        span, series = Span(found.start, found.end), q.dataset.series(q.metric, segment)
+        split = part_lines(q, *parts_of(q, series, span), span, "last-year" if against == "last-year" else "last-week")
+    return q.reply(q.say.gap_answer(found, last_day), q.say.cause(found), split, chart=chart, about=observed)
 
 
 def retention(q: Question) -> SlackMessage:
@@ -149,9 +159,14 @@ def retention(q: Question) -> SlackMessage:
     if not names:
         raise InputError("No report to this channel shows retention.")
     segment = q.segment(q.dataset.metrics[names[0]])
-    q.arguments.finish()
     lines = []
     for name in filter(lambda name: q.access.sees(name, segment), names):
+        if q.reading.days or q.reading.by or q.reading.against:
+            series = q.dataset.series(name, segment)
+            span, said = actual_span(q, series)
+            lines += [*said, *figure_lines(q, series, span, q.reading.against)]
+            lines += [part_lines(q, *parts_of(q, series, span), span, q.reading.against)] if q.reading.by else []
+            continue
         lines.append(q.say.pooled_retention(name, segment, *pooled_cohorts(q.dataset.series(name, segment).panel)))
     # The map shows every age and the cohorts' sizes.
     shows_map = all(q.access.sees(name, segment) for name in (*usual, *names, "new_users"))
@@ -182,13 +197,12 @@ def whatif(q: Question) -> SlackMessage:
 
 def _driver_whatif(q: Question, driver: str, names: list[str]) -> SlackMessage:
     """A line for each metric that the driver moves, and a chart of the first."""
-    pairs, first = q.arguments.pairs(), q.observed(names[0])
-    length, typed = q.arguments.duration(timedelta(days=30)), q.arguments.word("change, such as -20%")
+    first, typed = q.observed(names[0]), q.arguments.word("change, such as -20%")
     q.arguments.finish()
     change, lines, charts = DriverChange.parse(driver, typed), [], []
     for observed in map(q.observed, names):
-        name, segment = observed.metric.name, q.access.segment(observed, pairs)
-        series, horizon = q.dataset.series(name, segment), _steps_in(q, observed, length)
+        name, segment = observed.metric.name, q.segment(observed)
+        series, horizon = q.dataset.series(name, segment), _steps_in(q, observed, timedelta(days=30))
         changed = change.applied(series, horizon)
         baseline, ahead = series.forecast(horizon, DEFAULT), changed.forecast(horizon, DEFAULT)
         span = series.panel.end, Period.starting(ahead.dates[-1].to_pydatetime(), series.panel.grain).end
@@ -224,21 +238,28 @@ def _scenario(q: Question) -> Scenario:
 
 
 def targets(q: Question) -> SlackMessage:
-    q.arguments.finish()
-    goals = [goal.target for goal in q.project.settings.targets]
+    goals, days = [goal.target for goal in q.project.settings.targets], q.reading.days
     visible = [goal for goal in goals if q.access.sees(goal.metric, goal.segment)]
     if not visible:
         return slack_text("No target is set for the metrics that this channel sees.")
+    visible = [goal for goal in visible if q.reading.is_about(goal.metric, goal.segment)]
+    visible = [g for g in visible if not days or (days.first <= g.last_day and (g.first_day or days.last) <= days.last)]
+    if not visible:
+        return slack_text("No target is set for that.")
     statuses = judge_targets(q.dataset, visible)
     return q.reply("\n".join(f"🎯 {q.say.target(status)}" for status in statuses))
 
 
 def _horizon(q: Question, observed: Observed, default: int) -> int:
-    return _steps_in(q, observed, q.arguments.duration(default * min(_STEPS[observed.total.grain], timedelta(days=3))))
+    return _steps_in(q, observed, default * min(_STEPS[observed.total.grain], timedelta(days=3)))
 
 
-def _steps_in(q: Question, observed: Observed, length: timedelta) -> int:
-    steps, limit = length // _STEPS[observed.total.grain], q.project.settings.limits.max_horizon
+def _steps_in(q: Question, observed: Observed, default: timedelta) -> int:
+    step, limit = _STEPS[observed.total.grain], q.project.settings.limits.max_horizon
+    steps = q.length(default, observed.total.end) // step
+    if (days := q.reading.days) and 0 <= steps <= limit:  # the dates that begin by then, since months differ in length
+        dates = dates_after(observed.total.dates[-1], steps + 2, observed.total.grain)
+        steps = int((dates.date <= days.last).sum())
     if not 1 <= steps <= limit:
         raise InputError(f"Ask for 1 to {limit:,} {observed.total.grain}s ahead (limits.max_horizon).")
     return steps

@@ -22,12 +22,13 @@ from daybreak.delivery.channels.slack import slack_failures, web_client
 from daybreak.project import Project
 from daybreak.render.messages import EXPECTED, MUTE, REAL, SAMPLE_INCIDENT
 from daybreak.service.http import Endpoint
-from daybreak.service.slack.request import Request
+from daybreak.service.slack.request import ASK, Request
 from daybreak.service.slack.responder import Responder
 
 log = logging.getLogger(__name__)
 
 _ANY_COMMAND = re.compile("")  # a second app in one workspace needs a command of another name
+_CHOICE = re.compile(rf"{ASK}\d+")
 
 
 @dataclass
@@ -98,7 +99,7 @@ class SlackApp:
                     process_before_response=True,
                 )
             app.command(_ANY_COMMAND)(lambda ack, body: self._on_command(ack, body, home))
-            for button in (EXPECTED, REAL, MUTE):
+            for button in (EXPECTED, REAL, MUTE, _CHOICE):
                 app.action(button)(lambda ack, body: self._on_click(ack, body, home))
             if settings.app_token:
                 handler = SocketModeHandler(app, settings.app_token.get_secret_value())
@@ -116,9 +117,9 @@ class SlackApp:
 
     def _on_click(self, ack: Ack, body: dict[str, Any], home: Home) -> None:
         user, action = body["user"], body["actions"][0]
-        request = Request(
-            user["id"], user.get("username", ""), body["channel"]["id"], action["value"], action["action_id"]
-        )
+        # A choice is its question typed by whoever clicks, so it has their access and no more.
+        button = None if _CHOICE.fullmatch(action["action_id"]) else action["action_id"]
+        request = Request(user["id"], user.get("username", ""), body["channel"]["id"], action["value"], button)
         # In a channel shared with another company, the person who clicks has a team of their own.
         team = user.get("team_id") or (body.get("team") or body.get("enterprise") or {}).get("id", "")
 

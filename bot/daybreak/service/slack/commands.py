@@ -7,17 +7,24 @@ from dataclasses import dataclass, replace
 from daybreak.alerting.feedback import active_mutes, list_incidents
 from daybreak.anomalies.incident import Incident
 from daybreak.core.errors import InputError
-from daybreak.project import Project
+from daybreak.core.segment import Segment
+from daybreak.project import Project, now
 from daybreak.render.messages import Block, SlackMessage
-from daybreak.render.slack import buttons, escape, fits, section, slack_text
+from daybreak.render.slack import buttons, context, cut, escape, fits, section, slack_text
 from daybreak.service.manifest import COMMAND
 from daybreak.service.slack import answers, edits
 from daybreak.service.slack.access import Access
-from daybreak.service.slack.arguments import Arguments
+from daybreak.service.slack.arguments import split
+from daybreak.service.slack.figures import Span, show
+from daybreak.service.slack.grammar import Grammar
+from daybreak.service.slack.periods import Periods
 from daybreak.service.slack.question import Question, last_run
-from daybreak.service.slack.request import Answer, Request
+from daybreak.service.slack.reading import Ambiguous, Reading
+from daybreak.service.slack.request import ASK, Answer, Request
 from daybreak.service.slack.today import today
 from daybreak.service.status import report_status, status_sections
+
+_MOST_CHOICES = 20
 
 
 @dataclass(frozen=True)
@@ -30,14 +37,27 @@ class Command:
 
 def answer(project: Project, request: Request) -> Answer:
     """A mistake is answered with its fix and an example, and always in private."""
-    command = None
+    command, shared = None, False
     try:
-        arguments = Arguments("" if request.button else request.text)
-        q = Question(project, request, Access.of(project.config, request), arguments, last_run(project))
+        access, run = Access.of(project.config, request), last_run(project)
         if request.button:
-            return Answer(_run(_CLICK, q))
-        command = COMMANDS[arguments.choice("command", COMMANDS) if arguments else "digest"]
-        return Answer(_run(command, q), arguments.shared)
+            return Answer(_run(_CLICK, Question(project, request, access, Reading("click"), run)))
+        words, shared = split(request.text)
+        shared = shared and not request.member_of  # a direct message may have another person in it
+        grammar = Grammar(
+            COMMANDS, run.vocabulary(access), Periods(project.local(now()).date(), project.settings.calendar)
+        )
+        command = COMMANDS.get(words[0].lower()) if words else None
+        try:
+            reading = grammar.read(words)
+        except InputError:
+            _check_sees_data(access)
+            raise
+        q, command = Question(project, request, access, reading, run, shared), COMMANDS[reading.command]
+        message = _run(command, q)
+        return Answer(_with_reading(message, q) if words else message, shared)
+    except Ambiguous as error:
+        return Answer(_choices(error, shared))
     except InputError as error:
         example = f"For example: {COMMAND} {command.example}" if command else f"{COMMAND} help lists the commands."
         return Answer(slack_text(str(error), footer="" if request.button else example))
@@ -47,12 +67,42 @@ def warm(project: Project, report: str) -> None:
     """Draw a report's digest before anybody asks. That also loads nearly all that the other answers need."""
     nobody = Access({}, {}, is_full=False, may_edit=False)
     with suppress(InputError):
-        answers.digest_of(Question(project, Request("", "", "", ""), nobody, Arguments(""), last_run(project)), report)
+        answers.digest_of(
+            Question(project, Request("", "", "", ""), nobody, Reading("digest"), last_run(project)), report
+        )
+
+
+def _with_reading(message: SlackMessage, q: Question) -> SlackMessage:
+    """The segment named is the one answered, which in a segment's channel need not have been typed."""
+    reading = q.reading
+    is_placed = reading.command in ("show", "why", "forecast")
+    segment = q.segment(q.observed(q.metric)) if is_placed else Segment.of(reading.segment)
+    heading = context(cut(escape(q.say.read_as(reading, segment)), 500))
+    return message.model_copy(update={"blocks": (heading, *message.blocks)})
+
+
+def _choices(error: Ambiguous, shared: bool) -> SlackMessage:
+    offered = [(label, text + " share" * shared) for label, text in error.choices.items()][:_MOST_CHOICES]
+    elements = [
+        {"type": "button", "action_id": f"{ASK}{n}", "value": text, "text": {"type": "plain_text", "text": label[:75]}}
+        for n, (label, text) in enumerate(offered)
+    ]
+    message = slack_text(str(error))
+    while elements and not fits([*message.blocks, *(row := [{"type": "actions", "elements": elements}])]):
+        elements.pop()
+    return message.model_copy(update={"blocks": (*message.blocks, *row)}) if elements else message
+
+
+def _check_sees_data(access: Access) -> None:
+    if not access.reports and not access.is_full:
+        raise InputError("No report goes to this conversation, so it sees no data. Ask in a channel that gets one.")
 
 
 def _run(command: Command, q: Question) -> SlackMessage:
-    if not q.access.reports and not q.access.is_full and command.answer not in (_help, _status):
-        raise InputError("No report goes to this conversation, so it sees no data. Ask in a channel that gets one.")
+    if command.answer not in (_help, _status):
+        _check_sees_data(q.access)
+    if command.edits and q.request.member_of:
+        raise InputError("Mute, mark and note in a channel that gets the report. A direct message can only ask.")
     if command.edits and not q.access.may_edit:
         raise InputError("Only the members listed in slack.editors may mute, mark and note.")
     return command.answer(q)
@@ -67,26 +117,29 @@ def _help(q: Question) -> SlackMessage:
 
 def _incidents(q: Question) -> SlackMessage:
     """One entry for each cause, harmful ones first, as many as fit."""
-    q.arguments.finish()
     groups: dict[str, list[Incident]] = {}
-    for incident in sorted(list_incidents(q.project), key=lambda i: (not i.harmful, i.id != i.group)):
+    span = q.reading.days and Span.of(q.reading.days)
+    found = list_incidents(q.project, since=span.start if span else None)
+    asked = [i for i in found if q.reading.is_about(i.metric, i.segment) and (not span or i.start < span.end)]
+    for incident in sorted(asked, key=lambda i: (not i.harmful, i.id != i.group)):
         if incident.metric in q.access.scopes and incident.scope in q.access.widest(incident.metric):
             groups.setdefault(incident.group, []).append(incident)
     mutes = [mute for mute in active_mutes(q.project) if q.access.sees(mute.metric, mute.segment)]
     count = f"{q.say.count(len(groups), 'incident')} open." if groups else "No incident is open."
+    count = f"{q.say.count(len(groups), 'incident')} in that time." if span else count
     frame = q.reply(count, "\n".join(map(q.say.mute, mutes)))
     shown: list[Block] = []
     for lead, *others in groups.values():
         explanation = lead.explanation and lead.explanation.limited_to(q.access.metrics_in(lead.scope))
         text = f"{q.say.incident(replace(lead, explanation=explanation))} {q.say.companions(others)}"
-        if fits([*frame.blocks, *shown, *(more := [section(escape(text.strip())), buttons(lead.id)])]):
+        more = [section(escape(text.strip())), *([buttons(lead.id)] if lead.state == "open" else [])]
+        if fits([*frame.blocks, *shown, *more]):
             shown += more
     return frame.model_copy(update={"blocks": (frame.blocks[0], *shown, *frame.blocks[1:])})
 
 
 def _status(q: Question) -> SlackMessage:
     """Failures quote queries and addresses, so only listed members and the owner's channel get them."""
-    q.arguments.finish()
     sees_all = q.access.is_full or q.request.channel in q.project.settings.owner.slack
     if not sees_all and not q.access.reports:
         raise InputError("No report goes to this conversation.")
@@ -101,7 +154,8 @@ _CLICK = Command(edits.click, "", "", edits=True)
 COMMANDS = {
     "digest": Command(answers.digest, "digest", "Today's digest. The word may be left out."),
     "today": Command(today, "today", "Where today is heading, as of the last hourly run."),
-    "forecast": Command(answers.forecast, "forecast dau 30d country=US", "Where a metric is heading."),
+    "show": Command(show, "revenue last week by country vs last year", "A metric's value and chart."),
+    "forecast": Command(answers.forecast, "forecast revenue next month", "Where a metric is heading."),
     "why": Command(answers.why, "why dau yesterday", "What explains a gap. Add: against last-week, or target."),
     "retention": Command(answers.retention, "retention", "The latest retention, and the map of cohorts."),
     "whatif": Command(answers.whatif, "whatif new_users +20%", "A change in new users, retention or a driver."),

@@ -7,6 +7,7 @@ from daybreak.alerting import feedback
 from daybreak.anomalies.incident import MarkKind
 from daybreak.core.errors import InputError
 from daybreak.core.segment import TOTAL
+from daybreak.project import now
 from daybreak.render.messages import MUTE, SlackMessage
 from daybreak.render.slack import slack_text
 from daybreak.service.manifest import COMMAND
@@ -18,15 +19,15 @@ _USUAL_MUTE = timedelta(days=7)
 
 def mute(q: Question) -> SlackMessage:
     """A channel that sees only a segment mutes only that segment's reports."""
-    metric, duration = q.arguments.choice("metric", q.access.scopes), q.arguments.duration(_USUAL_MUTE)
-    q.arguments.finish()
+    if q.reading.days and q.reading.days.first > q.today:
+        raise InputError(f"A mute begins at once. Say when it ends, as in: until {q.reading.days.last}.")
+    metric, duration = q.metric, q.length(_USUAL_MUTE, q.project.local(now()))
     made = [feedback.mute(q.project, metric, duration, by=q.request.author, segment=s) for s in q.access.widest(metric)]
     return slack_text(*map(q.say.mute, made))
 
 
 def unmute(q: Question) -> SlackMessage:
-    metric = q.arguments.choice("metric", q.access.scopes)
-    q.arguments.finish()
+    metric = q.metric
     own = [m for m in feedback.active_mutes(q.project) if m.metric == metric and q.access.sees(metric, m.segment)]
     if not own:
         raise InputError(f"{metric} has no mute that can be lifted from this channel.")
@@ -37,7 +38,9 @@ def unmute(q: Question) -> SlackMessage:
 
 def note(q: Question) -> SlackMessage:
     """A note moves a metric's forecast in every report, so it covers only metrics that are seen in full."""
-    first, last = q.arguments.days(q.today)
+    if not q.reading.days:
+        raise InputError("Begin with the day, such as 2027-01-12, yesterday or feb 14.")
+    first, last = q.reading.days.first, q.reading.days.last
     seen = q.access.metrics_in(TOTAL)
     if not seen:
         raise InputError("A note applies to whole metrics, and this channel sees only segments.")
@@ -49,7 +52,6 @@ def note(q: Question) -> SlackMessage:
 
 def notes(q: Question) -> SlackMessage:
     """Those that touch what the channel sees, the newest first, after the mutes that do."""
-    q.arguments.finish()
     scopes = q.access.scopes
     mutes = [m for m in feedback.active_mutes(q.project) if any(map(m.segment.overlaps, scopes.get(m.metric, ())))]
     found = [n for n in feedback.list_notes(q.project) if set(n.event.metrics or scopes) & set(scopes)]

@@ -1,14 +1,15 @@
 """One request, with all that its answer may draw on. Nothing here reaches the warehouse."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cached_property
 
 from daybreak.alerting.feedback import active_mutes, list_incidents
 from daybreak.core.errors import InputError
 from daybreak.core.observed import Observed, Snapshot
-from daybreak.core.period import Grain
+from daybreak.core.period import Grain, midnight
 from daybreak.core.segment import Segment
 from daybreak.dataset.audience import Audience
 from daybreak.dataset.model import Dataset
@@ -22,7 +23,9 @@ from daybreak.render.slack import slack_text
 from daybreak.render.templating import Words
 from daybreak.service.slack.access import Access
 from daybreak.service.slack.arguments import Arguments
+from daybreak.service.slack.reading import Reading
 from daybreak.service.slack.request import Request
+from daybreak.service.slack.vocabulary import Vocabulary
 from daybreak.state.marks import read_notes
 from daybreak.state.runs import last_activity
 from daybreak.warehouse.metrics import metrics_of
@@ -36,6 +39,7 @@ class LastRun:
     activity: datetime | None
     _feedback: object = None
     _digests: dict[str, SlackMessage] = field(default_factory=dict)
+    _vocabularies: dict[object, Vocabulary] = field(default_factory=dict)
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -49,6 +53,14 @@ class LastRun:
     @cached_property
     def say(self) -> Words:
         return Words(self.project.settings.style, metrics_of(self.project.settings))
+
+    def vocabulary(self, access: Access) -> Vocabulary:
+        if (key := (*access.reports, access.is_full)) not in self._vocabularies:
+            stored: Mapping[str, Observed] = {}
+            with suppress(InputError):  # before the first run, only segments have no names
+                stored = self.snapshot.metrics
+            self._vocabularies[key] = Vocabulary.of(access, metrics_of(self.project.settings), stored)
+        return self._vocabularies[key]
 
     def digests(self) -> dict[str, SlackMessage]:
         """Those drawn so far, by report. They are slow, so they are kept until somebody marks, mutes or notes."""
@@ -80,8 +92,24 @@ class Question:
     project: Project
     request: Request
     access: Access
-    arguments: Arguments
+    reading: Reading
     last_run: LastRun
+    shared: bool = False
+
+    @cached_property
+    def arguments(self) -> Arguments:
+        return Arguments(self.reading.words)
+
+    @property
+    def metric(self) -> str:
+        assert self.reading.metric, "the grammar asks which metric is meant"
+        return self.reading.metric
+
+    def length(self, default: timedelta, start: datetime) -> timedelta:
+        """How far the question looks ahead of `start`."""
+        if self.reading.days:
+            return midnight(self.reading.days.last) + timedelta(days=1) - start
+        return default if self.reading.length is None else self.reading.length
 
     @property
     def say(self) -> Words:
@@ -90,8 +118,9 @@ class Question:
     @property
     def audience(self) -> Audience | None:
         """Who will read the answer. None for a member with full access who keeps it private."""
-        is_unlimited = self.access.is_full and not self.arguments.shared
-        return None if is_unlimited else Audience.of_channel(self.project.config, self.request.channel)
+        is_unlimited = self.access.is_full and not self.shared
+        channel, member_of = self.request.channel, self.request.member_of
+        return None if is_unlimited else Audience.of_channel(self.project.config, channel, member_of)
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -110,7 +139,7 @@ class Question:
         return found
 
     def segment(self, observed: Observed) -> Segment:
-        return self.access.segment(observed, self.arguments.pairs())
+        return self.access.segment(observed, self.reading.segment)
 
     def freshness(self, observed: Observed | None = None, snapshot: Snapshot | None = None) -> str:
         """When the warehouse was read and, for one metric, how far its values go."""

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from daybreak.render.messages import SlackMessage
 
+ASK = "ask"
+"""Begins the action id of a button that asks its value as a question."""
+
 
 @dataclass(frozen=True)
 class Request:
@@ -13,6 +16,8 @@ class Request:
     text: str
     """What was typed after the command or, for a click, the incident's id."""
     button: str | None = None
+    member_of: tuple[str, ...] = ()
+    """In a direct message, the channels that the asker is in."""
 
     @property
     def author(self) -> str:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from threading import Thread
@@ -17,6 +18,7 @@ from daybreak.delivery.channels.slack import (
     ImageNotReady,
     send_when_ready,
     send_without_chart,
+    slack_failures,
     upload_chart,
     web_client,
 )
@@ -77,7 +79,7 @@ class Responder:
     def _respond(self, request: Request, response_url: str) -> None:
         about = {"user": request.user, "channel": request.channel, "command": request.button or request.text[:200]}
         try:
-            answer = self._worker.call(_ANSWER_SECONDS, _answer, self._current(), request)
+            answer = self._worker.call(_ANSWER_SECONDS, _answer, self._current(), self._with_channels(request))
             log.info("Answered", extra=about)
         except Interrupted:
             answer = _notice("Daybreak is restarting. Ask again in a minute.")
@@ -86,6 +88,24 @@ class Responder:
             log.error("Could not answer. %s", error, extra=about)
             answer = _notice("Daybreak could not answer that. The reason is in its log.")
         self._post(answer, response_url)
+
+    def _with_channels(self, request: Request) -> Request:
+        """Slack is asked each time, so whoever leaves a channel loses its data at once."""
+        config = self._current().config
+        settings, served = config.settings.slack, {channel for r in config.reports.values() for channel in r.slack}
+        assert settings, "a reload cannot remove [slack]"
+        if not request.channel.startswith("D") or request.channel in served or request.user in settings.full_access:
+            return request
+        try:
+            with slack_failures(""):
+                pages = web_client(settings).users_conversations(
+                    user=request.user, types="public_channel,private_channel", exclude_archived=True, limit=999
+                )
+                joined = {channel["id"] for page in pages for channel in page["channels"]}
+        except Undelivered as error:
+            log.error("Could not look up a member's channels. %s", error, extra={"user": request.user})
+            return request
+        return replace(request, member_of=tuple(sorted(joined & served)))
 
     def _post(self, answer: Answer, response_url: str) -> None:
         settings = self._current().settings.slack

@@ -17,7 +17,6 @@ from daybreak.warehouse.metrics import metrics_of
 
 def today(q: Question) -> SlackMessage:
     """From the last hourly run, for each metric and segment that one watches and this conversation sees."""
-    q.arguments.finish()
     project = q.project.for_period("hour")
     settings, reports = project.settings, [r for r in project.config.reports.values() if r.period == "hour"]
     watched = dict.fromkeys((name, Segment.of(r.segment)) for r in reports for name in settings.metrics_of(r))
