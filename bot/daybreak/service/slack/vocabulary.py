@@ -112,7 +112,8 @@ class Vocabulary:
                 values[phrase].append((dimension, value))
         dimensions = {form: name for metric in seen for name in metric.dimensions for form in _forms(name)}
         reports = {spelling(name): name for name in access.reports}
-        return cls(_metric_phrases(seen), dimensions, {k: tuple(v) for k, v in values.items()}, reports)
+        phrases = _metric_phrases(seen, taken={*values, *dimensions})
+        return cls(phrases, dimensions, {k: tuple(v) for k, v in values.items()}, reports)
 
 
 def _forms(name: str) -> set[str]:
@@ -128,7 +129,7 @@ def _names_of(dimension: str, value: str) -> set[str]:
     return set(map(spelling, names))
 
 
-def _metric_phrases(metrics: list[Metric]) -> dict[str, tuple[str, ...]]:
+def _metric_phrases(metrics: list[Metric], taken: set[str]) -> dict[str, tuple[str, ...]]:
     """A name comes before a label, a label before a synonym, and that before one word of a name."""
     names, cues = [metric.name for metric in metrics], {phrase for each in CUES.values() for phrase in each}
 
@@ -144,7 +145,8 @@ def _metric_phrases(metrics: list[Metric]) -> dict[str, tuple[str, ...]]:
         [(spelling(m.title), m.name) for m in metrics],
         [(spelling(name), name) for name in names],
     ]
-    ranks[0] = [(word, name) for word, name in ranks[0] if word not in {*FILLER, *cues, "week", "month", "new"}]
+    taken = {*taken, *FILLER, *cues, "week", "month", "new"}
+    ranks[0] = [(word, name) for word, name in ranks[0] if word not in taken]
     phrases: dict[str, tuple[str, ...]] = {}
     for rank in ranks:
         phrases |= {phrase: tuple(dict.fromkeys(n for p, n in rank if p == phrase)) for phrase, _ in rank}
