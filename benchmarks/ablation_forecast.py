@@ -56,6 +56,8 @@ ABLATIONS = {
     "season: a MAD for each slot": {"SLOT_MAD_GAIN": 0},
     "holidays": without_terms(*tuning.PRIORS),
     **{f"holidays: {group}": without_terms(group) for group in tuning.PRIORS if group != "event"},
+    "holidays: waking": {"WAKING": NEVER},
+    "weighting ways to count days": {"EVIDENCE": 0},
     "holidays: surprises": {"SURPRISE": NEVER},
     "holidays: adaptive priors": {"PRIOR_SCALE_RATE": 0},
     "holidays: doubt in the filters": {"SPECIAL_DOUBT": 0},
@@ -84,6 +86,7 @@ ABLATIONS = {
     "bands: few residuals": {"FEW_RESIDUALS": 0},
     "bands: slots": {"SLOT_MEMORY": NEVER},
     "bands: holidays": {"SPECIAL_VARIANCE": 0},
+    "bands: bent upper edges": {"UPPER_BEND": NEVER},
     "bands: moving edges": {"EDGE_RATE": 0},
 }
 NUMBERS = {name for changes in ABLATIONS.values() for name, value in changes.items() if np.isscalar(value)}

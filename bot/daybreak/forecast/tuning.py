@@ -96,7 +96,7 @@ BASELINE_CLIP, BASELINE_START = 2.5, 7  # MADs, dates: the largest residual that
 SPECIAL_DOUBT = 1.5  # standard deviations of a special date's effect that the filters add to its MAD
 
 # Drivers (drivers.py). A prior is a standard deviation, in typical moves of the series for one of the regressor.
-DRIVER_PRIOR, CARRY_OVER_PRIOR, WEEKDAY_DRIVER_PRIOR = 0.5, 0.2, 0.15
+DRIVER_PRIOR, CARRY_OVER_PRIOR, WEEKDAY_DRIVER_PRIOR = 0.5, 0.2, 0.3
 CARRY_OVERS = (0.0, 0.5, 0.85)  # shares of earlier dates' values that each carry-over regressor keeps from date to date
 DRIVER_CHANCE = 6.0  # chi-squared: a group of regressors counts by the share of its evidence that is above this
 DRIVER_LEVEL_GAIN, DRIVER_SEASON_GAIN = 0.15, 0.1  # shares of a residual that the smoother takes off both sides

@@ -95,7 +95,9 @@ def list_special_days(dates: pd.DatetimeIndex, grain: Grain, calendar: Calendar)
         _take_off_season(shares, feasts, len(dates), 12 // MONTHS[grain])
     entries = sorted((entry for entry, share in shares.items() if abs(share) > 1e-9), key=lambda entry: entry[0])
     entry_dates, terms_used = np.array(entries, np.int64).reshape(-1, 2).T.copy()
-    deviations, means = np.array([tuning.PRIORS[term.group][term.form] for term in numbers]).reshape(-1, 2).T.copy()
+    deviations, means = (
+        np.array([tuning.PRIORS[term.group][term.form] for term in numbers], float).reshape(-1, 2).T.copy()
+    )
     dormant = np.array([term.group in tuning.DORMANT for term in numbers], bool)
     # Noise averages out over a longer period, which leaves a day's effect larger beside it.
     deviations[dormant] *= np.sqrt({"week": 7, "month": 30, "quarter": 91}.get(grain, 1))
