@@ -155,8 +155,11 @@ def test_lost_days_count_as_forecast_and_widen_the_band():
     assert (status.lost_dates, status.current) == (3, pytest.approx(VALUES[is_in][-7:].sum()))
     assert (status.lost_amount, status.expected) == pytest.approx((3000, whole.expected), rel=0.02)
     assert status.needed_pace == pytest.approx(whole.needed_pace, rel=0.02)
-    assert status.hi_80 - status.lo_80 > whole.hi_80 - whole.lo_80
     assert "3 days with lost data are counted as forecast, which adds" in words(status)
+    # With one day to go, the lost days are most of the doubt.
+    target = replace(target, value=11_000, last_day=date(2024, 6, 11))
+    whole, status = judge(target), judge(target, VALUES[is_in], DAYS[is_in])
+    assert status.hi_80 - status.lo_80 > 1.5 * (whole.hi_80 - whole.lo_80)
 
 
 @pytest.mark.parametrize(("value", "state"), [(27_000, "met"), (29_500, "unknown"), (34_000, "missed")])
