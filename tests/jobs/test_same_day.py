@@ -169,6 +169,13 @@ def test_quiet_hours_hold_news_back_until_they_end(open_shop, slack):
     assert ["it was a stalled load" in words(message) for message in slack.messages] == [True]
 
 
+def test_a_severe_incident_breaks_quiet_hours(open_shop, slack):
+    shop = open_shop(hourly=HOURLY + 'quiet_hours = "12:00-17:00"')
+    shop.lose(at(13), rows="event == 'buy'")
+    shop.run(at(14, 10))
+    assert ["Revenue" in words(message) for message in slack.messages] == [True]
+
+
 def test_a_threshold_breaks_quiet_hours_and_the_rest_is_told_afterwards(tmp_path, open_shop, slack):
     shop, hours = open_shop(), pd.date_range(end=at(23), periods=24 * 30, freq="h")
     values = np.random.default_rng(1).normal(1000, 10, len(hours)).round()

@@ -22,9 +22,9 @@ from daybreak.core.tree import tree_of
 
 
 def with_explanation(incident: Incident, panel: Panel, metrics: Mapping[str, Observed], calendar: Calendar) -> Incident:
-    """Split the gap from the incident's start to its last abnormal date. `panel` holds its series."""
-    end = Period.starting(incident.last_abnormal, incident.grain).end
-    readings = [r for r in incident.readings if r.date < end and r.gap is not None]
+    """Split the gap from the incident's onset to its last abnormal date. `panel` holds its series."""
+    start, end = incident.onset, Period.starting(incident.last_abnormal, incident.grain).end
+    readings = [r for r in incident.readings if start <= r.date < end and r.gap is not None]
     if not readings or incident.segment not in panel.row_of:
         return incident
     series = panel.select([incident.segment]).since(readings[0].date).before(end)
@@ -33,7 +33,7 @@ def with_explanation(incident: Incident, panel: Panel, metrics: Mapping[str, Obs
     overall = metrics[incident.metric].metric.arithmetic.combine(expected, judged)[0]
     try:
         found = explain(
-            metrics, incident.metric, incident.start, end, calendar, expected=float(overall), within=incident.segment
+            metrics, incident.metric, start, end, calendar, expected=float(overall), within=incident.segment
         )
     except InputError:  # Too little came before it. The alert still goes out.
         return incident

@@ -65,7 +65,7 @@ class Incident:
     held: bool = False
     """It opened under a mute, and nobody has been told of it."""
     explanation: Explanation | None = None
-    """Splits the gap from `start` to `last_abnormal`."""
+    """Splits the gap from `onset` to `last_abnormal`."""
 
     @property
     def sign(self) -> int:
@@ -87,6 +87,19 @@ class Incident:
     @property
     def worst(self) -> Observation:
         return max(self.readings, key=lambda reading: self.sign * (reading.gap or 0))
+
+    @property
+    def onset(self) -> datetime:
+        """When it most likely began. An hourly drift is found in a sum of hours, of which the first may be ordinary."""
+        opening = [reading for reading in self.readings if reading.date <= self.opened and reading.gap is not None]
+        if self.grain != "hour" or not opening:
+            return self.start
+
+        def strength(first: int) -> float:
+            hours = opening[first:]
+            return self.sign * overall_change(hours) * math.sqrt(sum(abs(hour.expected or 0) for hour in hours))
+
+        return opening[max(range(len(opening)), key=strength)].date
 
     @property
     def is_severe(self) -> bool:

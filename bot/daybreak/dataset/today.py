@@ -48,7 +48,7 @@ def day_end(dataset: Dataset, name: str, segment: Segment, incidents: Iterable[I
     else:
         return None
     panel, now = series.panel, len(series.panel.dates)
-    day, began = Period.containing(panel.end, "day"), min((incident.origin for incident in incidents), default=None)
+    day, began = Period.containing(panel.end, "day"), min((incident.onset for incident in incidents), default=None)
     hours_left, origin = _hours(day.end - panel.end), min(day.start, began or day.start)
     if origin <= panel.dates[0]:
         return None

@@ -190,9 +190,9 @@ def tell_readers(
 
 
 def _urgent(changes: Sequence[Change], brief: "Brief") -> list[Change]:
-    """The news of each story in which a threshold is passed or an open incident is severe."""
+    """The news of each story that has an open incident which is severe, as any is that passed a threshold."""
     incidents = (incident for story in brief.stories for incident in story.incidents if incident.state == "open")
-    groups = {incident.group for incident in incidents if incident.threshold is not None}
+    groups = {incident.group for incident in incidents if incident.is_severe}
     return [change for change in changes if change.incident and change.incident.group in groups]
 
 
@@ -208,7 +208,7 @@ def _silence_text(project: Project, brief: "Brief", silence: "Silence") -> list[
 
 
 def _is_during(incident: Incident, silence: "Silence") -> bool:
-    return incident.harmful and silence.since - timedelta(hours=1) < incident.start <= silence.last_seen
+    return incident.harmful and silence.since - timedelta(hours=1) < incident.onset <= silence.last_seen
 
 
 def _subject(change: Change) -> str:

@@ -60,7 +60,7 @@ def _story(view: View, incidents: tuple[Incident, ...], changes: Sequence[Change
     is_scored = lead.grain == scored.metric.grain and lead.segment in scored.series.panel.row_of
     before = judged_points(scored, lead.segment, lead.start) if is_scored else ()
     by_hour = [
-        i.start for i in view.evaluation.other_grain if i.group == lead.group and i.grain == "hour" != lead.grain
+        i.onset for i in view.evaluation.other_grain if i.group == lead.group and i.grain == "hour" != lead.grain
     ]
     moved = (name for incident in incidents if incident.state == "open" for name in counted_in(incident))
     during = tuple(
