@@ -11,6 +11,8 @@ import time_machine
 from daybreak.alerting.feedback import list_incidents
 from daybreak.alerting.scopes import false_alarm_rate
 from daybreak.core.errors import ConfigError
+from daybreak.dataset.project import project_dataset
+from daybreak.dataset.snapshot import stored_snapshot
 from daybreak.jobs.run import run_report
 from daybreak.reporting import build
 from daybreak.service.slack.commands import answer
@@ -139,6 +141,15 @@ def test_a_silence_is_told_at_once_and_then_what_it_was(open_shop, slack, is_out
     assert slack.posts() == [notice]
     assert ("an outage, or lost data" if is_outage else "it was a stalled load") in words(follow_up)
     assert ["has no data" in words(reply) for reply in others] == [True] * is_outage
+
+
+def test_a_day_lost_in_the_first_week_of_history_is_not_learnt_as_zeros(open_shop):
+    shop = open_shop()
+    shop.lose(at(0, days=-32), at(0, days=-31))
+    shop.run(at(12, 10))
+    hourly = shop.project.for_period("hour")
+    values = project_dataset(hourly, stored_snapshot(hourly)).metrics["dau"].total.series()
+    assert values[at(7, days=-32) : at(23, days=-32)].isna().all()
 
 
 def test_a_source_that_is_always_two_hours_behind_is_judged_that_much_later(open_shop, slack):

@@ -139,15 +139,23 @@ class _Traffic:
 
 
 def _usual(users: pd.Series, ahead: int) -> Floats:
-    """For each hour and those `ahead`, a low count among the same hours of earlier weeks. Empty days do not count."""
+    """For each hour and those `ahead`, a low count among the same hours of earlier weeks. Empty days do not count.
+
+    Where there is none, an hour over a week old takes a low count of that time of day, so that no model learns a lost
+    day as zeros. A newer one takes 0, since that weekday may be closed.
+    """
     had_rows = users.groupby(users.index.normalize()).transform("sum").to_numpy() > 0
     counts, weeks = np.where(had_rows, users, np.nan), range(1, tuning.WEEKS_COMPARED + 1)
     earlier = np.sort(
         [np.append(np.full(back * _WEEK, np.nan), counts)[: len(counts) + ahead] for back in weeks], axis=0
     )
     places = (np.isfinite(earlier).sum(axis=0) > 2).astype(int)
-    usual: Floats = np.nan_to_num(np.take_along_axis(earlier, places[None], axis=0)[0])
-    return usual
+    usual = np.take_along_axis(earlier, places[None], axis=0)[0]
+    of_any_day = pd.Series(counts).groupby(users.index.hour).quantile(0.25).reindex(users.index.hour).to_numpy()
+    old = slice(max(len(counts) - _WEEK, 0))
+    usual[old] = np.where(np.isnan(usual[old]), of_any_day[old], usual[old])
+    known: Floats = np.nan_to_num(usual)
+    return known
 
 
 def _settled_by(sightings: Sequence[Sighting], sizes: pd.Series) -> datetime:
