@@ -17,6 +17,9 @@ import time_machine
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from daybreak.alerting.ledger import preview
+from daybreak.dataset.project import project_dataset
+from daybreak.dataset.snapshot import read_snapshot
 from daybreak.demo.project import write_demo
 from daybreak.demo.simulate import TIMEZONE
 from daybreak.jobs.run import run_report
@@ -62,6 +65,21 @@ def replay(folder, config, first, hours):
                 yield hour, message not in slack.posts(), " ".join(words(message).split("\n")[:1])
 
 
+def untouched(folder, config, end, days):
+    """The stories of the last days, from one pass of the same detector over the hours that a run at `end` reads."""
+    (folder / "config.toml").write_text(config)
+    (folder / "reports" / "hourly.toml").write_text('period = "hour"')
+    shutil.rmtree(Project.open(folder / "config.toml").settings.output, ignore_errors=True)
+    project = Project.open(folder / "config.toml").for_period("hour")
+    names, local = project.settings.metrics_of(project.config.report("hourly")), project.local(end)
+    with time_machine.travel(end.astimezone(UTC) + timedelta(minutes=10)):
+        found = preview(project, project_dataset(project, read_snapshot(project, local)), names).incidents
+    leads = [i for i in found if i.id == i.group and i.opened >= local - timedelta(days=days)]
+    print(f"\nUntouched, the {days} days before {local:%F}, {len(names)} metrics: {len(leads)} stories")
+    for i in leads:
+        print(f"  {i.opened:%a %F %H:%M} {i.metric}, {i.segment}: {i.trigger} {i.direction}, {i.state}", flush=True)
+
+
 def show(title, messages):
     messages = list(messages)
     print(f"\n{title}: {sum(not is_reply for _, is_reply, _ in messages)} new messages", flush=True)
@@ -72,25 +90,24 @@ def show(title, messages):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ga4", type=Path, help="With user_id, ts, event, revenue, device and channel.")
-    parser.add_argument("--faults", type=int, default=6, help="How many to plant, each on another day and hour.")
-    parser.add_argument("--untouched-days", type=int, default=7)
+    parser.add_argument("--faults", type=int, default=4, help="How many to plant, each on another day and hour.")
     options = parser.parse_args()
     with TemporaryDirectory() as name:
         folder = Path(name)
         if options.ga4:
             config, fault = GA4.format(file=options.ga4.absolute()), GA4_FAULT
-            first = datetime(2021, 1, 11, tzinfo=UTC)
+            first, end = datetime(2021, 1, 11, tzinfo=UTC), datetime(2021, 2, 1, tzinfo=UTC)
+            (folder / "reports").mkdir()
         else:
             first = datetime(2026, 4, 13, tzinfo=ZoneInfo(TIMEZONE))
-            last = first + timedelta(days=max(options.faults, options.untouched_days) + 3)  # the demo's own fault
-            config, fault = write_demo(folder, last).read_text(), DEMO_FAULT
+            end = first + timedelta(days=7)  # The demo's own fault comes after this.
+            config, fault = write_demo(folder, end + timedelta(days=3)).read_text(), DEMO_FAULT
         for number in range(options.faults):
-            start = first + timedelta(days=number, hours=9 + 5 * number % 12)
+            start = first + timedelta(days=number % 7, hours=9 + 5 * number % 12)
             where = f"where = \"not ({fault} and ts >= '{start.astimezone(UTC):%F %T}')\""
             planted = config.replace("[activity]", f"[activity]\n{where}")
-            show(f"Planted at {start:%a %F %H:%M}", replay(folder, planted, start, hours=4))
-        if days := options.untouched_days:
-            show(f"Untouched, {days} days from {first:%F}", replay(folder, config, first, hours=24 * days))
+            show(f"Planted at {start:%a %F %H:%M}", replay(folder, planted, start, hours=3))
+        untouched(folder, config, end, days=21)
 
 
 if __name__ == "__main__":

@@ -115,6 +115,24 @@ def test_a_fault_is_told_once_within_the_hour_and_the_morning_continues_its_thre
     assert {i.grain for i in incidents} == {"hour", "day"} and len({i.group for i in incidents}) == 1
 
 
+def test_a_first_step_that_stops_alerts_although_the_funnel_has_no_rate_there(tmp_path, open_shop, slack):
+    shop = open_shop()
+    config = CONFIG.format(zone="UTC").replace(
+        "[metrics.revenue]", '[funnels.shop]\nsteps = ["view", "buy"]\n[metrics.revenue]'
+    )
+    shop.project = write_project(tmp_path, config + slack.config, daily="")
+    shop.log = pd.concat([shop.log, shop.log.assign(event="open")])
+    shop.lose(at(13), rows="event == 'view' and platform == 'ios'")
+    shop.run(at(14, 10))
+    assert ["Shop: users at view" in words(message) for message in slack.messages] == [True]
+    shop.clock.move_to(at(14, 20).replace(tzinfo=UTC))
+    shop.log.to_parquet(tmp_path / "events.parquet")
+    readings = {each.metric: each for each in run_report(shop.project, "daily").brief.readings}
+    viewers = shop.log[shop.log["ts"].between(at(-24), at(0), inclusive="left") & (shop.log["event"] == "view")]
+    assert readings["shop_entries"].actual == viewers["user_id"].nunique()
+    assert [incident.metric for incident in list_incidents(shop.project)] == ["shop_entries"]
+
+
 def test_a_day_whose_total_hides_an_hourly_incident_is_not_all_as_expected(open_shop, slack):
     shop = open_shop(daily=f'slack = ["{OTHER_CHANNEL}"]')
     shop.lose(at(22), at(23), f"event == 'buy' and platform == '{LOUD}'")

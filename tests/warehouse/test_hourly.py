@@ -85,6 +85,8 @@ def check(snapshot, log, zone):
         for panel in (funnel.total, funnel.segments):
             equal(panel, panel.numerators, expected[name, len(steps)])
             equal(panel, panel.denominators, expected[name, 1])
+        entries = snapshot.metrics[f"{name}_entries"].total
+        equal(entries, entries.values, expected[name, 1])
         last = snapshot.metrics[funnel.metric.step_metrics[-1]].total
         equal(last, last.denominators, expected[name, len(steps) - 1])
 

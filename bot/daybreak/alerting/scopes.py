@@ -22,24 +22,24 @@ def false_alarm_rate(config: Config, name: str, sensitivity: float | None = None
     """
     settings, metrics = config.settings, metrics_of(config.settings)
     spare = settings.spare_retention  # these take the place of others
-    rivals = [
-        metric for metric in metrics.values() if metric.by_hour or not (name in metrics and metrics[name].by_hour)
-    ]
+    by_hour = name in metrics and metrics[name].by_hour
+    rivals = [metric for metric in metrics.values() if (metric.by_hour if by_hour else not metric.entries_of)]
     alerting = sum(metric.alerts for metric in rivals if metric.name not in spare)
     return (sensitivity or settings.alerts.sensitivity) / max(alerting, 1) / len(scopes_of(config, name))
 
 
 def still_watched(config: Config, incidents: Collection[Incident]) -> list[Incident]:
     """Those that the config still asks about. The others lie dormant, and go on if their metric or report returns."""
-    alerting = {name for name, metric in metrics_of(config.settings).items() if metric.alerts}
+    views = {is_hourly: config.by_hour(is_hourly) for is_hourly in {i.grain == "hour" for i in incidents}}
+    alerting = {key: {m.name for m in metrics_of(view.settings).values() if m.alerts} for key, view in views.items()}
 
     @cache
     def scopes(name: str, is_hourly: bool) -> list[Segment]:
-        view = config.by_hour(is_hourly)
+        view = views[is_hourly]
         is_unread = is_hourly and view.settings.has_hourly_form(name) and not _reports_on(view, name)
-        return [] if is_unread else scopes_of(view, name)
+        return [] if is_unread or name not in alerting[is_hourly] else scopes_of(view, name)
 
-    return [i for i in incidents if i.metric in alerting and i.scope in scopes(i.metric, i.grain == "hour")]
+    return [i for i in incidents if i.scope in scopes(i.metric, i.grain == "hour")]
 
 
 def _reports_on(config: Config, name: str) -> list[ReportSettings]:

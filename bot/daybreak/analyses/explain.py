@@ -149,7 +149,7 @@ class _Asked:
             incident
             for incident in list_incidents(self.project, since=start)
             if incident.metric == self.metric.name and incident.state in ("open", "recovered", "expired")
-            if incident.trigger != "gap" and incident.start <= start
+            if incident.grain == self.metric.grain and incident.trigger != "gap" and incident.start <= start
             if (incident.state == "open" or start <= incident.last_abnormal)
             if incident.segment.is_within(within) or within.is_within(incident.segment)
         ]

@@ -44,8 +44,10 @@ def load_config(file: Path) -> Config:
     _refuse_use_of(not_imported, file, used, settings)
     _check_settings(file, settings)
     folder, reports = _reports_folder(file, settings), {}
-    for path in sorted(folder.glob("[!.]*.toml")):
-        report = load_section(ReportSettings, path, file.parent)
+    written = {path: load_section(ReportSettings, path, file.parent) for path in sorted(folder.glob("[!.]*.toml"))}
+    has_hours = any(report.period == "hour" for report in written.values())
+    settings = settings.with_entries(has_hours)
+    for path, report in written.items():
         # `init` writes an hourly report before it knows the metrics. Until it has recipients, it may well have none.
         if report.period != "hour" or report.has_recipients or report.segment or settings.metrics_of(report):
             _refuse_use_of(not_imported, path, report.metrics, settings)
@@ -53,7 +55,7 @@ def load_config(file: Path) -> Config:
             reports[path.stem] = report
     as_written, _ = _with_dbt_metrics(file, load_section(Settings, file, file.parent, as_written=True))
     has_own_reports = folder == settings.reports and bool(reports)
-    return Config(file, settings, reports, as_written, has_own_reports, not_imported)
+    return Config(file, settings, reports, as_written.with_entries(has_hours), has_own_reports, not_imported)
 
 
 def _with_dbt_metrics(file: Path, settings: Settings) -> tuple[Settings, dict[str, str]]:

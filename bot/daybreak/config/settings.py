@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import Literal, Self, cast, get_args
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from daybreak.config.alerts import AlertSettings
 from daybreak.config.base import Name, ProjectPath, Section, TimeZone
@@ -73,6 +73,7 @@ class Settings(Section):
 
     _inputs_only: frozenset[str] = frozenset()
     _by_hour: bool = False
+    _entries: dict[str, str] = PrivateAttr({})
 
     @field_validator("country")
     @classmethod
@@ -119,7 +120,17 @@ class Settings(Section):
 
     @property
     def metric_names(self) -> tuple[str, ...]:
-        return (*self.built_in_metrics, *self.metrics, *self.funnel_metrics)
+        return (*self.built_in_metrics, *self.metrics, *self.funnel_metrics, *self._entries.values())
+
+    def with_entries(self, wanted: bool) -> Self:
+        """With a count of each same-day funnel's entries, since no rate shows that its first step has stopped."""
+        names = {name: f"{name}_entries" for name, funnel in self.funnels.items() if wanted and not funnel.within_days}
+        copy = self.model_copy()
+        copy._entries = {funnel: name for funnel, name in names.items() if name not in self.metric_names}
+        return copy
+
+    def entries_of(self, funnel: str) -> str | None:
+        return self._entries.get(funnel)
 
     def with_metrics(self, metrics: Mapping[str, MetricSettings], inputs_only: Iterable[str]) -> Self:
         """With imported metrics. Reports leave out those that only serve a formula, unless they name them."""
@@ -161,7 +172,9 @@ class Settings(Section):
                 return all(map(self.has_hourly_form, own.inputs))
             return own.is_event_metric and not own.retention and not own.lag_days
         same_day = ((name, *each.step_metrics(name)) for name, each in self.funnels.items() if not each.within_days)
-        return bool(self.activity) and (metric in ("dau", "new_users") or any(metric in names for names in same_day))
+        return bool(self.activity) and (
+            metric in ("dau", "new_users", *self._entries.values()) or any(metric in names for names in same_day)
+        )
 
     def needs_whole_days(self, metric: str) -> bool:
         """Whether it is counted in the log, and has no hourly form."""

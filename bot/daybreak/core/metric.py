@@ -55,6 +55,8 @@ class Metric:
     """A funnel's metrics for the rate from each step to the next. Their product is the funnel."""
     funnel: str = ""
     """The funnel of which this metric is one step's rate."""
+    entries_of: str = ""
+    """The funnel whose entries this metric counts."""
     outcome_of: str = ""
     """The funnel whose last step is the event that this metric counts."""
 
@@ -66,7 +68,7 @@ class Metric:
 
     @property
     def stored_name(self) -> str:
-        return f"{self.name}/hour" if self.by_hour else self.name
+        return hourly_name(self.name) if self.by_hour else self.name
 
     @property
     def lag(self) -> Any:
@@ -96,6 +98,11 @@ class Metric:
     @property
     def title(self) -> str:
         return self.label or self.name[:1].upper() + self.name[1:].replace("_", " ")
+
+
+def hourly_name(name: str) -> str:
+    """The name under which the hourly form of a log's metric is stored."""
+    return f"{name}/hour"
 
 
 def check_metric_name(name: str, known: Collection[str]) -> None:

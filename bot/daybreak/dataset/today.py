@@ -38,7 +38,7 @@ def day_end(dataset: Dataset, name: str, segment: Segment, incidents: Iterable[I
     `incidents` are the open ones that move it.
     """
     observed = dataset.metrics[name]
-    if observed.total.grain != "hour" or observed.total.dates.empty:
+    if observed.total.grain != "hour" or observed.total.dates.empty or observed.metric.entries_of:
         return None
     if observed.first_of_day and segment in observed.first_of_day.row_of:
         counted = observed.first_of_day.select([segment]).since(observed.total.dates[0]).before(observed.total.end)

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection
 
+from daybreak.core.metric import hourly_name
 from daybreak.core.period import Period
 from daybreak.delivery.routing import tell_owner
 from daybreak.project import CLOCK_SKEW, Project, now
@@ -69,6 +70,8 @@ def forget_future(project: Project) -> None:
         if ahead:
             backdate_runs(connection, moment, later_than=moment + CLOCK_SKEW)
         unfinished = {name: Period.containing(horizon, settings.grain_of(name)) for name in settings.metric_names}
+        by_hour = map(hourly_name, filter(settings.has_hourly_form, settings.metric_names))
+        unfinished |= dict.fromkeys(by_hour, Period.containing(horizon, "hour"))
         was_judged = forget_dates_from(connection, unfinished)
         shorten_mutes_from(connection, project.local(moment), later_than=horizon)
         if premature or was_judged:

@@ -1,11 +1,12 @@
 """Removes what was judged, or muted, at a time that has not come. Times here are local."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import Connection, select
 
+from daybreak.core.metric import hourly_name
 from daybreak.core.period import Period
 from daybreak.state.forecasts import issued_forecasts
 from daybreak.state.incidents import changes, incidents, read_incidents, save_incidents
@@ -24,7 +25,7 @@ def forget_dates_from(connection: Connection, unfinished: Mapping[str, Period]) 
         for steps in connection.scalars(select(issued_forecasts.c.steps_ahead).distinct()).all():
             issued = issued_forecasts.delete().filter_by(metric=metric, steps_ahead=steps)
             connection.execute(issued.where(issued_forecasts.c.date >= first + steps * step))
-        _rewind_incidents(connection, metric, first)
+        _rewind_incidents(connection, metric, first, unfinished)
     return bool(metrics)
 
 
@@ -36,9 +37,10 @@ def shorten_mutes_from(connection: Connection, now: datetime, *, later_than: dat
         )
 
 
-def _rewind_incidents(connection: Connection, metric: str, first: datetime) -> None:
+def _rewind_incidents(connection: Connection, metric: str, first: datetime, stored_names: Collection[str]) -> None:
     for incident in read_incidents(connection, first):
-        if incident.metric != metric:
+        by_hour = incident.grain == "hour" and hourly_name(incident.metric) in stored_names
+        if (hourly_name(incident.metric) if by_hour else incident.metric) != metric:
             continue
         connection.execute(changes.delete().filter_by(incident=incident.id).where(changes.c.date >= first))
         if incident.opened >= first:

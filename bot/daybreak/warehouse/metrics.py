@@ -130,6 +130,12 @@ def _funnel_metrics(name: str, log: ActivitySettings, settings: Settings) -> Ite
         label = f"{funnel.title}: {steps[place - 1]} to {steps[place]}".replace("_", " ")
         given: dict[str, Any] = {"label": label} | log.metrics.get(step, Watching()).model_dump(exclude_unset=True)
         yield replace(shared, name=step, funnel=name, definition=digest(counted, own.steps[: place + 1]), **given)
+    if entries := settings.entries_of(name):
+        count = replace(shared, name=entries, kind="sum", unit="number", good="up", entries_of=name)
+        label = f"{funnel.title}: users at {steps[0]}".replace("_", " ")
+        # It alerts only by the hour, so that an hourly report takes nothing from the daily false-alarm rate.
+        alerts = own.alerts and settings.is_by_hour
+        yield replace(count, label=label, alerts=alerts, definition=digest(counted, own.steps[:1]))
 
 
 def _formula_metric(name: str, known: Mapping[str, Metric], settings: Settings) -> Metric:

@@ -115,7 +115,8 @@ def forecast(q: Question) -> SlackMessage:
             observed.metric.arithmetic.accumulates or q.reading.days.first == last.date()
         )
         text = outcome if is_whole_answer else f"{outcome}\n{text}"
-    assumes = assumption(list_incidents(q.project), name, segment, table["forecast"])
+    incidents = [i for i in list_incidents(q.project) if i.grain == observed.metric.grain]
+    assumes = assumption(incidents, name, segment, table["forecast"])
     drivers = f"{_driver_futures(q, series, ahead)} {q.say.no_experiment()}" if series.panel.drivers else ""
     return q.reply(text, q.say.assumption(assumes), drivers, chart=_chart(q, observed, segment, table), about=observed)
 

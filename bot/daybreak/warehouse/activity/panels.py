@@ -59,7 +59,7 @@ class Panels:
 
     def metric(self, metric: Metric) -> Observed:
         """One of the metrics that `[activity]` yields."""
-        measures, name = self._request.measures, metric.funnel or metric.name
+        measures, name = self._request.measures, metric.funnel or metric.entries_of or metric.name
         for rows in measures.selections_of(name):
             if rows.events and set(rows.events) <= set(self._unseen_events):
                 names = " or ".join(f"'{event}'" for event in rows.events)
@@ -79,6 +79,8 @@ class Panels:
             return self._settled(metric, periods.pop("day"), periods)
         if name in measures.funnels:
             reached = self._reached[name]
+            if metric.entries_of:
+                return self._settled(metric, self._panel("day", reached[0]))
             place = self._step_metrics[name].index(metric.name) if metric.funnel else None
             parts = (reached[-1], reached[0]) if place is None else (reached[place + 1], reached[place])
             return self._settled(metric, Panel.ratio(self.dates, *parts, self.segments))

@@ -41,6 +41,8 @@ class HourlyPanels:
         name, measures, first_of_day = metric.name, self._measures, None
         if name in measures.totals:
             panel = self._panel(self._added("totals", f"total_{list(measures.totals).index(name)}"))
+        elif metric.entries_of:
+            panel = self._panel(self._added(f"funnel_{list(measures.funnels).index(metric.entries_of)}", "reached_0"))
         elif metric.steps or metric.funnel:
             funnel = log_metrics[metric.funnel or name]
             step = funnel.step_metrics.index(name) + 1 if metric.funnel else len(funnel.steps) - 1
