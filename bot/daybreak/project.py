@@ -127,10 +127,10 @@ class Project:
 
     def last_complete(self, moment: datetime, grain: Grain) -> Period:
         """The latest period that has ended by an instant. It is never an hour that the clocks skipped."""
-        week_start = self.settings.calendar.week_start
-        start = Period.containing(self.local(moment), grain, week_start).start
+        calendar = self.settings.calendar
+        start = calendar.containing(self.local(moment), grain).start
         began = start.replace(tzinfo=ZoneInfo(self.settings.timezone)).astimezone(UTC)
-        return Period.containing(self.local(began - timedelta(seconds=1)), grain, week_start)
+        return calendar.containing(self.local(began - timedelta(seconds=1)), grain)
 
     def yesterday(self) -> date:
         return self.local(now()).date() - timedelta(days=1)

@@ -1,10 +1,10 @@
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from daybreak.core.period import Period, midnight
+from daybreak.core.period import midnight
 from daybreak.dataset.snapshot import read_snapshot
 from daybreak.reporting.compose import compose
 from tests.support.projects import write_project
@@ -48,7 +48,9 @@ def brief_of(tmp_path):
     def make(rows, report, config="", as_of=date(2026, 3, 1)):
         rows.to_csv(tmp_path / "shop.csv", index=False)
         project = write_project(tmp_path, config + SHOP, report=report)
-        period = Period.ending_by(as_of, project.config.report("report").period, project.settings.calendar.week_start)
+        period = project.settings.calendar.last_complete(
+            midnight(as_of + timedelta(days=1)), project.config.report("report").period
+        )
         snapshot = read_snapshot(project, midnight(as_of) + pd.Timedelta(days=1), keep=False)
         return compose(project, "report", period, watch(project, snapshot, live=False))
 

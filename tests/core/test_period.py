@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from daybreak.core.calendar import Calendar
 from daybreak.core.errors import InputError
 from daybreak.core.period import Period, read_day
 
@@ -37,7 +38,7 @@ def test_periods_tile_time(moment, grain, week_start):
     assert period.previous().end == period.start
     assert period.following().previous() == period
     assert period.previous().key < period.key
-    assert 364 <= (period.start - period.year_before().start).days <= 366
+    assert 364 <= (period.start - Calendar().year_before(period).start).days <= 366
 
 
 @pytest.mark.parametrize("given", ["2027-01-31", "2027-01-31T23:30", date(2027, 1, 31), datetime(2027, 1, 31, 8)])

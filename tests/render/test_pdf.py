@@ -28,7 +28,7 @@ def test_pages_are_numbered_and_sections_bookmarked(weekly):
     pages = pdf_pages(weekly)
     assert all(f"{number} / {len(pages)}" in text for number, text in enumerate(pages, 1))
     titles = [entry.title for entry in PdfReader(io.BytesIO(weekly)).outline if not isinstance(entry, list)]
-    assert titles[1:4] == ["Metrics", "Incidents", "Targets"]
+    assert titles[1:5] == ["What changed most", "Six weeks and twelve months", "Metrics", "Incidents"]
 
 
 def test_a_table_moves_to_the_next_page_whole():

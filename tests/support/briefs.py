@@ -6,7 +6,25 @@ from datetime import date, datetime, timedelta
 
 from daybreak.anomalies.assessment import Observation
 from daybreak.anomalies.incident import Incident
-from daybreak.brief.figures import Accuracy, Band, EventEffect, Gap, MetricOutlook, Mover, Phase, Point, Reading
+from daybreak.brief.figures import (
+    Accuracy,
+    Band,
+    EventEffect,
+    Gap,
+    Highlight,
+    MetricOutlook,
+    Mover,
+    Phase,
+    Point,
+    Reading,
+    SegmentColumn,
+    SegmentFigure,
+    SegmentRow,
+    SegmentTable,
+    ToDate,
+    Trend,
+    TrendPoint,
+)
 from daybreak.brief.model import Accounts, Brief, Campaign, Failure, Story
 from daybreak.core.calendar import Event
 from daybreak.core.explanation import Cause, Explanation
@@ -158,6 +176,33 @@ def grid(grain, ages, rows, step):
     )
 
 
+def trend(metric, level, week):
+    def run(period, past, ahead):
+        periods = [period.shifted(step) for step in range(1 - past, ahead + 1)]
+        known = [{"value": level * (1 + place / 50), "is_short": place == 1} for place in range(past)]
+        figures = known + [{"band": band(level * 1.2)}] * ahead
+        return tuple(
+            TrendPoint(period=period, last_year=level * 0.8, target=level * 1.1, **own)
+            for period, own in zip(periods, figures, strict=True)
+        )
+
+    days = {"first_day": week.first_day, "last_day": week.last_day}
+    gaps = {"against_last_year": gap(level, level * 0.8), "against_plan": gap(level, level * 1.1)}
+    to_date = tuple(
+        ToDate(interval=each, actual=level, **days, **gaps) for each in ("week", "month", "quarter", "year")
+    )
+    months = run(Period.last_complete(week.end, "month"), 12, 2)
+    return Trend(metric=metric.name, weeks=run(week, 6, 1), months=months, to_date=to_date)
+
+
+def segment_table(segment, week):
+    figure = SegmentFigure(value=0.312, size=12_345)
+    marked = SegmentFigure(value=0.25, size=2345, against_rest=gap(0.25, 0.33))
+    column = SegmentColumn(metric=RETENTION.name, first_day=week.first_day, last_day=week.last_day, overall=figure)
+    row = SegmentRow(segment=Segment(segment[:1]), figures=(figure, marked, figure))
+    return SegmentTable(dimension=segment.dimensions[0], columns=(column,) * 3, rows=(row,), smaller=2)
+
+
 def weekly(dau=DAU, cause=ANDROID_US, **fields):
     week = Period.containing(DAY - 7 * ONE_DAY, "week")
     days = tuple(DAY.date() + day * ONE_DAY for day in range(-60, 30))
@@ -170,10 +215,13 @@ def weekly(dau=DAU, cause=ANDROID_US, **fields):
     contents = {
         "period": week,
         "sections": (
-            *("metrics", "incidents", "targets", "outlook", "accounting"),
+            *("highlights", "trends", "metrics", "incidents", "targets", "segments", "outlook", "accounting"),
             *("retention", "cohorts", "movers", "repeat", "record"),
         ),
         "readings": (reading(dau, 44_120, period=week), reading(REVENUE, 128_904, period=week)),
+        "highlights": (Highlight(metric=dau.name),),
+        "trends": (trend(dau, 44_120, week), trend(REVENUE, 128_904, week)),
+        "segment_tables": (segment_table(cause, week),),
         "accounting": tuple(
             Accounts(start=start, active=91_000, new=9000, retained=70_000, resurrected=12_000, churned=19_500)
             for start in (week.first_day - weeks * 7 * ONE_DAY for weeks in (2, 1, 0))

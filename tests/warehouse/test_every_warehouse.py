@@ -40,6 +40,21 @@ def test_a_log_gives_the_pandas_count_in_full_and_incrementally(warehouse):
     assert_same(snapshot, read_snapshot(project, END, refresh=True))
 
 
+def test_a_group_is_counted_as_a_column_of_its_names_would_be(warehouse):
+    log, name = simulated_log(users=40, days=75, start="2024-03-01"), "Europe's :best"
+    log.loc[log.index % 5 == 0, "country"] = "FR"
+    warehouse.load("events", log)
+    group = f'[groups.region]\nof = "country"\nvalues = {{ "{name}" = ["DE", "FR"] }}\n'
+
+    snapshot = read_snapshot(warehouse.project(ACTIVITY + group, NEW_YORK), END)
+
+    days = log["ts"].dt.tz_localize("UTC").dt.tz_convert("America/New_York").dt.strftime("%m-%d")
+    rows = {name: log["country"].isin(["DE", "FR"]), OTHER: log["country"] == "US", None: log["country"].isna()}
+    for region, is_in in rows.items():
+        expected = log[is_in].groupby(days)["user_id"].nunique().to_dict()
+        assert daily(snapshot, segment=Segment.of({"region": region})) == expected
+
+
 def test_sign_ups_come_from_a_column_or_a_table(warehouse):
     log = simulated_log(users=40, days=75, start="2024-03-01")
     signups = log.groupby("user_id", as_index=False)["ts"].min().rename(columns={"ts": "joined"})

@@ -18,6 +18,7 @@ from daybreak.core.period import Period, midnight, read_day
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.core.target import Target
 from daybreak.dataset.model import Dataset
+from daybreak.dataset.plan import targets_on
 from daybreak.growth.targets import first_day_of
 from daybreak.project import Project
 
@@ -133,7 +134,7 @@ class _Asked:
 
     def _target(self, within: Segment, day: date) -> Target:
         """The target in force on a day whose deadline comes first."""
-        declared = [each.target for each in self.project.settings.targets] if self.project else []
+        declared = targets_on(self.project.settings, day) if self.project else []
         own = [each for each in declared if (each.metric, each.segment) == (self.metric.name, within)]
         if current := [each for each in own if (each.first_day or day) <= day <= each.last_day]:
             return min(current, key=lambda each: each.last_day)

@@ -15,6 +15,7 @@ from daybreak.core.errors import InputError
 from daybreak.core.metric import check_metric_name
 from daybreak.core.period import read_day
 from daybreak.core.target import Target
+from daybreak.dataset.plan import targets_on
 from daybreak.growth.outlook import Outlook
 from daybreak.growth.scenario import Scenario, WhatIf, what_if
 from daybreak.growth.views import dau_by_cohort, retention_curves, retention_heat_map
@@ -99,7 +100,7 @@ def targets(
     if value is None or last_day is None:
         if not source.settings.targets or source.by:
             raise InputError("Give --target and --deadline, or leave out --by and add [[targets]] to the config.")
-        return answers.target_table(source, [settings.target for settings in source.settings.targets])
+        return answers.target_table(source, targets_on(source.settings, source.dataset.last_day))
     check_metric_name(metric, [*source.dataset.metrics, *source.dataset.failures])
     if not isfinite(value):
         raise InputError("--target must be a number.")

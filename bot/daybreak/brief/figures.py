@@ -5,6 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from daybreak.core.calendar import Interval
+from daybreak.core.explanation import Explanation
 from daybreak.core.kinds import Basis
 from daybreak.core.period import Period
 from daybreak.core.segment import Segment
@@ -128,6 +130,8 @@ class MetricOutlook(Value):
     against_last_forecast: Gap | None = None
     """The coming days' mean, against what the forecast of a week earlier said for the same days."""
     assumes: Assumption | None = None
+    is_noise: bool = False
+    """The band grows so wide that a chart would show nothing else."""
 
 
 class Heading(Value):
@@ -142,6 +146,82 @@ class Heading(Value):
     against_expected: Gap | None
     """Against the forecast for the day from its start, or from before an incident that began earlier."""
     assumes: Assumption | None = None
+
+
+class ToDate(Value):
+    """A metric from the start of its week, month, quarter or year through `last_day`."""
+
+    interval: Interval
+    first_day: date
+    last_day: date
+    actual: float | None
+    """None where the data begins later than `first_day`."""
+    lost_dates: int = 0
+    """The days, or a longer metric's own dates, that are lost. A total that lacks any is compared with nothing."""
+    against_last_year: Gap | None = None
+    against_plan: Gap | None = None
+
+
+class TrendPoint(Value):
+    """A week or a month. One that is not over has a band in place of a value."""
+
+    period: Period
+    value: float | None = None
+    is_short: bool = False
+    """The value lacks lost days."""
+    band: Band | None = None
+    last_year: float | None = None
+    target: float | None = None
+
+
+class Trend(Value):
+    metric: str
+    weeks: tuple[TrendPoint, ...]
+    months: tuple[TrendPoint, ...]
+    to_date: tuple[ToDate, ...]
+    is_noise: bool = False
+    """It rests on so few users that a chart would show only chance."""
+
+
+class Highlight(Value):
+    """One of the things that changed most: an incident, or else a metric's move over the period."""
+
+    metric: str
+    incident: str | None = None
+    """The id of the incident that leads one of the Brief's stories."""
+    explanation: Explanation | None = None
+    worth: float | None = None
+    """What the move added to the money at the top of the Brief's tree."""
+
+
+class SegmentFigure(Value):
+    value: float | None
+    size: float | None = None
+    """A rate's denominator."""
+    against_rest: Gap | None = None
+    """Set only where chance would not explain the difference from all the other segments."""
+
+
+class SegmentRow(Value):
+    segment: Segment
+    figures: tuple[SegmentFigure, ...]
+
+
+class SegmentColumn(Value):
+    metric: str
+    first_day: date
+    last_day: date
+    overall: SegmentFigure
+
+
+class SegmentTable(Value):
+    """One dimension's largest values, with a figure for each column."""
+
+    dimension: str
+    columns: tuple[SegmentColumn, ...]
+    rows: tuple[SegmentRow, ...]
+    smaller: int = 0
+    """How many more values there are."""
 
 
 class Mover(Value):

@@ -6,13 +6,26 @@ from typing import Any, Literal
 from pydantic import computed_field, model_validator
 
 from daybreak.anomalies.incident import Change, Incident, Mute
-from daybreak.brief.figures import Accuracy, EventEffect, Funnel, Heading, MetricOutlook, Mover, Point, Reading, Value
+from daybreak.brief.figures import (
+    Accuracy,
+    EventEffect,
+    Funnel,
+    Heading,
+    Highlight,
+    MetricOutlook,
+    Mover,
+    Point,
+    Reading,
+    SegmentTable,
+    Trend,
+    Value,
+)
 from daybreak.brief.verdict import Reason, Verdict, reasons_of, verdict_of
 from daybreak.core.calendar import Event
 from daybreak.core.explanation import Explanation
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Lateness, Silence
-from daybreak.core.period import Period
+from daybreak.core.period import Grain, Period
 from daybreak.core.repeat import RepeatSummary
 from daybreak.core.segment import Segment
 from daybreak.growth.findings import (
@@ -107,6 +120,8 @@ class Brief(Value):
     """What each metric named below means."""
     readings: tuple[Reading, ...]
     failures: tuple[Failure, ...] = ()
+    left_out: tuple[str, ...] = ()
+    """The titles of the metrics that are not shown because they lack a dimension of `segment`."""
     late: tuple[Lateness, ...] = ()
     silences: tuple[Silence, ...] = ()
     """In an hourly report, the present ones and those that ended within a day."""
@@ -117,11 +132,15 @@ class Brief(Value):
     """What has happened to incidents and reported days since this report last went out."""
     mutes: tuple[Mute, ...] = ()
     targets: tuple[TargetStatus, ...] = ()
+    unread_plans: tuple[str, ...] = ()
+    """The metrics whose plan file could not be read."""
     events: tuple[Event, ...] = ()
     """Those that touch the charts' dates."""
     outlooks: tuple[MetricOutlook, ...] = ()
     outlook_change: OutlookChange | None = None
     accounting: tuple[Accounts, ...] = ()
+    accounting_grain: Grain | None = None
+    """The length of its periods, where that is not the report's."""
     retention_map: RetentionGrid | None = None
     retention_curves: RetentionGrid | None = None
     weak_cohort: CohortCost | None = None
@@ -130,6 +149,9 @@ class Brief(Value):
     tree: Explanation | None = None
     """The period's move in the top metric, split down its tree."""
     funnels: tuple[Funnel, ...] = ()
+    highlights: tuple[Highlight, ...] = ()
+    trends: tuple[Trend, ...] = ()
+    segment_tables: tuple[SegmentTable, ...] = ()
     movers: tuple[Mover, ...] = ()
     record: tuple[Accuracy, ...] = ()
     campaign: Campaign | None = None

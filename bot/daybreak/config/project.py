@@ -13,6 +13,7 @@ from daybreak.config.settings import Settings
 from daybreak.config.sources import EVERY_EVENT, MetricSettings
 from daybreak.core.bundled import BUNDLED
 from daybreak.core.errors import ConfigError, InputError, suggest
+from daybreak.core.period import MONTHS
 from daybreak.core.secrets import redact
 
 
@@ -48,6 +49,8 @@ def load_config(file: Path) -> Config:
     has_hours = any(report.period == "hour" for report in written.values())
     settings = settings.with_entries(has_hours)
     for path, report in written.items():
+        if folder != settings.reports and _skips_fiscal_periods(report, settings):
+            report = report.model_copy(update={"schedule": _weekly_schedule(settings)})
         # `init` writes an hourly report before it knows the metrics. Until it has recipients, it may well have none.
         if report.period != "hour" or report.has_recipients or report.segment or settings.metrics_of(report):
             _refuse_use_of(not_imported, path, report.metrics, settings)
@@ -99,6 +102,12 @@ def _check_settings(file: Path, settings: Settings) -> None:
     _check_unique(file, settings)
     _check_events(file, settings)
     _check_formulas(file, settings)
+    columns = {dimension for name in known for dimension in settings.dimensions_of(name)}
+    columns -= {name for name, group in settings.groups.items() if group.of in columns}
+    for name, group in settings.groups.items():
+        if name in ("date", "value", "per", group.of):
+            raise ConfigError(f"{file}: groups.{name}: '{name}' has a meaning of its own. Choose another name.")
+        _check_names(f"{file}: groups.{name}.of", [group.of], columns)
     if settings.activity:
         steps = set(settings.funnel_metrics) - set(settings.funnels)
         _check_names(f"{file}: activity.metrics", settings.activity.metrics, {*settings.built_in_metrics, *steps})
@@ -168,7 +177,21 @@ def _check_report(file: Path, report: ReportSettings, settings: Settings) -> Non
     _check_names(f"{file}: segment", report.segment, dimensions)
     if not settings.metrics_of(report) and not settings.repeat:
         raise ConfigError(f"{file}: no metric has this report's segment and period. Change one of them.")
+    if _skips_fiscal_periods(report, settings):
+        raise ConfigError(
+            f"{file}: schedule: a {settings.fiscal.weeks} {report.period} ends on no fixed date, so this would miss "
+            f'some. Use a weekly one, such as "{_weekly_schedule(settings)}". Each {report.period} still goes out once.'
+        )
     _check_channels(f"{file}: ", report, settings)
+
+
+def _skips_fiscal_periods(report: ReportSettings, settings: Settings) -> bool:
+    names_dates = report.schedule and report.schedule.split()[2:4] != ["*", "*"]
+    return bool(settings.fiscal.weeks and report.period in MONTHS and names_dates)
+
+
+def _weekly_schedule(settings: Settings) -> str:
+    return f"0 9 * * {(settings.calendar.week_start + 1) % 7}"
 
 
 def _check_names(where: str, names: Iterable[str], known: Iterable[str]) -> None:

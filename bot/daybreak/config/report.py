@@ -8,19 +8,22 @@ from pydantic import AfterValidator, Field, model_validator
 
 from daybreak.config.base import Name, TimeZone
 from daybreak.config.channels import Recipients
-from daybreak.core.period import local_time
+from daybreak.core.period import is_shorter, local_time
 
 SectionName = Literal[
+    "highlights",
+    "targets",
+    "tree",
+    "trends",
     "metrics",
     "incidents",
-    "tree",
     "funnels",
-    "targets",
+    "segments",
+    "movers",
     "outlook",
     "accounting",
     "retention",
     "cohorts",
-    "movers",
     "repeat",
     "record",
 ]
@@ -57,7 +60,7 @@ Cron = Annotated[str, AfterValidator(_cron)]
 
 class ReportSettings(Recipients):
     title: str = Field("", description="Shown beside the project's name.")
-    period: Literal["hour", "day", "week", "month"] = Field("day", description="What one report covers.")
+    period: Literal["hour", "day", "week", "month", "quarter"] = Field("day", description="What one report covers.")
     schedule: Cron | None = Field(None, description="When `serve` runs it, in cron form.")
     timezone: TimeZone | None = Field(None, description="The schedule's zone. Days are still cut in the project's.")
     metrics: tuple[Name, ...] = Field((), description="The metrics to show, in order. The default is all.")
@@ -84,4 +87,4 @@ class ReportSettings(Recipients):
 
     @property
     def shown_sections(self) -> tuple[SectionName, ...]:
-        return self.sections or (get_args(SectionName) if self.period in ("week", "month") else _SHORT_SECTIONS)
+        return self.sections or (get_args(SectionName) if is_shorter("day", self.period) else _SHORT_SECTIONS)

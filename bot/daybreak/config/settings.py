@@ -9,9 +9,11 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from daybreak.config.alerts import AlertSettings
 from daybreak.config.base import Name, ProjectPath, Section, TimeZone
+from daybreak.config.calendar import FiscalSettings
 from daybreak.config.channels import EmailSettings, Recipients, ServiceSettings, SlackSettings, StateSettings
 from daybreak.config.dbt import DbtSettings
 from daybreak.config.funnels import FunnelSettings
+from daybreak.config.groups import GroupSettings
 from daybreak.config.growth import COHORT_METRICS, CohortSettings, TargetSettings
 from daybreak.config.repeat import RepeatSettings
 from daybreak.config.report import ReportSettings
@@ -59,6 +61,8 @@ class Settings(Section):
     metrics: dict[Name, MetricSettings] = Field({})
     funnels: dict[Name, FunnelSettings] = Field({})
     dbt: DbtSettings | None = None
+    groups: dict[Name, GroupSettings] = Field({})
+    fiscal: FiscalSettings = FiscalSettings()
     events: tuple[EventSettings, ...] = ()
     targets: tuple[TargetSettings, ...] = ()
     alerts: AlertSettings = AlertSettings()
@@ -224,8 +228,15 @@ class Settings(Section):
     def dimensions_of(self, metric: str) -> tuple[str, ...]:
         """A formula has those that all its inputs have."""
         sources = [self._source_of(name) for name in self.with_inputs([metric]) if not self.inputs_of(name)]
-        first, *others = (source.by if source else () for source in sources)
+        first, *others = (self.with_groups(source.by if source else ()) for source in sources)
         return tuple(name for name in first if all(name in other for other in others))
+
+    def groups_of(self, by: Sequence[str]) -> dict[str, GroupSettings]:
+        """Those that a source with these columns gains. A column of its own keeps its name."""
+        return {name: group for name, group in self.groups.items() if group.of in by and name not in by}
+
+    def with_groups(self, by: Sequence[str]) -> tuple[str, ...]:
+        return (*by, *self.groups_of(by))
 
     def _source_of(self, metric: str) -> MetricSettings | ActivitySettings | CohortSettings | None:
         own = self.metrics.get(metric)
@@ -245,6 +256,12 @@ class Settings(Section):
             if report.period != "hour" or self.grain_of(name) == "hour" or self.has_hourly_form(name)
         )
 
+    def left_out_of(self, report: ReportSettings, retention_grain: Grain | None = None) -> tuple[str, ...]:
+        """The metrics that the report would show, if they had its segment's dimensions."""
+        shown = self.metrics_of(report, retention_grain)
+        whole = self.metrics_of(report.model_copy(update={"segment": {}}), retention_grain)
+        return tuple(name for name in whole if name not in shown)
+
     def _unsuited_retention(self, grain: Grain) -> set[str]:
         """The default retention metrics to leave out. One with a target or settings of its own was asked for."""
         if not self.activity or self.activity.retention is not None:
@@ -256,4 +273,4 @@ class Settings(Section):
     @property
     def calendar(self) -> Calendar:
         events = tuple(Event(e.name, e.start, e.end or e.start, e.metrics, e.closed) for e in self.events)
-        return Calendar(self.country, events, get_args(Weekday).index(self.week_start))
+        return Calendar(self.country, events, get_args(Weekday).index(self.week_start), self.fiscal.year)

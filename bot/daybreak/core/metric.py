@@ -96,6 +96,11 @@ class Metric:
         return RollingDistinct() if is_rolling else KINDS[self.kind]
 
     @property
+    def is_echo(self) -> bool:
+        """Whether it mostly repeats another metric: WAU, MAU and stickiness follow DAU, and a step its funnel."""
+        return bool(self.funnel) or (self.name in ("wau", "mau", "stickiness") and not self.alerts)
+
+    @property
     def title(self) -> str:
         return self.label or self.name[:1].upper() + self.name[1:].replace("_", " ")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Literal
 
 import pandas as pd
@@ -136,6 +136,11 @@ class Snapshot:
     @property
     def retention_grain(self) -> Grain:
         return self.activity.retention_grain if self.activity else "day"
+
+    @property
+    def last_day(self) -> date:
+        """The newest day that was asked for."""
+        return (self.end - timedelta(seconds=1)).date()
 
     def load_of(self, name: str) -> Load:
         return self.loads.get(name, Load(self.end, self.read_at))

@@ -54,7 +54,7 @@ class Period:
             case "week":
                 return cls.starting(day - timedelta(days=(day.weekday() - week_start) % 7), grain)
             case "month" | "quarter":
-                return cls.starting(_months_later(day, -((day.month - 1) % MONTHS[grain])), grain)
+                return cls.starting(months_later(day, -((day.month - 1) % MONTHS[grain])), grain)
 
     @classmethod
     def starting(cls, start: datetime, grain: Grain) -> Self:
@@ -80,6 +80,11 @@ class Period:
         return (self.end - timedelta(seconds=1)).date()
 
     @property
+    def is_calendar_months(self) -> bool:
+        """False for a month or quarter of whole weeks, unless it happens to match the calendar's."""
+        return self.grain in MONTHS and self.start.day == self.end.day == 1
+
+    @property
     def key(self) -> str:
         """Names the period in claims and file names. Keys of one grain sort by time."""
         return f"{self.start:%Y-%m-%dT%H}" if self.grain == "hour" else f"{self.start:%Y-%m-%d}"
@@ -94,19 +99,14 @@ class Period:
         """That many periods later, or if it is negative earlier."""
         return self.starting(_steps_later(self.start, self.grain, periods), self.grain)
 
-    def year_before(self) -> Self:
-        """The same months a year earlier; for shorter periods 52 weeks earlier, so that weekdays match."""
-        start = _months_later(self.start, -12) if self.grain in MONTHS else self.start - timedelta(weeks=52)
-        return self.starting(start, self.grain)
-
 
 def _steps_later(start: datetime, grain: Grain, steps: int) -> datetime:
     if grain in MONTHS:
-        return _months_later(start, steps * MONTHS[grain])
+        return months_later(start, steps * MONTHS[grain])
     return start + steps * timedelta(hours={"hour": 1, "day": 24, "week": 168}[grain])
 
 
-def _months_later(day: datetime, months: int) -> datetime:
+def months_later(day: datetime, months: int) -> datetime:
     """The first day of the month that many after the day's own."""
     year, month = divmod(12 * day.year + day.month - 1 + months, 12)
     return datetime(year, month + 1, 1)

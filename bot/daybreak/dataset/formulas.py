@@ -47,6 +47,8 @@ def derive(metric: Metric, metrics: Mapping[str, Observed], week_start: int) -> 
         for grain in (grain for grain in get_args(Grain) if is_shorter(metric.grain, grain)):
             rolled = {name: roll_up(each, grain, week_start) for name, each in inputs.items()}
             periods[grain] = _worked_out(metric, rolled, rows)
+        if "quarter" in periods and np.isnan(periods["quarter"].values).all():
+            del periods["quarter"]  # Distinct counts have no quarters, so its dates combine as for any run of days.
     return Observed(metric, whole.select(rows[:1]), whole.select(segments), whole.select(leaves), periods)
 
 

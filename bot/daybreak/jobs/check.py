@@ -19,6 +19,7 @@ from daybreak.core.rollup import narrow
 from daybreak.core.secrets import without_variables
 from daybreak.core.segment import Segment
 from daybreak.dataset.model import Dataset
+from daybreak.dataset.plan import targets_between
 from daybreak.dataset.snapshot import Inspection, inspect_sources
 from daybreak.delivery.channels import check_channels
 from daybreak.forecast.models import check_model
@@ -144,6 +145,10 @@ def _segment_findings(project: Project, inspections: list[Inspection]) -> Iterat
     settings, read = project.settings, {n: o for each in inspections for n, o in each.snapshot.metrics.items()}
     wanted = [(f"Report {name}", r.segment, settings.metrics_of(r)) for name, r in project.config.reports.items()]
     wanted += [(f"Target for {target.metric}", target.segment, (target.metric,)) for target in settings.targets]
+    for goal in (goal for goal in settings.targets if goal.file):
+        day = project.yesterday()
+        found = try_out(f"Plan for {goal.metric}", partial(targets_between, goal, settings, day, day), "ok")
+        yield from [found] * (not found.ok)
     for subject, segment, names in wanted:
         tried = (try_out(subject, partial(narrow, read[n], Segment.of(segment)), "ok") for n in names if n in read)
         yield from islice((finding for finding in tried if not finding.ok), 1)

@@ -80,7 +80,7 @@ def forget_future(project: Project) -> None:
 
 def _is_premature(project: Project, run: Run, assessed: datetime) -> bool:
     """Whether its period has not ended, and no assessment reaches the period's last date."""
-    period = period_of(run.period)
+    period = period_of(run.period, project.settings.calendar)
     last_date = max(period.start, period.end - timedelta(days=1))
     return period.end > project.local(now() + CLOCK_SKEW) and assessed < last_date
 

@@ -105,8 +105,8 @@ class ReportJob(Job):
         attempt(self, request.claim, _ReportWork(self, request, worker, patient=True), due_at=due_at)
 
     def redo(self, run: Run, worker: Worker) -> tuple[bool, tuple[str, ...]]:
-        grain, week_start = self.report.period, self.project.settings.calendar.week_start
-        period = Period.containing(datetime.fromisoformat(period_key(run.period)), grain, week_start)
+        grain, calendar = self.report.period, self.project.settings.calendar
+        period = calendar.containing(datetime.fromisoformat(period_key(run.period)), grain)
         end = None if period == self.project.last_complete(now(), grain) else period.end
         request = ReportRequest(self.name, period, end)
         result = self.run(request, worker, redo=[run.status], patient=run.status == "failed", wait=True)
@@ -150,14 +150,15 @@ def _check_writable(folder: Path) -> None:
 
 def _period_of(project: Project, name: str, as_of: date | None) -> tuple[Period, datetime | None]:
     """The period to cover and, if the run is backdated, where its data ends."""
-    grain, week_start = project.config.report(name).period, project.settings.calendar.week_start
+    grain, calendar = project.config.report(name).period, project.settings.calendar
     yesterday = project.yesterday()
     if as_of and as_of > yesterday:
         raise InputError(f"{as_of} is not over yet in {project.settings.timezone}. Use --as-of {yesterday} or earlier.")
     if as_of and as_of.year < 1900:
         raise InputError(f"--as-of {as_of} is too long ago. Check the year.")
     if as_of and (as_of < yesterday or grain == "hour"):
-        return Period.ending_by(as_of, grain, week_start), midnight(as_of + timedelta(days=1))
+        end = midnight(as_of + timedelta(days=1))
+        return calendar.last_complete(end, grain), end
     return project.last_complete(now(), grain), None
 
 

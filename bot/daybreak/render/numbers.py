@@ -153,6 +153,8 @@ class Formatter:
                 return self.pattern(period.start, "yMMMEd" if year else "MMMEd")
             case "week":
                 return self.days(period.first_day, period.last_day, "yMMMd" if year else "MMMd")
+            case "month" | "quarter" if not period.is_calendar_months:
+                return self.days(period.first_day, period.last_day, "yMMMd")
             case "month":
                 return self.pattern(period.start, "yMMMM")
             case "quarter":  # by its months, since a company's quarters need not be the calendar's

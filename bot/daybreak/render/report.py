@@ -5,17 +5,19 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, get_args
 
-from daybreak.brief.figures import EventEffect, Funnel, Heading, MetricOutlook, Point, Reading
+from daybreak.brief.figures import EventEffect, Funnel, Heading, Highlight, MetricOutlook, Point, Reading, Trend
 from daybreak.brief.model import Brief, Story
 from daybreak.brief.verdict import CalmReason
 from daybreak.config.style import StyleSettings
 from daybreak.core.explanation import Explanation
 from daybreak.core.observed import Lateness
+from daybreak.core.period import is_shorter
 from daybreak.growth.findings import TargetStatus
 from daybreak.render.charts import cohorts
 from daybreak.render.charts.plot import Plot
 from daybreak.render.charts.series import Sparkline, TargetLine, points_table, series_chart
 from daybreak.render.charts.tree import FunnelBars, Tree
+from daybreak.render.charts.trend import TrendChart, TrendKey
 from daybreak.render.templating import Words
 
 _WORST_FIRST = ("alert", "late", "gap", "unusual", "expected", "unjudged")
@@ -25,7 +27,7 @@ class Report:
     def __init__(self, brief: Brief, style: StyleSettings) -> None:
         self.brief = brief
         self.say = Words(style, brief.metrics)
-        self.is_long = brief.period.grain in ("week", "month")
+        self.is_long = is_shorter("day", brief.period.grain)
 
     @property
     def context(self) -> dict[str, Any]:
@@ -67,12 +69,20 @@ class Report:
             return [say.day_heading(heading) for heading in self.other_headings]
         compared = [reading for reading in brief.readings if reading.against_previous]
         money = [reading for reading in compared[1:] if brief.metrics[reading.metric].unit == "currency"]
+        moves = {highlight.metric for highlight in brief.highlights if not highlight.incident}
+        leading = compared[:1] + ([] if brief.highlights else money[:1])
         lines = [
             *(say.since_then(story, brief) for story in self.urgent[:1] if not self.headline_story),
-            *(say.period_verdict(reading) for reading in compared[:1] + money[:1]),
-            *(say.target_odds(status, "target") for status in brief.targets[:2]),
+            *(say.period_verdict(reading) for reading in leading if reading.metric not in moves),
+            *(say.target_odds(status, "target") for status in brief.targets[:2] if not brief.highlights),
         ]
         return [line for line in lines if line != say.verdict(self)]
+
+    def story_of(self, highlight: Highlight) -> Story | None:
+        return next((story for story in self.brief.stories if story.incidents[0].id == highlight.incident), None)
+
+    def reading_of(self, metric: str) -> Reading | None:
+        return next((reading for reading in self.brief.readings if reading.metric == metric), None)
 
     @cached_property
     def worst_first(self) -> list[Reading]:
@@ -81,16 +91,23 @@ class Report:
     @property
     def other_outlooks(self) -> list[MetricOutlook]:
         """The outlooks that get a small chart. Rates and zeros are left out as flat, and WAU and MAU as like DAU."""
+        if self.brief.trends:  # Those charts have the forecasts already.
+            return []
         others = [o for o in self.brief.outlooks[1:] if o.metric not in ("wau", "mau")]
         counts = [outlook for outlook in others if outlook.ahead and not self._is_rate(outlook)]
         return counts[: 4 if len(counts) >= 4 else 2]  # whole rows of two
 
     @property
     def told_effects(self) -> list[EventEffect]:
-        """An event's clear effects, counts before rates, or else its first metric's lack of one."""
+        """An event's clear effects, counts before rates, or else its first metric's lack of one. Then money."""
         effects = self.brief.campaign.effects if self.brief.campaign else ()
         clear = [effect for effect in effects if effect.during.is_clear]
-        return sorted(clear, key=self._is_rate) or list(effects[:1])
+        metrics = self.brief.metrics
+        told = sorted(
+            [e for e in clear if not metrics[e.metric].is_echo] or clear[:1] or effects[:1], key=self._is_rate
+        )
+        money = [e for e in effects if metrics[e.metric].unit == "currency" and not self._is_rate(e)][:1]
+        return told[:1] + [e for e in money if e not in told[:1]] + [e for e in told[1:] if e not in money]
 
     @property
     def mood(self) -> str:
@@ -123,6 +140,7 @@ class Report:
             *(("correction" if silence.outcome else "late", say.silence(silence)) for silence in brief.silences),
             *(("late", say.late(together)) for together in delays.values()),
             *(("failure", say.failure(names, reason)) for reason, names in failed.items()),
+            *(("failure", say.unread_plan(metric)) for metric in brief.unread_plans),
             *(("correction", say.change(change)) for change in brief.changes if change.kind == "corrected"),
             *(("muted", say.mute(mute)) for mute in brief.mutes),
         ]
@@ -134,7 +152,7 @@ class Report:
             return self.effect_chart(self.told_effects[0])
         if stories := self.urgent or self.welcome:
             return self.story_chart(stories[0])
-        if brief.outlooks:
+        if brief.outlooks and not brief.outlooks[0].is_noise:
             return self.outlook_chart(brief.outlooks[0])
         first = next((reading for reading in brief.readings if reading.history), None)
         return self._chart(first.metric, first.history, self.say.name(first.metric)) if first else None
@@ -163,6 +181,17 @@ class Report:
 
     def tree_chart(self, found: Explanation) -> Tree:
         return Tree(self.say.tree_chart(found), found, self.brief.metrics, self.say.factor_name, self.say.factor_values)
+
+    def trend_chart(self, trend: Trend) -> TrendChart | None:
+        """None where it would be only noise, or has no two values that differ."""
+        values = {point.value for point in (*trend.weeks, *trend.months)} - {None}
+        if trend.is_noise or len(values) < 2:
+            return None
+        return TrendChart(self.say.trend_chart(trend), self.brief.metrics[trend.metric], trend)
+
+    @property
+    def trend_key(self) -> TrendKey:
+        return TrendKey(self.brief.trends)
 
     def funnel_chart(self, funnel: Funnel) -> FunnelBars:
         return FunnelBars(self.say.funnel_chart(funnel), funnel)

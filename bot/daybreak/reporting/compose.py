@@ -6,6 +6,7 @@ from datetime import date, timedelta
 
 from daybreak.alerting.evaluate import Evaluation
 from daybreak.anomalies.incident import Change
+from daybreak.brief.figures import Reading
 from daybreak.brief.model import Brief, Campaign, Failure
 from daybreak.core.calendar import Event
 from daybreak.core.errors import InputError, suggest
@@ -14,6 +15,7 @@ from daybreak.dataset.series import MODEL_FAILURE
 from daybreak.growth.attribution import compare_cohorts
 from daybreak.project import Project, now
 from daybreak.reporting.campaign import event_effect
+from daybreak.reporting.highlights import highlights
 from daybreak.reporting.readings import readings
 from daybreak.reporting.sections import SECTIONS, Fields
 from daybreak.reporting.stories import stories
@@ -46,6 +48,7 @@ def compose(
         for change in changes
         if change.metric in view.names and change.scope == view.segment
     )
+    found = readings(view)
     return Brief(
         project=settings.name,
         report=name,
@@ -58,7 +61,8 @@ def compose(
         simulated=settings.simulated,
         sent_late=sent_late,
         metrics={name: view.scored[name].metric if name in view.scored else metrics[name] for name in view.names},
-        readings=readings(view),
+        readings=found,
+        left_out=tuple(metrics[n].title for n in settings.left_out_of(view.report, view.dataset.retention_grain)),
         failures=_failures(view),
         late=tuple(
             late for metric, late in view.dataset.late.items() if metric in view.names and not _is_unborn(view, metric)
@@ -68,16 +72,18 @@ def compose(
         mutes=tuple(m for m in evaluation.ledger.mutes if m.metric in view.names and m.covers(m.metric, view.segment)),
         events=_events(view),
         definitions=tuple(definitions(settings, view.names).values()),
-        **(_review(view, view.report.event) if view.report.event else _contents(view, changes)),
+        **(_review(view, view.report.event) if view.report.event else _contents(view, found, changes)),
     )
 
 
-def _contents(view: View, changes: tuple[Change, ...]) -> Fields:
+def _contents(view: View, found: tuple[Reading, ...], changes: tuple[Change, ...]) -> Fields:
     """Incidents are always told, because the verdict rests on them, whichever sections show."""
-    fields = {"sections": view.report.shown_sections, "stories": stories(view, changes), "changes": changes}
+    fields: Fields = {"sections": view.report.shown_sections, "stories": stories(view, changes), "changes": changes}
     for section in view.report.shown_sections:
         if section in SECTIONS:
             fields |= SECTIONS[section](view)
+    if "highlights" in view.report.shown_sections and view.is_long:
+        fields["highlights"] = highlights(view, found, fields["stories"], fields.get("tree"))
     return fields
 
 

@@ -13,6 +13,7 @@ from daybreak.anomalies.assessment import Assessment, Observation
 from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.scores import history_needed
 from daybreak.brief.figures import Assumption, Band, DriverNote, Gap, Point, Reading, Status
+from daybreak.core.kinds import Arithmetic
 from daybreak.core.metric import Metric
 from daybreak.core.period import Grain, Period, is_shorter
 from daybreak.core.segment import Segment
@@ -44,8 +45,9 @@ def _reading(view: View, name: str) -> Reading:
     due_end = min(view.period.end, view.dataset.end - scored.metric.lag)
     if grain == "hour" and name not in view.dataset.late:  # An hour is not due before it has usually loaded.
         due_end = min(due_end, series.panel.end)
-    due = Period.last_complete(due_end, grain, view.dataset.calendar.week_start)
-    period = Period.last_complete(min(due_end, series.panel.end), grain, view.dataset.calendar.week_start)
+    calendar = view.calendar_of(name)
+    due = calendar.last_complete(due_end, grain)
+    period = calendar.last_complete(min(due_end, series.panel.end), grain)
     if period.start < series.panel.dates[0]:
         return Reading(metric=name, status="late" if name in view.dataset.late else "unjudged", period=None)
 
@@ -57,22 +59,23 @@ def _reading(view: View, name: str) -> Reading:
     if is_closed:
         figures |= {"status": "unjudged", "actual": None, "band": None}
     is_lost_cohort = bool(scored.metric.retention and len(lost)) and grain == scored.metric.grain
-    is_short = not is_closed and (is_lost_cohort or _rests_on_lost_days(view, scored.metric, period))
+    is_short = not is_closed and (is_lost_cohort or rests_on_lost_days(view, scored.metric, period))
     if (len(lost) and figures["status"] != "alert") or (is_short and figures["actual"] is None):
         figures["status"] = "gap"
     if period != due:
         figures["status"] = "late"
     actual, expected = figures["actual"], figures["band"]
     miss, back = gap(actual, expected and expected.expected), timedelta(weeks=1)
-    previous = period.previous() if is_shorter("day", grain) else Period(period.start - back, period.end - back, grain)
-    last_year = period.year_before()
+    a_week_earlier = Period(period.start - back, period.end - back, grain)
+    previous = calendar.previous(period) if is_shorter("day", grain) else a_week_earlier
+    last_year = calendar.year_before(period)
     part = series.panel.since(period.start).before(period.end)
 
     def against(earlier: Period) -> Gap | None:
         is_comparable = actual is not None and not (
-            is_zero or is_short or _rests_on_lost_days(view, scored.metric, earlier)
+            is_zero or is_short or rests_on_lost_days(view, scored.metric, earlier)
         )
-        return gap(_whole(series, period), _whole(series, earlier)) if is_comparable else None
+        return gap(comparable(series, period), comparable(series, earlier)) if is_comparable else None
 
     return Reading(
         metric=name,
@@ -92,7 +95,7 @@ def _reading(view: View, name: str) -> Reading:
     )
 
 
-def _rests_on_lost_days(view: View, metric: Metric, period: Period) -> bool:
+def rests_on_lost_days(view: View, metric: Metric, period: Period) -> bool:
     """Whether a log's trailing window, or a day's cohort, takes in a day that the log has lost."""
     log, days = view.dataset.states.get("dau"), 1 if metric.retention else _WINDOW_DAYS.get(metric.name)
     if (
@@ -114,10 +117,11 @@ def _driver_notes(view: View, series: MetricSeries, period: Period) -> tuple[Dri
     )
 
 
-def _whole(series: MetricSeries, period: Period) -> float | None:
+def comparable(series: MetricSeries, period: Period, arithmetic: Arithmetic | None = None) -> float | None:
     """The period's value, unless it is a total that lacks some of its dates, which compares with nothing."""
     has_gap = series.gaps[0, slice(*series.panel.dates.searchsorted([period.start, period.end]))].any()
-    return None if has_gap and series.metric.arithmetic.accumulates else series.actual(period.start, period.end)
+    is_short = has_gap and series.metric.arithmetic.accumulates
+    return None if is_short else series.actual(period.start, period.end, arithmetic)
 
 
 def assumption(incidents: Iterable[Incident], name: str, segment: Segment, ahead: pd.Series) -> Assumption | None:
@@ -170,11 +174,12 @@ def _several(view: View, name: str, series: MetricSeries, period: Period) -> dic
         ends_in_incident = assessments[-1].status == "alert"
         status = "expected" if expected.lo_95 <= actual <= expected.hi_95 and not ends_in_incident else off
 
+    calendar = view.calendar_of(name)
     mark = status if status == "alert" or status == "unusual" else None
-    history, earlier = [Point(at=period.start, value=actual, band=expected, mark=mark)], period.previous()
+    history, earlier = [Point(at=period.start, value=actual, band=expected, mark=mark)], calendar.previous(period)
     while len(history) < _CHART_LENGTH[period.grain] and earlier.start >= series.panel.dates[0]:
-        history.insert(0, Point(at=earlier.start, value=_whole(series, earlier)))
-        earlier = earlier.previous()
+        history.insert(0, Point(at=earlier.start, value=comparable(series, earlier)))
+        earlier = calendar.previous(earlier)
     return {
         "status": status,
         "basis": series.metric.arithmetic.basis,

@@ -9,40 +9,42 @@ from daybreak.anomalies.explain import explain
 from daybreak.brief.figures import Funnel, FunnelStep
 from daybreak.core.arrays import known
 from daybreak.core.errors import InputError
-from daybreak.core.explanation import Against
-from daybreak.core.period import Period
+from daybreak.core.explanation import Against, Explanation
+from daybreak.core.period import MONTHS, Period
 from daybreak.core.tree import tree_of
 from daybreak.reporting.compare import gap
 from daybreak.reporting.view import View
 
 
 def tree(view: View) -> dict[str, Any]:
-    """The period's move in the metric with the largest tree, money first. Months differ in length, so a month is set
-    against what was expected of it, and any other period against the week before.
-    """
-    dataset, period = view.dataset, view.period
-    metrics = {name: observed.metric for name, observed in dataset.metrics.items()}
+    """The period's move in the metric with the largest tree, money first."""
+    period, metrics = view.period, {name: observed.metric for name, observed in view.dataset.metrics.items()}
     sizes = {name: len(tree_of(name, metrics).parts) for name in view.scored if not metrics[name].steps}
     tops = [name for name, size in sizes.items() if size and view.series[name].actual(period.start, period.end)]
     if not tops:
         return {}
     top = max(tops, key=lambda name: (metrics[name].unit == "currency", sizes[name]))
-    baselines: tuple[Against, ...] = ("expected",) if period.grain == "month" else ("last-week", "expected")
+    found = explain_period(view, top, period)
+    return {"tree": found if found and found.factors else None}
+
+
+def explain_period(view: View, name: str, period: Period) -> Explanation | None:
+    """Months and quarters differ in length, so they are set against their forecast, and others against last week."""
+    baselines: tuple[Against, ...] = ("expected",) if period.grain in MONTHS else ("last-week", "expected")
     for against in baselines:
         with suppress(InputError):  # too little came before it
-            expected = view.series[top].expected(period.start, period.end).expected if against == "expected" else None
-            found = explain(
-                dataset.metrics,
-                top,
+            expected = view.series[name].expected(period.start, period.end).expected if against == "expected" else None
+            return explain(
+                view.dataset.metrics,
+                name,
                 period.start,
                 period.end,
-                dataset.calendar,
+                view.dataset.calendar,
                 expected=known(expected),
                 within=view.segment,
                 against=against,
             ).limited_to(view.names)
-            return {"tree": found if found.factors else None}
-    return {}
+    return None
 
 
 def funnels(view: View) -> dict[str, Any]:
@@ -53,8 +55,8 @@ def funnels(view: View) -> dict[str, Any]:
 def _funnel(view: View, name: str) -> Funnel | None:
     """The last period all of whose entrants have had their time to convert."""
     metric, end = view.scored[name].metric, min(view.period.end, view.series[name].panel.end)
-    period = Period.last_complete(end, view.period.grain, view.dataset.calendar.week_start)
-    before = period.previous()
+    period = view.dataset.calendar.last_complete(end, view.period.grain)
+    before = view.dataset.calendar.previous(period)
     rates = [view.dataset.series(step, view.segment).panel for step in metric.step_metrics]
     reached = [rates[0].of(rates[0].parts[1]), *(rate.of(rate.parts[0]) for rate in rates)]
     now, then = (

@@ -8,14 +8,18 @@ from daybreak.alerting.evaluate import Evaluation, ScoredMetric
 from daybreak.anomalies.incident import Incident
 from daybreak.brief.figures import Heading
 from daybreak.config.report import ReportSettings
+from daybreak.core.calendar import Calendar
 from daybreak.core.errors import TooLittleHistory
-from daybreak.core.period import Period
+from daybreak.core.forecast import Forecast
+from daybreak.core.metric import Metric
+from daybreak.core.period import Period, is_shorter
 from daybreak.core.segment import Segment
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.series import MetricSeries
 from daybreak.growth.outlook import Outlook
 from daybreak.project import Project
 from daybreak.reporting.today import heading
+from daybreak.warehouse.metrics import metrics_of
 
 LONG_HORIZON, SHORT_HORIZON = 90, 14
 
@@ -39,7 +43,36 @@ class View:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return self.project.settings.metrics_of(self.report, self.dataset.retention_grain)
+        """As the report lists them. A review that lists none puts first those that matter most."""
+        names = self.project.settings.metrics_of(self.report, self.dataset.retention_grain)
+        if self.report.metrics or not (self.is_long or self.report.event):
+            return names
+        metrics = metrics_of(self.project.settings)
+        return tuple(sorted(names, key=lambda name: self._rank(metrics[name])))
+
+    def _rank(self, metric: Metric) -> tuple[bool, ...]:
+        """What the reviewed event is meant to move, money, what has a target, the rest, retention, and echoes."""
+        settings = self.project.settings
+        return (
+            not any(metric.name in event.metrics for event in settings.events if event.name == self.report.event),
+            not (metric.unit == "currency" and metric.good == "up" and not metric.arithmetic.has_parts),
+            all(target.metric != metric.name for target in settings.targets),
+            metric.is_echo,
+            bool(metric.retention),
+        )
+
+    def calendar_of(self, name: str) -> Calendar:
+        return self.dataset.calendar.for_grain(self.scored[name].metric.grain)
+
+    def forecast(self, name: str) -> Forecast:
+        """A daily metric's days ahead, made once for all sections."""
+        if name not in self._forecasts:
+            self._forecasts[name] = self.series[name].forecast(LONG_HORIZON if self.is_long else SHORT_HORIZON)
+        return self._forecasts[name]
+
+    @cached_property
+    def _forecasts(self) -> dict[str, Forecast]:
+        return {}
 
     @cached_property
     def scored(self) -> dict[str, ScoredMetric]:
@@ -69,7 +102,7 @@ class View:
 
     @property
     def is_long(self) -> bool:
-        return self.period.grain in ("week", "month")
+        return is_shorter("day", self.period.grain)
 
     def limited(self, incident: Incident) -> Incident:
         """The incident, with no word of the metrics that this report does not show."""

@@ -1,6 +1,6 @@
 """One row for each job and period: the record that keeps a report from going out twice."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from typing import Any, Literal, cast
 
@@ -19,6 +19,7 @@ from sqlalchemy import (
     table,
 )
 
+from daybreak.core.calendar import Calendar
 from daybreak.core.period import Grain, Period
 from daybreak.state.database import Moment, metadata, upsert
 
@@ -75,17 +76,17 @@ class Run:
 
 def claim_of(period: Period) -> str:
     """The period's name in the state, such as `2026-03-09 (week)`. The grain tells a week from its first day."""
-    return f"{period.key} ({period.grain})" if period.grain in ("week", "month") else period.key
+    return f"{period.key} ({period.grain})" if period.grain in ("week", "month", "quarter") else period.key
 
 
 def period_key(claim: str) -> str:
     return claim.partition(" ")[0]
 
 
-def period_of(claim: str) -> Period:
+def period_of(claim: str, calendar: Calendar) -> Period:
     key, _, label = claim.partition(" ")
     start, grain = datetime.fromisoformat(key), cast(Grain, label.strip("()") or ("hour" if "T" in key else "day"))
-    return Period.containing(start, grain, start.weekday())
+    return replace(calendar, week_start=start.weekday()).containing(start, grain)
 
 
 def find_run(connection: Connection, job: str, period: str) -> Run | None:

@@ -1,6 +1,7 @@
 """The rules that decide whether a number is right, in words, for reports and `check`."""
 
 from collections.abc import Sequence
+from datetime import date
 
 from daybreak.config.settings import Settings
 from daybreak.config.sources import ActivitySettings, Source
@@ -18,9 +19,14 @@ def definitions(settings: Settings, metrics: Sequence[str] | None = None) -> dic
     has_funnel = any(metric.steps or metric.funnel for metric in used.values())
     formulas = [f"{metric.name} = {' '.join(metric.formula.split())}." for metric in used.values() if metric.formula]
     has_segments = any(metric.dimensions for metric in used.values())
+    fiscal = settings.fiscal
     rules = {
         "Days": _days(settings),
-        "Periods": f"Reports cover complete calendar periods, and weeks begin on {settings.week_start.title()}.",
+        "Periods": _joined(
+            (f"Reports cover complete calendar periods, and weeks begin on {settings.week_start.title()}.", True),
+            (f"The year begins with {date(2000, fiscal.first_month, 1):%B}.", fiscal.first_month > 1),
+            (f"A quarter's months have {fiscal.weeks} weeks, and last year is 52 weeks earlier.", bool(fiscal.weeks)),
+        ),
         "Kinds of metric": " ".join(
             dict.fromkeys(KINDS[k].rule for k in KINDS if k in {m.kind for m in used.values()})
         ),

@@ -1,17 +1,18 @@
 """Long rows into (segments, dates) arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
+from daybreak.config.groups import GroupSettings
 from daybreak.config.sources import Limits
 from daybreak.core.arrays import Floats, Integers
 from daybreak.core.errors import InputError
 from daybreak.core.memory import release_memory
-from daybreak.core.segment import TOTAL, Segment
+from daybreak.core.segment import OTHER, TOTAL, Segment
 
 _SLICE_VALUES = 2_000_000  # long arrays are worked on a slice at a time, so that temporary copies stay small
 
@@ -144,3 +145,12 @@ def check_size(name: str, series: int, dates: int, limits: Limits, copies: int =
             f"{', in which a ratio or a level counts twice' * (copies > 1)}. "
             "Look for a stray date, segment by fewer columns, or raise the limit."
         )
+
+
+def with_groups(rows: pd.DataFrame, groups: Mapping[str, GroupSettings]) -> pd.DataFrame:
+    """With a column for each group, which holds the name that lists the row's value. Null stays null."""
+    for name, settings in groups.items():
+        values, name_of = as_text(rows[settings.of]), settings.name_of
+        names = pd.Categorical(pd.array([name_of.get(value, OTHER) for value in values.categories], dtype=str))
+        rows = rows.assign(**{name: names.take(values.codes, allow_fill=True)})
+    return rows

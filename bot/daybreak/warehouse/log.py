@@ -11,6 +11,7 @@ from typing import Any, Self
 import pandas as pd
 import pyarrow as pa
 
+from daybreak.config.groups import GroupSettings
 from daybreak.config.settings import Settings
 from daybreak.config.sources import ActivitySettings, LogSource
 from daybreak.core.errors import InputError
@@ -78,6 +79,10 @@ class Log:
     @property
     def is_file(self) -> bool:
         return self._data is not None
+
+    @property
+    def groups(self) -> dict[str, GroupSettings]:
+        return self.database.settings.groups_of(self.source.by)
 
     @property
     def columns(self) -> tuple[str, ...]:

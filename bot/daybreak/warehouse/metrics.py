@@ -68,7 +68,7 @@ def log_metrics(settings: Settings) -> dict[str, Metric]:
 
 def activity_metric(name: str, source: ActivitySettings | CohortSettings, settings: Settings) -> Metric:
     """One that `[activity]` or `[cohorts]` yields by itself."""
-    metric = Metric(name, dimensions=source.by, definition=definition_of(source, settings))
+    metric = Metric(name, dimensions=settings.with_groups(source.by), definition=definition_of(source, settings))
     if name in _BUILT_IN:
         label, kind, unit = _BUILT_IN[name]
         metric = replace(metric, label=label, kind=kind, unit=unit)
@@ -121,7 +121,9 @@ def _funnel_metrics(name: str, log: ActivitySettings, settings: Settings) -> Ite
     own = settings.funnels[name]
     steps, step_metrics = tuple(" or ".join(names) for names in own.steps), own.step_metrics(name)
     counted = (definition_of(log, settings), log.event, own.within_days)
-    shared = Metric(name, kind="ratio", unit="percent", dimensions=log.by, lag_days=own.within_days)
+    shared = Metric(
+        name, kind="ratio", unit="percent", dimensions=settings.with_groups(log.by), lag_days=own.within_days
+    )
     shared = replace(shared, **own.model_dump(include={"good", "alerts", "min_change", "owner", "dashboard"}))
     watching = own.model_dump(include=set(Watching.model_fields))
     funnel = replace(shared, steps=steps, step_metrics=step_metrics, definition=digest(counted, own.steps), **watching)

@@ -23,6 +23,7 @@ from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
 from daybreak.dataset.audience import Audience
 from daybreak.dataset.drivers import DriverChange, future_sources
+from daybreak.dataset.plan import targets_between
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.series import MODEL_FAILURE, MetricSeries
 from daybreak.dataset.targets import judge_targets
@@ -51,6 +52,8 @@ _STEPS = {
 }
 _LEVERS = ("new_users", "retention")
 _CHANGE = re.compile(r"([+-]?\d[\d,]{0,12}(?:\.\d+)?)(%?)")
+
+_MOST_RECURRING = 12
 
 
 def digest(q: Question) -> SlackMessage:
@@ -85,7 +88,7 @@ def _draw_digest(q: Question, name: str) -> SlackMessage:
         project, q.last_run.stored(metrics, report.period), Audience.of_report(project.config, name)
     )
     metrics = project.settings.metrics_of(report, dataset.retention_grain)
-    period = Period.last_complete(dataset.end, report.period, dataset.calendar.week_start)
+    period = dataset.calendar.last_complete(dataset.end, report.period)
     brief = compose(project, name, period, preview(project, dataset, metrics), changes=())
     message, *rest = slack_digest(brief, style)
     # An answer has no thread, so a long one points to the full report as a webhook's digest does.
@@ -239,11 +242,13 @@ def _scenario(q: Question) -> Scenario:
 
 
 def targets(q: Question) -> SlackMessage:
-    goals, days = [goal.target for goal in q.project.settings.targets], q.reading.days
-    visible = [goal for goal in goals if q.access.sees(goal.metric, goal.segment)]
-    if not visible:
+    settings, days, today = q.project.settings, q.reading.days, q.dataset.last_day
+    first, last = (days.first, days.last) if days else (today, today)
+    seen = [goal for goal in settings.targets if q.access.sees(goal.metric, Segment.of(goal.segment))]
+    if not seen:
         return slack_text("No target is set for the metrics that this channel sees.")
-    visible = [goal for goal in visible if q.reading.is_about(goal.metric, goal.segment)]
+    goals = [target for goal in seen for target in targets_between(goal, settings, first, last)[-_MOST_RECURRING:]]
+    visible = [goal for goal in goals if q.reading.is_about(goal.metric, goal.segment)]
     visible = [g for g in visible if not days or (days.first <= g.last_day and (g.first_day or days.last) <= days.last)]
     if not visible:
         return slack_text("No target is set for that.")

@@ -9,7 +9,7 @@ from typing import Literal, Self, cast
 from dateutil.parser import parse, parserinfo
 from dateutil.relativedelta import relativedelta
 
-from daybreak.core.calendar import Calendar
+from daybreak.core.calendar import Calendar, Interval
 from daybreak.core.errors import InputError
 from daybreak.core.period import Grain, Period, midnight
 
@@ -83,9 +83,10 @@ class Periods:
         return found
 
     def around(self, day: date, unit: str, steps: int = 0) -> Days:
-        """The week, month, quarter or year that holds a day, or the one before or after it."""
-        if unit == "year":
-            days = Days(date(day.year, 1, 1), date(day.year, 12, 31))
+        """The week, month, fiscal quarter or fiscal year that holds a day, or the one before or after it."""
+        if unit in ("quarter", "year"):
+            start, end = self.calendar.bounds(midnight(day), cast(Interval, unit))
+            days = Days(start.date(), end.date() - _DAY)
         else:
             days = Days.of(Period.containing(midnight(day), cast(Grain, unit), self.calendar.week_start))
         return self.around(days.last + _DAY if steps > 0 else days.first - _DAY, unit) if steps else days

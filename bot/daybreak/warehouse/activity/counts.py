@@ -265,6 +265,9 @@ def find_codes(
         named = {value for segment in request.segments for key, value in segment if key == name and value is not None}
         values[name] = sorted({*list(found)[:most], *named} - {OTHER})
         folded += [name] * (len(found) > most)
+    for name, group in log.groups.items():
+        named = {value for segment in request.segments for key, value in segment if key == name and value is not None}
+        values[name] = sorted({*group.values, *named} - {OTHER})
     codes = Codes(values, folded)
     if codes.count > _MOST_CODES:
         raise InputError(f"{log.name} has too many combinations of `by`. Name fewer, or lower limits.max_values.")

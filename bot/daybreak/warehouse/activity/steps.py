@@ -43,7 +43,12 @@ class Steps:
 
     @property
     def bound_values(self) -> list[str]:
-        return [*self.codes.bound_values, *self.measures.event_names]
+        return [*self.codes.bound_values, *self.measures.event_names, *self._group_texts]
+
+    @property
+    def _group_texts(self) -> list[str]:
+        pairs = (pair for group in self.log.groups.values() for pair in group.name_of.items())
+        return list(dict.fromkeys(text for pair in pairs for text in pair))
 
     @property
     def dialect(self) -> Dialect:
@@ -79,15 +84,27 @@ class Steps:
         return {LATER: f"SELECT {columns} FROM (\n{events}\n) AS e WHERE {self.matches(selections)}"}
 
     def leaf(self, log: Log) -> str:
-        texts = [self.dialect.text(log.column(name)) for name in self.codes.bases if has_dimensions(log, self.log)]
+        texts = [self._label(log, name) for name in self.codes.bases if has_dimensions(log, self.log)]
         return self.codes.leaf_sql(texts, self.dialect) if texts else "0"
+
+    def _label(self, log: Log, dimension: str) -> str:
+        """A row's value as text. In a group it is the name that lists the row's value, or else empty."""
+        if not (group := self.log.groups.get(dimension)):
+            return self.dialect.text(log.column(dimension))
+        text, first = self.dialect.text(log.column(group.of)), len(self.bound_values) - len(self._group_texts)
+        bound = {value: placeholder(place) for place, value in enumerate(self._group_texts, first)}
+        branches = " ".join(
+            f"WHEN {self.dialect.position(text, [bound[member] for member in members])} > 0 THEN {bound[name]}"
+            for name, members in group.values.items()
+        )
+        return f"CASE {branches} WHEN {text} IS NOT NULL THEN '' END"
 
     def selecting(self, selections: Sequence[Selection]) -> dict[str, str]:
         """The columns that `matches` reads: the place of the event's name among those in use, and each condition."""
         wanted = {rows.where for rows in selections}
         columns = {f"where_{i}": self.log.flag(sql) for i, sql in enumerate(self.measures.conditions) if sql in wanted}
         if any(rows.events for rows in selections):
-            names = [placeholder(place) for place in range(len(self.codes.bound_values), len(self.bound_values))]
+            names = [placeholder(len(self.codes.bound_values) + i) for i in range(len(self.measures.event_names))]
             columns["named"] = self.dialect.position(self.dialect.text(self.log.column(str(self.log.event))), names)
         return columns
 

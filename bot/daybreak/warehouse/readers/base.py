@@ -43,7 +43,8 @@ Tables = tuple[dict[str, Any], dict[str, pd.DataFrame]]
 class Reader(ABC):
     def __init__(self, name: str, metrics: Sequence[str], source: Source | CohortSettings, settings: Settings) -> None:
         self.name, self.metrics, self.settings = name, tuple(metrics), settings
-        self._key = digest(_FORMAT, definition_of(source, settings), source.by, settings.warehouse.address)
+        groups = [(name, group.model_dump()) for name, group in settings.groups_of(source.by).items()]
+        self._key = digest(_FORMAT, definition_of(source, settings), source.by, settings.warehouse.address, *groups)
 
     @property
     def key(self) -> str:

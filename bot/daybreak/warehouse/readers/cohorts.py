@@ -8,6 +8,7 @@ from daybreak.growth.tables import Table
 from daybreak.warehouse.aggregates import read_aggregate, snapshot_of
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import run_query, spelling_of
+from daybreak.warehouse.grid import with_groups
 from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
 from daybreak.warehouse.statements import query_of
 
@@ -28,9 +29,10 @@ class CohortsReader(Reader):
         return names, tables
 
     def snapshot(self, stored: Stored) -> Snapshot:
-        header, by = stored.header, self.source.by
+        header, groups = stored.header, self.settings.groups_of(self.source.by)
+        by = self.settings.with_groups(self.source.by)
         found = {
-            role: Table(header.facts[role], rows.astype(dict.fromkeys(by, object)))
+            role: Table(header.facts[role], with_groups(rows, groups).astype(dict.fromkeys(by, object)))
             for role, rows in stored.tables.items()
         }
         tables = aggregates.Tables(found["new_users"], found["retention"], found.get("old_users"), by)

@@ -26,7 +26,8 @@ class HourlyReader(Reader):
         names = list(filter(settings.has_hourly_form, log_metrics(settings)))
         super().__init__("activity by the hour", names, source, settings)
         self.source, self._measures = source, Measures.of(settings).only(names)
-        self._segments = tuple(dict.fromkeys(s for s in segments if s and set(s.dimensions) <= set(source.by)))
+        dimensions = set(settings.with_groups(source.by))
+        self._segments = tuple(dict.fromkeys(s for s in segments if s and set(s.dimensions) <= dimensions))
 
     @property
     def key(self) -> str:

@@ -56,7 +56,8 @@ class ActivityReader(LogReader):
     def __init__(self, source: ActivitySettings, settings: Settings, segments: Sequence[Segment]) -> None:
         super().__init__("activity", list(log_metrics(settings)), source, settings)
         self._measures = Measures.of(settings)
-        self._segments = tuple(dict.fromkeys(s for s in segments if s and set(s.dimensions) <= set(source.by)))
+        dimensions = set(settings.with_groups(source.by))
+        self._segments = tuple(dict.fromkeys(s for s in segments if s and set(s.dimensions) <= dimensions))
 
     @property
     def key(self) -> str:

@@ -15,7 +15,7 @@ from daybreak.core.period import Grain, Period, is_shorter, local_time, midnight
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import EARLIEST, query_in_parts, spelling_of, zones_of
 from daybreak.warehouse.files import is_large, read_large, read_table
-from daybreak.warehouse.grid import stack, wall_clock
+from daybreak.warehouse.grid import stack, wall_clock, with_groups
 from daybreak.warehouse.metrics import own_metric
 from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
 from daybreak.warehouse.rows import localize, tidy
@@ -47,6 +47,7 @@ class RowsReader(Reader):
         metric = replace(own_metric(self.name, settings), grain=self._grain(rows))
         if is_shorter("day", metric.grain):
             rows = rows.assign(date=_period_starts(_as_written(rows), metric.grain, settings.calendar.week_start))
+        rows = with_groups(rows, settings.groups_of(self.source.by))
         observed = observe(rows, metric, limits=settings.limits, end=header.end)
         plan = self._plan(stored, metric) if settings.is_driver(self.name) else None
         return Snapshot(header.end, header.read_at, {self.name: observed}, plans={self.name: plan} if plan else {})
