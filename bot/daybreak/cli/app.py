@@ -11,6 +11,7 @@ from daybreak.cli.growth import growth
 from daybreak.cli.init import init
 from daybreak.cli.notes import notes
 from daybreak.cli.repeat import repeat
+from daybreak.cli.replay import replay
 from daybreak.cli.run import run
 from daybreak.cli.serve import resend, serve, status
 from daybreak.cli.show import show
@@ -27,6 +28,7 @@ app.command()(demo)
 app.command()(init)
 app.command()(check)
 app.command()(run)
+app.command()(replay)
 app.command()(serve)
 app.command()(status)
 app.command()(resend)

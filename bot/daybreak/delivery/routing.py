@@ -96,7 +96,7 @@ def route(
         """The message that first tells of an incident starts its thread, and later changes reply there."""
         heard = {a.subject for a in told if a.recipient == recipient}
         threads = {a.incident: a.message for a in told if a.recipient == recipient and a.incident}
-        news = [change for change in changes if _subject(change) not in heard]
+        news = [change for change in changes if subject_of(change) not in heard]
         if channel.pages:
             news, heard = _worth_a_page(news, brief, threads), heard | set(problems)
         for subject in (subject for subject in problems if subject not in heard):  # only a digest tells of these
@@ -126,7 +126,7 @@ def route(
                 thread = key = digest = digest or routing.add(recipient, digest_for(channel))
             if group:
                 threads[group] = thread
-            routing.announcements += [Announcement(recipient, _subject(c), group, thread, key) for c in together]
+            routing.announcements += [Announcement(recipient, subject_of(c), group, thread, key) for c in together]
 
     for recipient, channel in recipients.items():
         is_due = sends_digest and recipient not in served and not channel.pages
@@ -211,5 +211,5 @@ def _is_during(incident: Incident, silence: "Silence") -> bool:
     return incident.harmful and silence.since - timedelta(hours=1) < incident.onset <= silence.last_seen
 
 
-def _subject(change: Change) -> str:
+def subject_of(change: Change) -> str:
     return f"change {change.id}"

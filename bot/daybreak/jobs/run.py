@@ -191,18 +191,23 @@ class _ReportWork:
         return Outcome(status, " ".join(output.problems), store=self._store)
 
     def _store(self, connection: Connection) -> None:
-        settings, name, output = self.job.project.settings, self.job.name, self.output
-        withdraw_messages(connection, output.routing.replaced)
-        enqueue(connection, name, self.request.claim, output.routing.drafts, settings.service.message_lifetime)
-        record_announcements(connection, output.routing.announcements)
-        # A report that nobody receives has told nobody, so its first real run still announces what is open.
-        if output.cursor and self.job.report.has_recipients:
-            move_cursor(connection, output.cursor)
+        settings, output = self.job.project.settings, self.output
+        store_messages(connection, self.job.project, self.request, output)
         if output.overdue:
             advice = "Check the load. If these days were closed, declare them under [[events]] with closed = true."
             tell_owner(connection, settings, "data is overdue", "\n".join(output.overdue), advice)
         if output.problems and settings.owner.has_recipients:
             tell_owner(connection, settings, f"{self.job.label} is incomplete", "\n".join(output.problems))
+
+
+def store_messages(connection: Connection, project: Project, request: ReportRequest, output: ReportOutput) -> None:
+    """Queue a run's messages, and record what they tell."""
+    withdraw_messages(connection, output.routing.replaced)
+    enqueue(connection, request.report, request.claim, output.routing.drafts, project.settings.service.message_lifetime)
+    record_announcements(connection, output.routing.announcements)
+    # A report that nobody receives has told nobody, so its first real run still announces what is open.
+    if output.cursor and project.config.report(request.report).has_recipients:
+        move_cursor(connection, output.cursor)
 
 
 def _build(project: Project, request: ReportRequest) -> ReportOutput:

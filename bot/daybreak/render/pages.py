@@ -30,13 +30,17 @@ def report_pdf(brief: Brief, style: StyleSettings) -> bytes:
     return pdf_of(_standalone("report.html", style, "print", Report(brief, style).context))
 
 
+def page_html(template: str, style: StyleSettings, /, **context: Any) -> str:
+    return _standalone(template, style, "screen", context)
+
+
 def save_page(template: str, path: Path, style: StyleSettings, /, **context: Any) -> None:
     """Write a template that extends `base.html`, as PDF if the file's name says so and else as HTML."""
     if path.suffix.lower() == ".pdf":
         warn_of_missing_glyphs(page := _standalone(template, style, "print", context))
         write_file(path, pdf_of(page))
     else:
-        write_file(path, _standalone(template, style, "screen", context).encode())
+        write_file(path, page_html(template, style, **context).encode())
 
 
 def check_style(style: StyleSettings) -> None:

@@ -26,24 +26,27 @@ from daybreak.render.digest import digest_text
 from daybreak.render.pages import report_html, report_pdf
 from daybreak.render.typography import glyph_problem
 from daybreak.reporting.compose import compose
+from daybreak.reporting.index import write_index
 from daybreak.reporting.news import new_changes, openings_in
 from daybreak.reporting.request import ReportOutput, ReportRequest
 from daybreak.state.outbox import messages_of
 from daybreak.state.runs import find_run
 
 
-def build(project: Project, request: ReportRequest) -> ReportOutput:
+def build(project: Project, request: ReportRequest, snapshot: Snapshot | None = None) -> ReportOutput:
+    """A replay brings its own `snapshot`."""
     report = project.config.report(request.report)
     project = project.for_period(report.period)
+    release = release_memory if request.writes else lambda: None  # it makes room for the PDF, and takes time
     follow_rotations(project)
-    snapshot = _read(project, request, project.settings.metrics_of(report))
+    snapshot = snapshot or read_for(project, request)
     metrics = project.settings.metrics_of(report, snapshot.retention_grain)
     audience = Audience.of_report(project.config, request.report)
     dataset = project_dataset(project, snapshot, audience)
     # A log's silence is told at once. Nobody can say that its hours will come.
     awaited = [name for name in metrics if not (report.period == "hour" and project.settings.has_hourly_form(name))]
     if not (request.may_wait and dataset.late.keys() & awaited):
-        release_memory()
+        release()
         pause = project.settings.service.retry_seconds * request.may_wait
         snapshot, evaluation = confirmed(project, snapshot, preview(project, dataset, metrics), pause, audience)
         dataset = evaluation.dataset
@@ -60,17 +63,22 @@ def build(project: Project, request: ReportRequest) -> ReportOutput:
     faults = {name: reason for name, reason in snapshot.faults.items() if name in metrics or name in drivers}
     faults |= {f.metric: f.reason for f in brief.failures if f.metric in dataset.metrics}  # such as a mistyped segment
     del snapshot, dataset, evaluation
-    release_memory()
+    release()
     documents = _Documents(brief, project.settings.style)
     routing = _route(project, request, documents, faults) if request.send else Routing()
     if cursor and routing.holds_back and cursor.start is not None:
         cursor = replace(cursor, change=cursor.start)
     is_quiet = request.send and (report.has_recipients or report.alerts_only) and not routing.drafts
     files: tuple[Path, ...] = ()
+    if not request.writes:
+        text = digest_text(brief, project.settings.style)
+        return ReportOutput(text=text, verdict=brief.verdict, routing=routing, cursor=cursor, brief=brief)
     try:
         files = documents.write(
             request.out or project.folder("reports"), _file_stem(project, request), with_pdf=not is_quiet
         )
+        if not request.out:
+            write_index(project)
     except OSError as error:
         problem = redact(f"The files cannot be written in {request.out or project.output}: {error.strerror}.")
         if not (request.send and report.has_recipients):
@@ -89,9 +97,15 @@ def build(project: Project, request: ReportRequest) -> ReportOutput:
     )
 
 
-def _read(project: Project, request: ReportRequest, metrics: tuple[str, ...]) -> Snapshot:
+def reading_end(project: Project) -> datetime:
+    """The local time up to which a run reads now."""
     hourly = project.settings.is_by_hour or any(metric.grain == "hour" for metric in project.settings.metrics.values())
-    end = request.end or Period.containing(project.local(now()), "hour" if hourly else "day").start
+    return Period.containing(project.local(now()), "hour" if hourly else "day").start
+
+
+def read_for(project: Project, request: ReportRequest) -> Snapshot:
+    metrics = project.settings.metrics_of(project.config.report(request.report))
+    end = request.end or reading_end(project)
     snapshot = read_snapshot(project, end, refresh=request.refresh, live=request.live, metrics=metrics)
     if metrics and all(name in snapshot.faults for name in metrics):
         raise DaybreakError(f"No metric could be read. {snapshot.failures[metrics[0]]}")

@@ -3,12 +3,16 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from daybreak.brief.verdict import Verdict
 from daybreak.core.period import Period
 from daybreak.delivery.routing import Routing
 from daybreak.state.announcements import Cursor
 from daybreak.state.runs import claim_of
+
+if TYPE_CHECKING:
+    from daybreak.brief.model import Brief
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class ReportRequest:
     late: bool = False
     may_wait: bool = False
     """If data is late, build nothing and return the late metrics, so that the run can try again."""
+    writes: bool = True
+    """Without files, the output holds the Brief itself."""
 
     @property
     def claim(self) -> str:
@@ -47,3 +53,4 @@ class ReportOutput:
     """For the owner, the data that has been late for over a day."""
     routing: Routing = field(default_factory=Routing)
     cursor: Cursor | None = None
+    brief: "Brief | None" = None

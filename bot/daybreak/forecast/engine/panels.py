@@ -1,8 +1,10 @@
 """Runs the engine over a panel, on all cores: `forecast` for the dates ahead, and `replay` for past dates as well."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,6 +51,25 @@ class Replay:
     paths: NDArray[np.float32]
     """(segments, dates, leads): `[i, t, h]` is the expected value for date t + h, from the dates before t."""
 
+    def cut_to(self, panel: Panel, calendar: Calendar, mask: Flags, leads: int) -> "Replay | None":
+        """What `replay` would give for these, if they are this one's own up to an earlier date."""
+        n, own = len(panel.dates), self.panel.before(panel.end)
+        asked = (panel.segments, panel.grain, calendar, leads)
+        if asked != (own.segments, own.grain, self.calendar, self.paths.shape[2]) or not own.dates.equals(panel.dates):
+            return None
+        mine = (own.values, own.numerators, own.denominators, self.mask[:, :n])
+        theirs = (panel.values, panel.numerators, panel.denominators, mask)
+        for a, b in zip(mine, theirs, strict=True):
+            if a is not b and (a is None or b is None or not np.array_equal(a, b, equal_nan=True)):
+                return None
+        if self.past.failed or panel.drivers:  # a failure has no date, and the drivers' values may differ
+            return None
+        bands, sound = np.asarray(self.past.arrays)[..., :n], np.zeros((len(panel.segments), n), bool)
+        past = _wrap(panel.dates, panel.segments, bands, sound)
+        ahead = _wrap(panel.dates[:0], panel.segments, bands[..., :0], sound)
+        by_date = (self.errors[:, :n], self.scales[:, :n], self.special[:n], self.unlearnt[:n], self.recurring[:, :n])
+        return Replay(panel, calendar, mask, past, ahead, *by_date, self.paths[:, :n])
+
     def forecast_from(self, start: int, steps: int, segment: Segment = TOTAL) -> Forecast:
         """One segment's forecast for `steps` dates from `dates[start]` on, made from the dates before that."""
         dates = pd.date_range(self.panel.dates[0], periods=start + steps, freq=FREQUENCIES[self.panel.grain])
@@ -66,6 +87,19 @@ class Replay:
     def total_deviations(self, row: int, weights: Floats) -> Floats:
         """(5,) how far a weighted sum of one row's dates ahead, and its bands' edges, lie from their medians' sum."""
         return total_deviations(self.panel, series_input(self.panel, row, self.mask[row]), self.calendar, weights)
+
+
+_longer: ContextVar[Sequence[Replay]] = ContextVar("longer", default=())
+
+
+@contextmanager
+def reusing(replays: Sequence[Replay]) -> Iterator[None]:
+    """Meanwhile `replay` cuts its result from one of these where it can, which is the same and much quicker."""
+    token = _longer.set(replays)
+    try:
+        yield
+    finally:
+        _longer.reset(token)
 
 
 def forecast(panel: Panel, horizon: int, calendar: Calendar = _NO_CALENDAR, mask: Flags | None = None) -> Forecast:
@@ -91,6 +125,9 @@ def replay(
 
     `leads` is the length of the path to keep from each date. The rest is as in `forecast`.
     """
+    for longer in () if horizon else _longer.get():
+        if cut := longer.cut_to(panel, calendar, _full_mask(panel, mask), leads):
+            return cut
     timeline, masks, (rows, n) = lay_out(panel, horizon, calendar, leads), _full_mask(panel, mask), panel.values.shape
     bands, failed = np.empty((len(COLUMNS), rows, n + horizon)), np.empty((rows, n + horizon), bool)
     (errors, scales), paths = np.empty((2, rows, n)), np.empty((rows, n, leads), np.float32)
