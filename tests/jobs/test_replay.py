@@ -65,7 +65,7 @@ def test_wrong_days_are_named(tmp_path, first, last, fix):
 
 def test_a_pass_cut_from_a_longer_one_is_the_same_unless_a_value_differs():
     dates, calendar = pd.date_range("2023-01-01", periods=900), Calendar(country="US")
-    values = np.random.default_rng(0).poisson(200 + 40 * np.sin(np.arange(900) / 58) + 50 * (dates.weekday > 4))
+    values = np.random.default_rng(0).poisson(200 + 40 * np.sin(np.arange(900) / 58) + 50 * (dates.day_of_week > 4))
     whole = Panel(dates, values[None].astype(float))
     longer = engine.replay(whole, calendar, leads=7)
     for days in (20, 360, 725):

@@ -28,7 +28,7 @@ from daybreak.reporting.request import ReportOutput, ReportRequest
 
 _MOST_DAYS = 731
 _STAND_IN = SecretStr("https://replay.invalid")  # `route` needs a recipient. Nothing dispatches this state's outbox.
-_DIGEST_SECTIONS = ("incidents", "metrics", "targets")  # the others show only on the page
+_DIGEST_SECTIONS = ("incidents", "metrics", "targets", "record")  # the others show only on the page
 
 
 @dataclass(frozen=True)
