@@ -14,7 +14,7 @@ from daybreak.core.metric import Metric
 from daybreak.core.period import midnight
 from daybreak.core.retention import Retention
 from daybreak.core.segment import Segment
-from daybreak.dataset.plan import targets_on
+from daybreak.dataset.plan import targets_between
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import read_snapshot
 from daybreak.render.digest import digest_text
@@ -164,13 +164,13 @@ def test_a_plan_file_gives_targets_and_is_spread_by_weekday(years, brief_of, tmp
 
 def test_a_plan_names_months_of_weeks_by_their_first_dates_and_refuses_two_rows_for_one(tmp_path):
     config = RETAIL + 'targets = [{ metric = "revenue", every = "month", file = "plan.csv" }]\n' + LOG
-    settings = write_project(tmp_path, config).settings
+    settings, day = write_project(tmp_path, config).settings, date(2024, 4, 2)
     (tmp_path / "plan.csv").write_text("date,revenue\n2024-02-01,1\n2024-03-01,2\n")
-    (march,) = targets_on(settings, date(2024, 4, 2))
+    (march,) = targets_between(settings.targets[0], settings.calendar, day, day)
     assert (march.value, march.first_day, march.last_day) == (2, date(2024, 3, 3), date(2024, 4, 6))
     (tmp_path / "plan.csv").write_text("date,revenue\n2024-03-04,1\n2024-04-02,2\n")
     with pytest.raises(InputError, match="two rows for the month from 2024-03-03"):
-        targets_on(settings, date(2024, 4, 2))
+        targets_between(settings.targets[0], settings.calendar, day, day)
 
 
 def test_a_plan_that_cannot_be_read_is_named_and_holds_nothing_back(shop, brief_of):
@@ -272,3 +272,47 @@ def test_a_campaign_review_charts_money_and_not_the_echoes_of_dau():
 def test_a_question_means_the_fiscal_quarter():
     periods = Periods(date(2024, 2, 20), Calendar(week_start=6, fiscal=FiscalYear(2, (4, 5, 4))))
     assert [str(days) for days in periods.read("last quarter")] == ["2023-10-29..2024-02-03"]
+
+
+def test_a_monthly_metric_keeps_calendar_months_in_a_year_of_weeks(years, brief_of, tmp_path):
+    pd.Series(900, pd.date_range("2022-01-01", "2024-02-01", freq="MS", name="date"), name="value").to_csv(
+        tmp_path / "m.csv"
+    )
+    config = RETAIL + 'targets = [{ metric = "fees", every = "month", value = 800 }]\n[metrics.fees]\nfile = "m.csv"\n'
+    report = 'period = "month"\nmetrics = ["fees"]\nsections = ["targets", "trends"]'
+    brief = brief_of(years, report, config, date(2024, 3, 2))
+    assert (brief.targets[0].target.first_day, brief.targets[0].state) == (date(2024, 2, 1), "met")
+    assert (brief.trends[0].to_date[0].actual, brief.trends[0].to_date[0].against_plan.reference) == pytest.approx(
+        (900, 800)
+    )
+
+
+def test_a_weekly_metric_is_not_late_for_a_month_whose_last_week_is_not_over(years, brief_of, tmp_path):
+    weeks = pd.date_range("2023-01-02", "2024-02-19", freq="7D", name="date")
+    pd.Series(900, weeks, name="value").to_csv(tmp_path / "w.csv")
+    report = 'period = "month"\nmetrics = ["fees"]\nsections = ["metrics"]'
+    brief = brief_of(years, report, '[metrics.fees]\nfile = "w.csv"\n', date(2024, 2, 29))
+    assert (brief.verdict, brief.readings[0].period.first_day) == ("calm", date(2024, 1, 1))
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_no_sentence_is_about_the_forecast_for_a_closed_saturday(tmp_path, is_closed):
+    random, size = np.random.default_rng(4), 12_000
+    times = pd.Timestamp("2023-11-06") + pd.to_timedelta(random.integers(119 * 86400, size=size), "s")
+    log = pd.DataFrame({"user_id": random.integers(2000, size=size), "ts": times})
+    log[(times.day_of_week != 5) | (not is_closed)].to_parquet(tmp_path / "log.parquet")
+    report = 'period = "week"\nmetrics = ["dau"]\nsections = ["outlook"]'
+    project, end = write_project(tmp_path, '[activity]\nfile = "log.parquet"', report=report), datetime(2024, 3, 4)
+    evaluation = watch(project, read_snapshot(project, end, keep=False), live=False)
+    change = compose(project, "report", project.settings.calendar.last_complete(end, "week"), evaluation).outlook_change
+    assert (change and f"{change.day:%A}") == (None if is_closed else "Saturday")
+
+
+@pytest.mark.parametrize("share", [1, 0.6])
+def test_a_months_move_gets_a_cause_only_if_it_missed_its_forecast(years, brief_of, share):
+    is_hit = (years["date"] >= "2024-03-01") & (years["country"] == "US")
+    years["sales"] = years["sales"].mask(is_hit, (years["sales"] * share).round())
+    brief = brief_of(years, 'period = "month"\nmetrics = ["sales"]\nsections = ["highlights"]', as_of=date(2024, 3, 31))
+    lead = brief.highlights[0]
+    assert bool(lead.explanation or lead.incident) == (share < 1)
+    assert ("The forecast made beforehand" in report_html(brief, StyleSettings())) == (share == 1)

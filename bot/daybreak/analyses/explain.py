@@ -134,7 +134,7 @@ class _Asked:
 
     def _target(self, within: Segment, day: date) -> Target:
         """The target in force on a day whose deadline comes first."""
-        declared = targets_on(self.project.settings, day) if self.project else []
+        declared = targets_on(self.project.settings.targets, self.dataset, day) if self.project else []
         own = [each for each in declared if (each.metric, each.segment) == (self.metric.name, within)]
         if current := [each for each in own if (each.first_day or day) <= day <= each.last_day]:
             return min(current, key=lambda each: each.last_day)

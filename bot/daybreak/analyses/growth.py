@@ -100,7 +100,9 @@ def targets(
     if value is None or last_day is None:
         if not source.settings.targets or source.by:
             raise InputError("Give --target and --deadline, or leave out --by and add [[targets]] to the config.")
-        return answers.target_table(source, targets_on(source.settings, source.dataset.last_day))
+        return answers.target_table(
+            source, targets_on(source.settings.targets, source.dataset, source.dataset.last_day)
+        )
     check_metric_name(metric, [*source.dataset.metrics, *source.dataset.failures])
     if not isfinite(value):
         raise InputError("--target must be a number.")

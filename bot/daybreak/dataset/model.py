@@ -107,6 +107,10 @@ class Dataset(Snapshot):
         """A metric's total, or one of its segments."""
         return self.series_on(name, self._row(name, segment))
 
+    def calendar_of(self, name: str) -> Calendar:
+        """With the fiscal periods that the metric's own dates can make up."""
+        return self.calendar.for_grain(self.metrics[name].metric.grain) if name in self.metrics else self.calendar
+
     def monitored(self, name: str, scopes: Iterable[Segment] = ()) -> MetricSeries:
         """The series that can alert: the total, the watched segments, and any of `scopes` that is deeper than those."""
         observed = self.metrics[name]

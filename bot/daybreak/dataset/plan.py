@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 
 from daybreak.config.growth import TargetSettings
-from daybreak.config.settings import Settings
 from daybreak.core.calendar import Calendar, Interval
 from daybreak.core.errors import InputError
 from daybreak.core.period import midnight
 from daybreak.core.segment import Segment
 from daybreak.core.target import Target
+from daybreak.dataset.model import Dataset
 from daybreak.dataset.series import MetricSeries
 from daybreak.warehouse.files import Spelling, read_table
 
 _DAY = timedelta(days=1)
 
 
-def targets_between(goal: TargetSettings, settings: Settings, first: date, last: date) -> list[Target]:
+def targets_between(goal: TargetSettings, calendar: Calendar, first: date, last: date) -> list[Target]:
     """A single target whatever its dates. Of a recurring one, those whose periods touch these days, in order."""
-    segment, calendar = Segment.of(goal.segment), settings.calendar.for_grain(settings.grain_of(goal.metric))
+    segment = Segment.of(goal.segment)
     if not goal.every:
         return [Target(goal.metric, goal.value or 0.0, goal.by or last, goal.since, segment)]
     planned = _read_plan(goal, goal.file, goal.every, calendar) if goal.file else {}
@@ -35,9 +35,9 @@ def targets_between(goal: TargetSettings, settings: Settings, first: date, last:
     ]
 
 
-def targets_on(settings: Settings, day: date) -> list[Target]:
+def targets_on(goals: Sequence[TargetSettings], dataset: Dataset, day: date) -> list[Target]:
     """Every single target, and each recurring one for the period that holds a day."""
-    return [target for goal in settings.targets for target in targets_between(goal, settings, day, day)]
+    return [target for goal in goals for target in targets_between(goal, dataset.calendar_of(goal.metric), day, day)]
 
 
 def _periods(calendar: Calendar, every: Interval, first: date, last: date) -> Iterator[tuple[datetime, datetime]]:

@@ -147,7 +147,7 @@ def _segment_findings(project: Project, inspections: list[Inspection]) -> Iterat
     wanted += [(f"Target for {target.metric}", target.segment, (target.metric,)) for target in settings.targets]
     for goal in (goal for goal in settings.targets if goal.file):
         day = project.yesterday()
-        found = try_out(f"Plan for {goal.metric}", partial(targets_between, goal, settings, day, day), "ok")
+        found = try_out(f"Plan for {goal.metric}", partial(targets_between, goal, settings.calendar, day, day), "ok")
         yield from [found] * (not found.ok)
     for subject, segment, names in wanted:
         tried = (try_out(subject, partial(narrow, read[n], Segment.of(segment)), "ok") for n in names if n in read)

@@ -9,6 +9,7 @@ import numpy as np
 from daybreak.brief.figures import Highlight, Reading
 from daybreak.brief.model import Story
 from daybreak.core.explanation import Explanation, walk
+from daybreak.core.period import MONTHS
 from daybreak.reporting import tuning
 from daybreak.reporting.tree import explain_period
 from daybreak.reporting.view import View
@@ -48,6 +49,10 @@ def _moves(view: View, readings: Sequence[Reading], tree: Explanation | None) ->
     factors = [path[-1] for path in walk(tree.factors)] if tree and is_money else []
     for reading in readings:
         name, period = reading.metric, reading.period or view.period
+        if period.grain in MONTHS and reading.status == "expected":
+            # A month's causes are those of its gap to the forecast, which say nothing of a move that was foreseen.
+            yield Highlight(metric=name)
+            continue
         parts = (f.contribution for f in factors if (f.metric, f.role) == (name, "metric") and period == view.period)
         found = tree if tree and tree.metric == name else _in_short(explain_period(view, name, period))
         yield Highlight(metric=name, explanation=found, worth=next(parts, None))

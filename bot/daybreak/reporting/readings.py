@@ -45,7 +45,9 @@ def _reading(view: View, name: str) -> Reading:
     due_end = min(view.period.end, view.dataset.end - scored.metric.lag)
     if grain == "hour" and name not in view.dataset.late:  # An hour is not due before it has usually loaded.
         due_end = min(due_end, series.panel.end)
-    calendar = view.calendar_of(name)
+    calendar = view.dataset.calendar_of(name)
+    if scored.metric.grain == "week":  # A month is not due before the week that holds its last day is.
+        due_end = min(due_end, calendar.containing(view.dataset.end - scored.metric.lag, "week").start)
     due = calendar.last_complete(due_end, grain)
     period = calendar.last_complete(min(due_end, series.panel.end), grain)
     if period.start < series.panel.dates[0]:
@@ -174,7 +176,7 @@ def _several(view: View, name: str, series: MetricSeries, period: Period) -> dic
         ends_in_incident = assessments[-1].status == "alert"
         status = "expected" if expected.lo_95 <= actual <= expected.hi_95 and not ends_in_incident else off
 
-    calendar = view.calendar_of(name)
+    calendar = view.dataset.calendar_of(name)
     mark = status if status == "alert" or status == "unusual" else None
     history, earlier = [Point(at=period.start, value=actual, band=expected, mark=mark)], calendar.previous(period)
     while len(history) < _CHART_LENGTH[period.grain] and earlier.start >= series.panel.dates[0]:

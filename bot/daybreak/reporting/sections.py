@@ -48,7 +48,8 @@ def _targets(view: View) -> Fields:
     for goal in settings.targets:
         if goal.metric in view.scored and Segment.of(goal.segment).is_within(view.segment):
             try:
-                found = targets_between(goal, settings, first, max(view.dataset.last_day, first))
+                calendar = view.dataset.calendar_of(goal.metric)
+                found = targets_between(goal, calendar, first, max(view.dataset.last_day, first))
                 ended = [target for target in found[:-1] if target.last_day <= view.period.last_day]
                 targets += ended[-1:] + found[-1:]
             except InputError:  # Its text may quote the file, which is not for every reader.

@@ -66,9 +66,9 @@ def _recent(view: View, metric: Metric, dimension: str) -> Panel | None:
     """The total, then each value, over the metric's latest dates. A sum that lacks lost days is left out."""
     series, observed = view.series[metric.name], narrow(view.dataset.metrics[metric.name], view.segment)
     values = observed.segments.select([s for s in observed.segments.segments if s.dimensions == (dimension,)])
-    end = view.calendar_of(metric.name).containing(min(view.period.end, series.panel.end), metric.grain).start
+    end = view.dataset.calendar_of(metric.name).containing(min(view.period.end, series.panel.end), metric.grain).start
     length = max(view.period.end - view.period.start, timedelta(days=tuning.SEGMENT_DAYS))
-    start = view.calendar_of(metric.name).containing(end - length, metric.grain).start
+    start = view.dataset.calendar_of(metric.name).containing(end - length, metric.grain).start
     panel = Panel.stacked([observed.total, values]).since(start).before(end)
     is_short = metric.kind == "sum" and series.gaps[0, slice(*series.panel.dates.searchsorted([start, end]))].any()
     return panel if values.segments and len(panel.dates) and not is_short else None

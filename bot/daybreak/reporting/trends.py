@@ -49,13 +49,13 @@ def _targets(view: View, name: str) -> list[Target]:
     for goal in settings.targets:
         if (goal.metric, goal.segment) == (name, view.report.segment):
             with suppress(InputError):  # The targets section says that the plan cannot be read.
-                found += targets_between(goal, settings, day - _REACH, day + _REACH)
+                found += targets_between(goal, view.dataset.calendar_of(name), day - _REACH, day + _REACH)
     return found
 
 
 def _to_date(view: View, name: str, plan: Plan) -> Iterator[ToDate]:
     """Through the report's period, or a lagging metric's newest date. A week counts where its first day does."""
-    series, calendar = view.series[name], view.calendar_of(name)
+    series, calendar = view.series[name], view.dataset.calendar_of(name)
     metric, dates = series.metric, series.panel.dates
     end = calendar.containing(min(view.period.end, series.panel.end), max(metric.grain, "day", key=_length)).start
     if end <= dates[0]:
@@ -96,14 +96,15 @@ def _value(view: View, name: str, period: Period, arithmetic: Arithmetic | None 
 
 def _points(view: View, name: str, plan: Plan, grain: Grain, past: int, ahead: int) -> tuple[TrendPoint, ...]:
     """The same periods for every metric. A total of weeks has no calendar months, which would hold four or five."""
-    series, calendar = view.series[name], view.calendar_of(name)
+    series, calendar = view.series[name], view.dataset.calendar_of(name)
     metric = series.metric
     is_uneven = (
         (metric.grain, grain) == ("week", "month") and metric.arithmetic.accumulates and not calendar.fiscal.weeks
     )
     if is_uneven or (grain == "week" and is_shorter("week", metric.grain)):
         return ()
-    grain = max(grain, metric.grain, key=_length)
+    if grain == "month" and metric.grain == "quarter":
+        grain, past, ahead = "quarter", past // 3, 1
     periods = [calendar.last_complete(view.dataset.end, grain)]
     while len(periods) < past:
         periods.insert(0, calendar.previous(periods[0]))

@@ -8,7 +8,6 @@ from daybreak.alerting.evaluate import Evaluation, ScoredMetric
 from daybreak.anomalies.incident import Incident
 from daybreak.brief.figures import Heading
 from daybreak.config.report import ReportSettings
-from daybreak.core.calendar import Calendar
 from daybreak.core.errors import TooLittleHistory
 from daybreak.core.forecast import Forecast
 from daybreak.core.metric import Metric
@@ -60,9 +59,6 @@ class View:
             metric.is_echo,
             bool(metric.retention),
         )
-
-    def calendar_of(self, name: str) -> Calendar:
-        return self.dataset.calendar.for_grain(self.scored[name].metric.grain)
 
     def forecast(self, name: str) -> Forecast:
         """A daily metric's days ahead, made once for all sections."""

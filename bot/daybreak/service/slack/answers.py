@@ -247,7 +247,8 @@ def targets(q: Question) -> SlackMessage:
     seen = [goal for goal in settings.targets if q.access.sees(goal.metric, Segment.of(goal.segment))]
     if not seen:
         return slack_text("No target is set for the metrics that this channel sees.")
-    goals = [target for goal in seen for target in targets_between(goal, settings, first, last)[-_MOST_RECURRING:]]
+    series = (targets_between(goal, q.dataset.calendar_of(goal.metric), first, last) for goal in seen)
+    goals = [target for each in series for target in each[-_MOST_RECURRING:]]
     visible = [goal for goal in goals if q.reading.is_about(goal.metric, goal.segment)]
     visible = [g for g in visible if not days or (days.first <= g.last_day and (g.first_day or days.last) <= days.last)]
     if not visible:
