@@ -1,6 +1,6 @@
 """Where an hourly metric's day is heading."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from datetime import datetime, timedelta
 
@@ -32,7 +32,7 @@ class DayEnd:
     """Whether `total` takes an open incident to go on."""
 
 
-def day_end(dataset: Dataset, name: str, segment: Segment, incidents: Iterable[Incident] = ()) -> DayEnd | None:
+def day_end(dataset: Dataset, name: str, segment: Segment, incidents: Sequence[Incident] = ()) -> DayEnd | None:
     """For the day that its whole hours have reached. None for a metric whose hours do not add up to a day.
 
     `incidents` are the open ones that move it.
@@ -54,7 +54,9 @@ def day_end(dataset: Dataset, name: str, segment: Segment, incidents: Iterable[I
         return None
     hours_moved = min(max(_hours(panel.end - began), 0), LEADS - 24) if began else 0
     values, paths = hourly_paths(series)
-    rest = rest_of_day(values, paths, now, hours_left, hours_moved)
+    costs = [i.cost.amount for i in incidents if i.cost and i.cost.metric == name and not observed.first_of_day]
+    gap = max(costs, key=abs, default=None) if 0 < hours_moved < LEADS - 24 else None
+    rest = rest_of_day(values, paths, now, hours_left, hours_moved, gap)
     so_far = float(np.nansum(panel.since(day.start).values))
     baseline = series.before(origin).forecast(_hours(day.end - origin), DEFAULT).expected[0, -24:]
     if np.isnan(rest.expected) or np.isnan(baseline).all():
