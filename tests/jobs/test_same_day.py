@@ -226,6 +226,16 @@ def test_a_threshold_breaks_quiet_hours_and_the_rest_is_told_afterwards(tmp_path
     assert "Rides" in words(slack.messages[1]) and "Rides is heading for" in words(slack.messages[1])
 
 
+def test_targets_and_drivers_are_for_days_and_an_hourly_report_has_neither(tmp_path, open_shop, slack):
+    shop = open_shop()
+    config = CONFIG.format(zone="UTC") + 'drivers = ["spend"]\n[metrics.spend]\nfile = "absent.csv"\n'
+    shop.project = write_project(
+        tmp_path, f'{config}[[targets]]\nmetric = "dau"\nvalue = 9\nby = 2026-05-01\n{slack.config}'
+    )
+    brief = shop.run(at(12, 10))
+    assert brief.verdict == "calm" and not brief.targets
+
+
 def test_an_hourly_report_leaves_the_daily_false_alarm_rate_alone(open_shop):
     with_hours = open_shop(daily="", hourly=HOURLY + 'segment = {platform = "ios"}').project
     without = open_shop(daily="", hourly="").project

@@ -196,7 +196,8 @@ class Settings(Section):
         """By each metric that has any."""
         users = self.activity or self.cohorts
         watched = {**(users.metrics if users else {}), **self.metrics, **self.funnels}
-        return {name: each.drivers for name, each in watched.items() if each.drivers}
+        by_hour = {name for name in watched if self._by_hour and self.has_hourly_form(name)}  # a driver moves days
+        return {name: each.drivers for name, each in watched.items() if each.drivers and name not in by_hour}
 
     def is_driver(self, metric: str) -> bool:
         return any(metric in drivers for drivers in self.drivers.values())

@@ -46,7 +46,9 @@ def _targets(view: View) -> Fields:
     settings, first = view.project.settings, view.period.first_day
     targets, unread = [], []
     for goal in settings.targets:
-        if goal.metric in view.scored and Segment.of(goal.segment).is_within(view.segment):
+        # A few weeks of a log's hours say nothing of a target for its days.
+        is_shown = goal.metric in view.scored and not view.scored[goal.metric].metric.by_hour
+        if is_shown and Segment.of(goal.segment).is_within(view.segment):
             try:
                 calendar = view.dataset.calendar_of(goal.metric)
                 found = targets_between(goal, calendar, first, max(view.dataset.last_day, first))

@@ -44,7 +44,7 @@ def metrics_of(settings: Settings) -> dict[str, Metric]:
 
 
 def _by_hour(daily: Metric) -> Metric:
-    """A series of its own. The thresholds and the model are for a day's value."""
+    """A series of its own. The thresholds, the model and the drivers are for a day's value."""
     return replace(
         daily,
         label="Active users" if (daily.name, daily.label) == ("dau", "DAU") else daily.label,
@@ -53,6 +53,7 @@ def _by_hour(daily: Metric) -> Metric:
         alert_below=None,
         alert_above=None,
         model="default",
+        drivers=(),
         definition=digest(daily.definition, "hour"),
     )
 
