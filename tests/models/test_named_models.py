@@ -114,7 +114,7 @@ def test_masked_dates_teach_nothing():
         ("holtwinters", "Did you mean 'holt-winters'"),
         ("sarima(1,1)", r"like sarima\(2,1,3\)"),
         ("chronos:nowhere", "names no folder"),
-        ("chronos", r"daybreak\[chronos\]"),
+        ("chronos", r"pip install '\.\[chronos\]'"),
     ],
 )
 def test_a_model_that_cannot_run_says_why(monkeypatch, model, cause):

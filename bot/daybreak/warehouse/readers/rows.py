@@ -83,21 +83,14 @@ class RowsReader(Reader):
 
     def _rows(self, order: ReadOrder, start: date) -> pd.DataFrame:
         if self.source.file:
-            return self._tidy([self._file_rows(self.source.file)])
+            return self._tidy([self._file_rows(self.source.file).reset_index(drop=True)])
         end = order.end.date() + (_PLAN_REACH if self.settings.is_driver(self.name) else MARGIN)
         return self._tidy(query_in_parts(str(query_of(self.source)), self.settings, start, end, order.sent))
 
     def _tidy(self, parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
         source = self.source
         return stack(
-            tidy(
-                part.reset_index(drop=True),
-                name=self.name,
-                date=source.date,
-                value=source.value,
-                per=source.per,
-                by=source.by,
-            )
+            tidy(part, name=self.name, date=source.date, value=source.value, per=source.per, by=source.by)
             for part in parts
         )
 
