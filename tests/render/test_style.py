@@ -1,4 +1,5 @@
 import io
+import re
 
 import pytest
 from PIL import Image
@@ -10,6 +11,7 @@ from daybreak.render.digest import digest_text
 from daybreak.render.email import report_email
 from daybreak.render.pages import check_style, report_html, report_pdf
 from daybreak.render.slack import slack_digest
+from daybreak.render.templating import BUILT_IN
 from tests.support import briefs
 from tests.support.browser import flat, html_text
 from tests.support.projects import write_project
@@ -99,3 +101,10 @@ def test_the_locale_reaches_sentences_and_charts():
 def test_a_bad_setting_is_refused_with_its_key(tmp_path, line, message):
     with pytest.raises(ConfigError, match=rf"style\.{line.split()[0]}.*{message}"):
         write_project(tmp_path, f'[metrics.sales]\nsql = "select 1"\n[style]\n{line}')
+
+
+def test_no_built_in_sentence_hides_another_of_its_name():
+    texts = [path.read_text(encoding="utf-8") for path in BUILT_IN.glob("sentences/*.txt")]
+    names = re.findall(r"\bmacro (\w+)\(", "".join(texts))
+    assert len(names) > len(texts)
+    assert [name for name in names if names.count(name) > 1] == []

@@ -83,7 +83,7 @@ class RowsReader(Reader):
 
     def _rows(self, order: ReadOrder, start: date) -> pd.DataFrame:
         if self.source.file:
-            return self._tidy([self._file_rows(self.source.file).reset_index(drop=True)])
+            return self._tidy([self._file_rows(self.source.file)])
         end = order.end.date() + (_PLAN_REACH if self.settings.is_driver(self.name) else MARGIN)
         return self._tidy(query_in_parts(str(query_of(self.source)), self.settings, start, end, order.sent))
 
@@ -101,7 +101,7 @@ class RowsReader(Reader):
             return read_large(file, source.by, limits, dates=dates, numbers=numbers, spelling=spelling)
         return read_table(
             file, dates=dates, numbers=numbers, texts=source.by, spelling=spelling, limits=limits, wide=True
-        )
+        ).reset_index(drop=True)
 
     def _with_recent(self, order: ReadOrder, previous: Stored) -> pd.DataFrame | None:
         """The stored rows from before the restatement window and fresh ones since, or None if that will not do."""
