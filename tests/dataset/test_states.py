@@ -130,6 +130,21 @@ def test_hours_that_never_have_a_row_are_forecast_as_zero():
     assert table["forecast"].tolist() == pytest.approx([0] * 14 + [100] * 10, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("first", "empty", "country", "day", "is_open"),
+    [
+        ("2003-03-03", ["2003-05-26", "2003-07-04", "2003-09-01"], "US", "2003-10-13", True),
+        ("2003-03-03", ["2003-05-26", "2003-09-01", "2003-10-13", "2003-11-11"], "US", "2003-11-27", False),
+        ("2013-01-02", ["2014-04-21"], "DE", "2015-04-21", True),
+    ],
+    ids=["a lesser holiday not yet seen", "a major one", "a Sunday two years ago and Easter Monday last year"],
+)
+def test_a_day_ahead_is_zero_only_on_good_evidence(first, empty, country, day, is_open):
+    days = pd.date_range(first, pd.Timestamp(day) - pd.Timedelta(days=1))
+    rows = pd.DataFrame({"date": days, "value": 900})[~days.isin(pd.to_datetime(empty)) & (days.day_of_week < 6)]
+    assert (api.forecast(rows, horizon=1, country=country)["forecast"].item() > 0) == is_open
+
+
 def test_an_off_season_is_forecast_as_zero_and_the_season_as_before():
     days = pd.date_range("2023-01-01", "2026-04-20")
     table = api.forecast(

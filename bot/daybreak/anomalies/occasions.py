@@ -5,7 +5,6 @@ ratios that leave the series' noise out, so two metrics that fall by the same sh
 """
 
 import math
-import re
 from datetime import date, timedelta
 from functools import lru_cache
 from itertools import pairwise
@@ -20,11 +19,9 @@ from daybreak.anomalies.monitor import Monitor, Signal
 from daybreak.anomalies.noise import DATES_A_DAY, DATES_A_WEEK
 from daybreak.anomalies.scores import Scores
 from daybreak.core.calendar import Event
-from daybreak.core.holidays import look_up_country, public_holidays
+from daybreak.core.holidays import major_holidays, public_holidays
 
 DAY = timedelta(days=1)
-_MAJOR = re.compile("Christmas|Thanksgiving Day|New Year|Easter|Eid al|Chuseok|Diwali|Yom Kippur")
-"""The holidays on which most of a country stops work."""
 
 
 class _Holiday(NamedTuple):
@@ -111,8 +108,7 @@ def _is_due_to_event(monitor: Monitor, signal: Signal, event: Event, lag: timede
 def _holidays(country: str, first_year: int, last_year: int, span: int) -> dict[date, _Holiday]:
     """The holiday in the `span` days from each date. Days next to a major one, or between two, count as well."""
     names = public_holidays(country, first_year, last_year).names
-    english = look_up_country(country, range(first_year, last_year + 1), "en_US")
-    major = {day: name for day, name in names.items() if _MAJOR.search(english[day])}
+    major = {day: names[day] for day in sorted(major_holidays(country, first_year, last_year))}
     near = {day + step * DAY: f"{name} {step:+}" for day, name in major.items() for step in (-1, 1)}
     for before, after in pairwise(major):
         if (apart := (after - before).days) <= 7:

@@ -17,6 +17,7 @@ _ENGLISH_NAMES: dict[Feast, str] = {
     "Eid al-Fitr": r"(^|; )(Eid.[au]l.Fitr|Id.ul.Fitr)(?!.*Eve)",
     "Diwali": r"Diwali|Deepavali",
 }
+_MAJOR = re.compile("Christmas|Thanksgiving Day|New Year|Easter|Eid al|Chuseok|Diwali|Yom Kippur")
 _LONGEST_FEAST = timedelta(days=30)
 
 
@@ -39,6 +40,15 @@ def public_holidays(code: str | None, first_year: int, last_year: int) -> Public
     # A day off in exchange for a working weekend has that day's date in its name, but is one kind of holiday.
     names = {day: re.sub(r" *[(（][^)）]*\d{4}[^)）]*[)）]", "", listed.get_list(day)[0]) for day in sorted(listed)}
     return PublicHolidays(names, frozenset(listed.weekend), frozenset(listed.weekend_workdays))
+
+
+@lru_cache(maxsize=64)
+def major_holidays(code: str | None, first_year: int, last_year: int) -> frozenset[date]:
+    """Those for which nearly everything stops, such as Christmas."""
+    if not code:
+        return frozenset()
+    names = look_up_country(code, range(first_year, last_year + 1), "en_US")
+    return frozenset(day for day, name in names.items() if _MAJOR.search(name))
 
 
 def fuller_region(code: str, year: int) -> str | None:

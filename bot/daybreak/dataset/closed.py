@@ -12,7 +12,7 @@ import pandas as pd
 
 from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.calendar import Calendar
-from daybreak.core.holidays import public_holidays
+from daybreak.core.holidays import major_holidays, public_holidays
 from daybreak.core.period import Grain
 from daybreak.dataset import tuning
 
@@ -51,7 +51,8 @@ def closed_on_calendar(
         day_of, days = dates.normalize().factorize()
         starts = np.flatnonzero(np.diff(day_of[:known], prepend=-1))
         by_day = np.logical_and.reduceat(empty, starts, axis=1), np.logical_or.reduceat(telling, starts, axis=1)
-        return closed_on_calendar(*by_day, days, "day", calendar)[:, day_of]
+        has_opened = _padded(~by_day[0], len(days))
+        return (closed_on_calendar(*by_day, days, "day", calendar) & ~has_opened)[:, day_of]
     empty, telling = _padded(empty, len(dates)), _padded(telling, len(dates))
     offset = pd.DateOffset(weeks=52) if grain == "week" else pd.DateOffset(years=1)
     a_year_before = dates.get_indexer(dates - offset)
@@ -60,7 +61,10 @@ def closed_on_calendar(
         found: Flags = flags[:, a_year_before] & (a_year_before >= 0)
         return found
 
-    closed = last_year(empty & last_year(empty)) & last_year(telling | last_year(telling))
+    # A date that was a closed weekday in one of the two years tells nothing, unless a longer closure includes it.
+    twice, tells_twice = empty & last_year(empty), telling & last_year(telling)
+    so_far, to_come = run_so_far(twice, tells_twice), run_so_far(twice[:, ::-1], tells_twice[:, ::-1])[:, ::-1]
+    closed = last_year(so_far + to_come > 0)
     if grain == "day":
         on_holidays, in_break, has_closed = _holiday_closures(empty, telling, dates, calendar.country)
         was_open = telling & ~empty
@@ -74,8 +78,11 @@ def closed_on_calendar(
 def _holiday_closures(empty: Flags, telling: Flags, dates: pd.DatetimeIndex, country: str | None) -> tuple[Flags, ...]:
     """The holidays that were empty last time, or if new, follow two that were; the empty runs around fixed holidays;
     and whether the series has closed for two separate holidays yet. One alone may have been a lost day.
+
+    Until it is seen to be empty, a new holiday must be a major one, since many places work on the lesser ones.
     """
-    names = public_holidays(country, dates[0].year, dates[-1].year + 1).names
+    years = dates[0].year, dates[-1].year + 1
+    names, major = public_holidays(country, *years).names, major_holidays(country, *years)
     on_holidays, in_break, closures = (np.zeros(empty.shape, kind) for kind in (bool, bool, int))
     is_brief, run = _run_lengths(empty) <= tuning.LONGEST_BREAK, (~empty).cumsum(axis=1)
     unknown = np.full(len(empty), np.nan)
@@ -85,7 +92,8 @@ def _holiday_closures(empty: Flags, telling: Flags, dates: pd.DatetimeIndex, cou
         if t < 0:
             continue
         before, tells = last_time.get(name, unknown), telling[:, t] & is_brief[:, t]
-        on_holidays[:, t] = np.where(np.isnan(before), latest + second_latest == 2, before == 1)
+        if_new = (latest + second_latest == 2) & ((tells & empty[:, t]) | (day in major))
+        on_holidays[:, t] = np.where(np.isnan(before), if_new, before == 1)
         last_time[name] = np.where(tells, empty[:, t], before)
         latest, second_latest = np.where(tells, [empty[:, t], latest], [latest, second_latest])
         closures[:, t] = tells & empty[:, t] & (run[:, t] != latest_run)
