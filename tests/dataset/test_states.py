@@ -142,7 +142,13 @@ def test_hours_that_never_have_a_row_are_forecast_as_zero():
 def test_a_day_ahead_is_zero_only_on_good_evidence(first, empty, country, day, is_open):
     days = pd.date_range(first, pd.Timestamp(day) - pd.Timedelta(days=1))
     rows = pd.DataFrame({"date": days, "value": 900})[~days.isin(pd.to_datetime(empty)) & (days.day_of_week < 6)]
-    assert (api.forecast(rows, horizon=1, country=country)["forecast"].item() > 0) == is_open
+    assert (api.forecast(rows, horizon=2, country=country).set_index("date")["forecast"][day] > 0) == is_open
+
+
+def test_a_horizon_of_closed_days_alone_is_blank_and_no_error():
+    days = pd.date_range("2026-01-05", "2026-05-02")
+    rows = pd.DataFrame({"date": days, "value": 900})[days.day_of_week < 6]
+    assert api.forecast(rows, horizon=1)["forecast"].isna().tolist() == [True]
 
 
 def test_an_off_season_is_forecast_as_zero_and_the_season_as_before():

@@ -218,12 +218,18 @@ def _first_usable(source: Input, outcomes: Iterator[Outcome]) -> list[Outcome]:
             break
     if not usable and any(ahead.failed for _, ahead in taken):
         raise DaybreakError(f"{source.metric.name}: {MODEL_FAILURE}")
-    if not usable:
+    if not usable and not any(_is_closed_throughout(*outcome) for outcome in taken):
         grain = source.metric.grain
         raise TooLittleHistory(
             f"{source.metric.name} has too little history: a forecast needs {MIN_HISTORY[grain]} {grain}s."
         )
     return taken
+
+
+def _is_closed_throughout(series: MetricSeries, ahead: Forecast) -> bool:
+    """Whether some series is blank only because it is closed on every date ahead."""
+    is_closed = np.logical_or(*series.states.closures(ahead.dates))[:, len(series.panel.dates) :]
+    return bool(is_closed.all(axis=1).any())
 
 
 def _plot(source: Input, outcomes: list[Outcome], file: Path) -> None:
