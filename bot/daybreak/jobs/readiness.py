@@ -52,9 +52,9 @@ def reporting_stops(project: Project) -> Iterator[None]:
 
 
 def require_reports(project: Project) -> None:
-    """Looks at the folder as it is now, which a running service may have read long ago."""
+    """They must be in the folder now, and also have been when it was read, or else the built-in ones would run."""
     folder = project.settings.reports
-    if any(folder.glob("[!.]*.toml")):
+    if project.config.has_own_reports and any(folder.glob("[!.]*.toml")):
         return
     with project.state.connect() as connection:
         last = read_identity(connection)
