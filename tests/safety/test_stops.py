@@ -20,7 +20,7 @@ from daybreak.dataset.snapshot import stored_snapshot
 from daybreak.delivery.dispatch import flush_outbox
 from daybreak.jobs.due import jobs_of, run_due
 from daybreak.jobs.pruning import prune
-from daybreak.jobs.readiness import ready_to_run
+from daybreak.jobs.readiness import ReportsMissing, ready_to_run
 from daybreak.jobs.resend import resend
 from daybreak.jobs.run import run_report
 from daybreak.project import Project
@@ -86,6 +86,19 @@ def test_without_its_reports_a_project_says_so_and_resend_sends_the_day_once_the
     assert notices(slack).count("the reports are missing") == 1
     open_shop(shop.config.file.parent, slack.config + OWNER, daily=DAILY)
     assert resend(shop, None).runs == len(digests(slack)) == 1 and health_reply(shop)[0] == 200
+
+
+def test_built_in_reports_do_not_run_between_the_return_of_the_files_and_the_reload(tmp_path):
+    (tmp_path / "config.toml").write_text('[metrics.orders]\nsql = "select 1"')
+    (tmp_path / "reports").mkdir()
+    (tmp_path / "reports" / "daily.toml").write_text('period = "day"')
+    with ready_to_run(Project.open(tmp_path / "config.toml")):
+        pass
+    (tmp_path / "reports").rename(tmp_path / "away")
+    stale = Project.open(tmp_path / "config.toml")
+    (tmp_path / "away").rename(tmp_path / "reports")
+    with pytest.raises(ReportsMissing), ready_to_run(stale):
+        pass
 
 
 def test_resend_sends_a_day_that_ran_with_no_recipients(shop, slack, clock, tmp_path):

@@ -45,7 +45,7 @@ def load_config(file: Path) -> Config:
     _refuse_use_of(not_imported, file, used, settings)
     _check_settings(file, settings)
     folder, reports = _reports_folder(file, settings), {}
-    written = {path: load_section(ReportSettings, path, file.parent) for path in sorted(folder.glob("[!.]*.toml"))}
+    written = {path: load_section(ReportSettings, path, file.parent) for path in report_files(folder)}
     has_hours = any(report.period == "hour" for report in written.values())
     settings = settings.with_entries(has_hours)
     for path, report in written.items():
@@ -59,6 +59,11 @@ def load_config(file: Path) -> Config:
     as_written, _ = _with_dbt_metrics(file, load_section(Settings, file, file.parent, as_written=True))
     has_own_reports = folder == settings.reports and bool(reports)
     return Config(file, settings, reports, as_written.with_entries(has_hours), has_own_reports, not_imported)
+
+
+def report_files(folder: Path) -> list[Path]:
+    """Without hidden ones, such as an editor's lock files."""
+    return sorted(folder.glob("[!.]*.toml"))
 
 
 def _with_dbt_metrics(file: Path, settings: Settings) -> tuple[Settings, dict[str, str]]:

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import duckdb
 import pandas as pd
 
+from daybreak.config.project import report_files
 from daybreak.core.bundled import BUNDLED
 from daybreak.core.errors import InputError
 from daybreak.demo.simulate import CAMPAIGN_DAYS_AGO, STEPS, TIMEZONE, simulate
@@ -81,7 +82,7 @@ def write_demo(folder: Path, now: datetime, daily_signups: int = 140) -> Path:
         columns = "user_id, ts, event::text as event, platform::text platform, country::text country, amount"
         warehouse.from_df(events).select(columns).order("ts").create("events")
     (folder / "reports").mkdir(exist_ok=True)
-    for report in (BUNDLED / "reports").glob("*.toml"):
+    for report in report_files(BUNDLED / "reports"):
         metrics = f"metrics = {json.dumps(_METRICS[report.stem])}\n"
         (folder / "reports" / report.name).write_text(report.read_text(encoding="utf-8") + metrics, encoding="utf-8")
     campaign = f'event = "{_CAMPAIGN}"\nmetrics = {json.dumps(_METRICS["campaign"])}\n'

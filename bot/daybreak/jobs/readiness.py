@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from daybreak.config.project import report_files
 from daybreak.core.errors import ConfigError, StateError
 from daybreak.delivery.direct import tell_owner_directly
 from daybreak.delivery.routing import tell_owner
@@ -33,7 +34,7 @@ def ready_to_run(project: Project) -> Iterator[None]:
                 tell_owner(connection, project.settings, "the state was lost", LOST_STATE)
                 accept_lost_state(connection)
         release_future(project)
-        if not project.config.has_own_reports:
+        if not project.config.has_own_reports:  # reports that have been read run on without their files
             require_reports(project)
         yield
 
@@ -53,10 +54,11 @@ def reporting_stops(project: Project) -> Iterator[None]:
 
 def require_reports(project: Project) -> None:
     """They must be in the folder now, and also have been when it was read, or else the built-in ones would run."""
-    folder = project.settings.reports
-    if project.config.has_own_reports and any(folder.glob("[!.]*.toml")):
-        return
-    with project.state.connect() as connection:
-        last = read_identity(connection)
-    if project.config.has_own_reports or (last and last.has_own_reports):
-        raise ReportsMissing(folder)
+    if project.config.has_own_reports:
+        are_missing = not report_files(project.settings.reports)
+    else:
+        with project.state.connect() as connection:
+            last = read_identity(connection)
+        are_missing = last is not None and last.has_own_reports
+    if are_missing:
+        raise ReportsMissing(project.settings.reports)

@@ -8,6 +8,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from signal import SIGINT, SIGTERM
 
+from daybreak.config.project import report_files
 from daybreak.core.errors import ConfigError, StateError, describe
 from daybreak.delivery.channels.base import Permanent
 from daybreak.delivery.direct import tell_owner_directly
@@ -110,7 +111,7 @@ class Service:
 def _files(project: Project) -> dict[Path, bytes]:
     """The config as it is on disk. A file that cannot be read is left out, which is a change like any other."""
     files = {}
-    for path in (project.config.file, *project.settings.reports.glob("*.toml")):
+    for path in (project.config.file, *report_files(project.settings.reports)):
         with suppress(OSError):
             files[path] = path.read_bytes()
     return files
