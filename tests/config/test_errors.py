@@ -40,6 +40,7 @@ def test_a_config_error_names_the_file_the_key_and_the_fix(tmp_path, config, key
     [
         ('schedule = "8am"', "schedule", "five cron fields"),
         ('schedule = "0 8 30 2 *"', "schedule", "five cron fields"),
+        ('schedule = "0 8 */31 2 1#2"', "schedule", "it never fires"),
         ('slack = ["#general"]', "slack[1]", "channel's id"),
         ('email = ["a@example.com\\nBcc: b@example.com"]', "email[1]", "not one e-mail address"),
         ('metrics = ["sails"]', "metrics", "Did you mean 'sales'?"),

@@ -37,8 +37,10 @@ def _cron(expression: str) -> str:
         if len(expression.split()) != 5:
             raise CronSimError("Wrong number of fields")
         next(CronSim(expression, datetime(2000, 1, 1)))
-    except (CronSimError, StopIteration) as error:
-        raise ValueError(f"{error or 'it never fires'}. Use five cron fields: '0 8 * * *' is 08:00 daily") from None
+    except CronSimError as error:
+        raise ValueError(f"{error}. Use five cron fields: '0 8 * * *' is 08:00 daily") from None
+    except StopIteration:
+        raise ValueError("it never fires, since no date fits all its fields") from None
     return expression
 
 
