@@ -9,6 +9,7 @@ from typing import Unpack, get_args
 from daybreak.analyses.inputs import Data, ReadOptions, open_input
 from daybreak.anomalies.explain import explain as explain_gap
 from daybreak.anomalies.incident import Incident
+from daybreak.anomalies.tuning import ENGINE_HISTORY
 from daybreak.core.arrays import known
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.explanation import Against, Explanation
@@ -69,7 +70,7 @@ def why(
     # The usual message would suggest other segments, which the asker may not be allowed to see.
     if not any(leaf.is_within(within) for leaf in dataset.metrics[name].leaves.segments):
         raise InputError(f"{name} has no values for {within}.")
-    asked = _Asked(project, dataset, dataset.metrics[name].metric)
+    asked = _Asked(project, dataset, dataset.metrics[name].metric, is_for_readers=True)
     return asked.answer(first_day or last_day, last_day or first_day, against, within, None).limited_to(visible)
 
 
@@ -78,6 +79,8 @@ class _Asked:
     project: Project | None
     dataset: Dataset
     metric: Metric
+    is_for_readers: bool = False
+    """Whether an error must not quote a plan file, which may hold other metrics and segments."""
 
     def answer(
         self, first_day: date | None, last_day: date | None, against: Against, within: Segment, expected: float | None
@@ -118,7 +121,7 @@ class _Asked:
     def _forecast(self, within: Segment, start: datetime, end: datetime, origin: datetime) -> float | None:
         """What a report would expect. With under two weeks to learn from, the search goes by the segments' medians."""
         series = self.dataset.series(self.metric.name, within)
-        if series.actual(start, end) is None or series.panel.before(origin).series(within).count() < 14:
+        if series.actual(start, end) is None or series.panel.before(origin).series(within).count() < ENGINE_HISTORY:
             return None
         return known(series.expected(start, end, origin).expected)
 
@@ -134,11 +137,17 @@ class _Asked:
 
     def _target(self, within: Segment, day: date) -> Target:
         """The target in force on a day whose deadline comes first."""
-        declared = targets_on(self.project.settings.targets, self.dataset, day) if self.project else []
-        own = [each for each in declared if (each.metric, each.segment) == (self.metric.name, within)]
-        if current := [each for each in own if (each.first_day or day) <= day <= each.last_day]:
+        name, goals = self.metric.name, self.project.settings.targets if self.project else ()
+        own = [goal for goal in goals if (goal.metric, Segment.of(goal.segment)) == (name, within)]
+        try:
+            targets = targets_on(own, self.dataset, day)
+        except InputError:
+            if self.is_for_readers:
+                raise InputError(f"The plan for {name} could not be read. `daybreak check` says why.") from None
+            raise
+        if current := [each for each in targets if (each.first_day or day) <= day <= each.last_day]:
             return min(current, key=lambda each: each.last_day)
-        raise InputError(f"{self.metric.name} has no target for {day}. Add one under [[targets]], or give --target.")
+        raise InputError(f"{name} has no target for {day}. Add one under [[targets]], or give --target.")
 
     def _incidents(self, within: Segment, start: datetime) -> list[Incident]:
         """Those that were under way at `start` and touch the segment."""

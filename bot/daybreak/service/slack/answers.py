@@ -21,6 +21,7 @@ from daybreak.core.panel import dates_after
 from daybreak.core.period import Period
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
+from daybreak.core.target import Target
 from daybreak.dataset.audience import Audience
 from daybreak.dataset.drivers import DriverChange, future_sources
 from daybreak.dataset.plan import targets_between
@@ -247,14 +248,17 @@ def targets(q: Question) -> SlackMessage:
     seen = [goal for goal in settings.targets if q.access.sees(goal.metric, Segment.of(goal.segment))]
     if not seen:
         return slack_text("No target is set for the metrics that this channel sees.")
-    series = (targets_between(goal, q.dataset.calendar_of(goal.metric), first, last) for goal in seen)
-    goals = [target for each in series for target in each[-_MOST_RECURRING:]]
-    visible = [goal for goal in goals if q.reading.is_about(goal.metric, goal.segment)]
-    visible = [g for g in visible if not days or (days.first <= g.last_day and (g.first_day or days.last) <= days.last)]
-    if not visible:
+    asked, unread = list[Target](), dict[str, None]()
+    for goal in (goal for goal in seen if q.reading.is_about(goal.metric, Segment.of(goal.segment))):
+        try:
+            asked += targets_between(goal, q.dataset.calendar_of(goal.metric), first, last)[-_MOST_RECURRING:]
+        except InputError:  # Its text may quote the plan file, which is not for every reader.
+            unread[q.say.unread_plan(goal.metric)] = None
+    visible = [g for g in asked if not days or (days.first <= g.last_day and (g.first_day or days.last) <= days.last)]
+    if not visible and not unread:
         return slack_text("No target is set for that.")
     statuses = judge_targets(q.dataset, visible)
-    return q.reply("\n".join(f"🎯 {q.say.target(status)}" for status in statuses))
+    return q.reply("\n".join(f"🎯 {q.say.target(status)}" for status in statuses), *unread)
 
 
 def _horizon(q: Question, observed: Observed, default: int) -> int:
