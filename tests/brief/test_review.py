@@ -22,7 +22,7 @@ from daybreak.render.pages import report_html
 from daybreak.render.report import Report
 from daybreak.reporting.compose import compose
 from daybreak.reporting.segments import chance_of_difference
-from daybreak.service.slack.periods import Periods
+from daybreak.service.slack.grammar.periods import Periods
 from daybreak.state.runs import claim_of, period_of
 from tests.support import briefs
 from tests.support.projects import write_project

@@ -11,7 +11,7 @@ from pypdf import PdfReader
 from daybreak.alerting import feedback
 from daybreak.delivery.dispatch import flush_outbox
 from daybreak.jobs.run import run_report
-from daybreak.service.slack import question
+from daybreak.service.slack.answers import question
 from daybreak.service.slack.commands import answer
 from daybreak.service.slack.request import Request
 from tests.support.projects import daybreak

@@ -14,8 +14,8 @@ from daybreak.dataset.snapshot import stored_snapshot
 from daybreak.demo.project import write_demo
 from daybreak.jobs.run import run_report
 from daybreak.project import Project
-from daybreak.service.slack.arguments import split
 from daybreak.service.slack.commands import COMMANDS, answer
+from daybreak.service.slack.grammar.arguments import split
 from daybreak.service.slack.request import Request
 from tests.support.shops import DAY, morning_after
 from tests.support.slack import FakeSlack

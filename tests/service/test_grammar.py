@@ -13,12 +13,12 @@ from daybreak.core.errors import InputError
 from daybreak.core.metric import Metric
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.service.slack.access import Access
-from daybreak.service.slack.arguments import split
 from daybreak.service.slack.commands import COMMANDS
-from daybreak.service.slack.grammar import Grammar
-from daybreak.service.slack.periods import Periods
-from daybreak.service.slack.reading import Ambiguous
-from daybreak.service.slack.vocabulary import Vocabulary
+from daybreak.service.slack.grammar.arguments import split
+from daybreak.service.slack.grammar.parser import Grammar
+from daybreak.service.slack.grammar.periods import Periods
+from daybreak.service.slack.grammar.reading import Ambiguous
+from daybreak.service.slack.grammar.vocabulary import Vocabulary
 
 LINES = Path(__file__).with_name("questions.txt").read_text(encoding="utf-8").splitlines()
 QUESTIONS = [tuple(line.split(" | ")) for line in LINES if not line.startswith("#")]

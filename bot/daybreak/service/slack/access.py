@@ -1,9 +1,10 @@
 """Who may see and change what. Guests can run commands, so nothing is open merely for being in the workspace."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+from daybreak.anomalies.incident import Incident
 from daybreak.config.project import Config
 from daybreak.config.report import ReportSettings
 from daybreak.core.errors import InputError, suggest
@@ -43,6 +44,11 @@ class Access:
 
     def metrics_in(self, segment: Segment) -> list[str]:
         return [name for name in self.scopes if self.sees(name, segment)]
+
+    def limited(self, incident: Incident) -> Incident:
+        """The incident, with no word of the metrics that may not be seen."""
+        explanation = incident.explanation
+        return replace(incident, explanation=explanation and explanation.limited_to(self.metrics_in(incident.scope)))
 
     def widest(self, metric: str) -> list[Segment]:
         """The metric's visible segments that are not part of another."""

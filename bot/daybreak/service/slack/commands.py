@@ -2,27 +2,23 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from daybreak.alerting.feedback import active_mutes, list_incidents
-from daybreak.anomalies.incident import Incident
 from daybreak.core.errors import InputError
 from daybreak.core.segment import Segment
 from daybreak.project import Project, now
-from daybreak.render.messages import Block, SlackMessage
-from daybreak.render.slack import buttons, context, cut, escape, fits, section, slack_text
+from daybreak.render.messages import SlackMessage
+from daybreak.render.slack import context, cut, escape, fits, section, slack_text
 from daybreak.service.manifest import COMMAND
-from daybreak.service.slack import answers, edits
 from daybreak.service.slack.access import Access
-from daybreak.service.slack.arguments import split
-from daybreak.service.slack.figures import Span, show
-from daybreak.service.slack.grammar import Grammar
-from daybreak.service.slack.periods import Periods
-from daybreak.service.slack.question import Question, last_run
-from daybreak.service.slack.reading import Ambiguous, Reading
+from daybreak.service.slack.answers import analyses, edits, overviews
+from daybreak.service.slack.answers.figures import show
+from daybreak.service.slack.answers.question import Question, last_run
+from daybreak.service.slack.grammar.arguments import split
+from daybreak.service.slack.grammar.parser import Grammar
+from daybreak.service.slack.grammar.periods import Periods
+from daybreak.service.slack.grammar.reading import Ambiguous, Reading
 from daybreak.service.slack.request import ASK, Answer, Request
-from daybreak.service.slack.today import today
-from daybreak.service.status import report_status, status_sections
 
 _MOST_CHOICES = 20
 
@@ -67,7 +63,7 @@ def warm(project: Project, report: str) -> None:
     """Draw a report's digest before anybody asks. That also loads nearly all that the other answers need."""
     nobody = Access({}, {}, is_full=False, may_edit=False)
     with suppress(InputError):
-        answers.digest_of(
+        overviews.digest_of(
             Question(project, Request("", "", "", ""), nobody, Reading("digest"), last_run(project)), report
         )
 
@@ -99,7 +95,7 @@ def _check_sees_data(access: Access) -> None:
 
 
 def _run(command: Command, q: Question) -> SlackMessage:
-    if command.answer not in (_help, _status):
+    if command.answer not in (_help, overviews.status):
         _check_sees_data(q.access)
     if command.edits and q.request.member_of:
         raise InputError("Mute, mark and note in a channel that gets the report. A direct message can only ask.")
@@ -115,53 +111,18 @@ def _help(q: Question) -> SlackMessage:
     return SlackMessage(text="Daybreak's commands", blocks=(section("\n".join(lines)), *ending.blocks))
 
 
-def _incidents(q: Question) -> SlackMessage:
-    """One entry for each cause, harmful ones first, as many as fit."""
-    groups: dict[str, list[Incident]] = {}
-    span = q.reading.days and Span.of(q.reading.days)
-    found = list_incidents(q.project, since=span.start if span else None)
-    asked = [i for i in found if q.reading.is_about(i.metric, i.segment) and (not span or i.start < span.end)]
-    for incident in sorted(asked, key=lambda i: (not i.harmful, i.id != i.group)):
-        if incident.metric in q.access.scopes and incident.scope in q.access.widest(incident.metric):
-            groups.setdefault(incident.group, []).append(incident)
-    mutes = [mute for mute in active_mutes(q.project) if q.access.sees(mute.metric, mute.segment)]
-    count = f"{q.say.count(len(groups), 'incident')} open." if groups else "No incident is open."
-    count = f"{q.say.count(len(groups), 'incident')} in that time." if span else count
-    frame = q.reply(count, "\n".join(map(q.say.mute, mutes)))
-    shown: list[Block] = []
-    for lead, *others in groups.values():
-        explanation = lead.explanation and lead.explanation.limited_to(q.access.metrics_in(lead.scope))
-        text = f"{q.say.incident(replace(lead, explanation=explanation))} {q.say.companions(others)}"
-        more = [section(escape(text.strip())), *([buttons(lead.id)] if lead.state == "open" else [])]
-        if fits([*frame.blocks, *shown, *more]):
-            shown += more
-    return frame.model_copy(update={"blocks": (frame.blocks[0], *shown, *frame.blocks[1:])})
-
-
-def _status(q: Question) -> SlackMessage:
-    """Failures quote queries and addresses, so only listed members and the owner's channel get them."""
-    sees_all = q.access.is_full or q.request.channel in q.project.settings.owner.slack
-    if not sees_all and not q.access.reports:
-        raise InputError("No report goes to this conversation.")
-    if sees_all:
-        parts = status_sections(q.project, runs=1, with_incidents=q.access.is_full)
-    else:
-        parts = report_status(q.project, q.access.reports, q.request.channel)
-    return slack_text(*("\n• ".join((title, *lines)) for title, lines in parts.items()))
-
-
 _CLICK = Command(edits.click, "", "", edits=True)
 COMMANDS = {
-    "digest": Command(answers.digest, "digest", "Today's digest. The word may be left out."),
-    "today": Command(today, "today", "Where today is heading, as of the last hourly run."),
+    "digest": Command(overviews.digest, "digest", "Today's digest. The word may be left out."),
+    "today": Command(overviews.today, "today", "Where today is heading, as of the last hourly run."),
     "show": Command(show, "revenue last week by country vs last year", "A metric's value and chart."),
-    "forecast": Command(answers.forecast, "forecast revenue next month", "Where a metric is heading."),
-    "why": Command(answers.why, "why dau yesterday", "What explains a gap. Add: against last-week, or target."),
-    "retention": Command(answers.retention, "retention", "The latest retention, and the map of cohorts."),
-    "whatif": Command(answers.whatif, "whatif new_users +20%", "A change in new users, retention or a driver."),
-    "targets": Command(answers.targets, "targets", "The chance of each target, and what it would take."),
-    "report": Command(answers.report, "report weekly", "The digest of a report."),
-    "incidents": Command(_incidents, "incidents", "What is open, and what is muted."),
+    "forecast": Command(analyses.forecast, "forecast revenue next month", "Where a metric is heading."),
+    "why": Command(analyses.why, "why dau yesterday", "What explains a gap. Add: against last-week, or target."),
+    "retention": Command(analyses.retention, "retention", "The latest retention, and the map of cohorts."),
+    "whatif": Command(analyses.whatif, "whatif new_users +20%", "A change in new users, retention or a driver."),
+    "targets": Command(analyses.targets, "targets", "The chance of each target, and what it would take."),
+    "report": Command(overviews.report, "report weekly", "The digest of a report."),
+    "incidents": Command(overviews.incidents, "incidents", "What is open, and what is muted."),
     "mute": Command(edits.mute, "mute revenue 7d", "Hold back a metric's alerts.", edits=True),
     "unmute": Command(edits.unmute, "unmute revenue", "End a mute early.", edits=True),
     "note": Command(
@@ -169,6 +130,6 @@ COMMANDS = {
     ),
     "notes": Command(edits.notes, "notes", "The notes and mutes that touch this channel."),
     "unnote": Command(edits.unnote, "unnote 12", "Remove a note, by its number.", edits=True),
-    "status": Command(_status, "status", "Runs, deliveries and next runs."),
+    "status": Command(overviews.status, "status", "Runs, deliveries and next runs."),
     "help": Command(_help, "help", "This list."),
 }

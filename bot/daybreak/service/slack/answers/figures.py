@@ -16,8 +16,8 @@ from daybreak.render.charts.ranking import Ranking
 from daybreak.render.charts.series import series_chart
 from daybreak.render.messages import SlackMessage
 from daybreak.render.numbers import Formatter
-from daybreak.service.slack.periods import Days, length_of
-from daybreak.service.slack.question import Question
+from daybreak.service.slack.answers.question import Question
+from daybreak.service.slack.grammar.periods import Days, length_of
 
 _MOST_PARTS = 12
 _LEAST_CHARTED = 60  # dates

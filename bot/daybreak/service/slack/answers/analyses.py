@@ -8,7 +8,6 @@ from typing import cast, get_args
 import pandas as pd
 
 from daybreak.alerting.feedback import list_incidents
-from daybreak.alerting.ledger import preview
 from daybreak.analyses.explain import why as explain
 from daybreak.analyses.retention import pooled_cohorts
 from daybreak.config.report import ReportSettings
@@ -22,10 +21,8 @@ from daybreak.core.period import Period
 from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
 from daybreak.core.target import Target
-from daybreak.dataset.audience import Audience
 from daybreak.dataset.drivers import DriverChange, future_sources
 from daybreak.dataset.plan import targets_between
-from daybreak.dataset.project import project_dataset
 from daybreak.dataset.series import MODEL_FAILURE, MetricSeries
 from daybreak.dataset.targets import judge_targets
 from daybreak.forecast.engine import DEFAULT
@@ -37,12 +34,11 @@ from daybreak.render.charts.ranking import Ranking
 from daybreak.render.charts.series import series_chart
 from daybreak.render.messages import SlackMessage
 from daybreak.render.numbers import Formatter
-from daybreak.render.slack import context, escape, slack_digest, slack_text
+from daybreak.render.slack import slack_text
 from daybreak.reporting.compare import gap
-from daybreak.reporting.compose import compose
 from daybreak.reporting.readings import assumption
-from daybreak.service.slack.figures import Span, actual_span, figure_lines, outcome_lines, part_lines, parts_of
-from daybreak.service.slack.question import Question
+from daybreak.service.slack.answers.figures import Span, actual_span, figure_lines, outcome_lines, part_lines, parts_of
+from daybreak.service.slack.answers.question import Question
 
 _STEPS = {
     "hour": timedelta(hours=1),
@@ -55,49 +51,6 @@ _LEVERS = ("new_users", "retention")
 _CHANGE = re.compile(r"([+-]?\d[\d,]{0,12}(?:\.\d+)?)(%?)")
 
 _MOST_RECURRING = 12
-
-
-def digest(q: Question) -> SlackMessage:
-    """The report that comes closest to a daily brief of everything, with this channel's own first."""
-    ranks = {
-        name: (q.request.channel not in r.slack, bool(r.event), r.period != "day", r.alerts_only, len(r.segment))
-        for name, r in q.access.reports.items()
-    }
-    if not ranks:
-        raise InputError("This project has no reports yet.")
-    return digest_of(q, min(ranks, key=ranks.__getitem__))
-
-
-def report(q: Question) -> SlackMessage:
-    name = q.arguments.choice("report", q.access.reports)
-    q.arguments.finish()
-    return digest_of(q, name)
-
-
-def digest_of(q: Question, name: str) -> SlackMessage:
-    digests = q.last_run.digests()
-    if name not in digests:
-        digests[name] = _draw_digest(q, name)
-    return digests[name]
-
-
-def _draw_digest(q: Question, name: str) -> SlackMessage:
-    report = q.project.config.reports[name]
-    project = q.project.for_period(report.period)
-    metrics, style = project.settings.metrics_of(report), project.settings.style
-    dataset = project_dataset(
-        project, q.last_run.stored(metrics, report.period), Audience.of_report(project.config, name)
-    )
-    metrics = project.settings.metrics_of(report, dataset.retention_grain)
-    period = dataset.calendar.last_complete(dataset.end, report.period)
-    brief = compose(project, name, period, preview(project, dataset, metrics), changes=())
-    message, *rest = slack_digest(brief, style)
-    # An answer has no thread, so a long one points to the full report as a webhook's digest does.
-    *body, small_print = (slack_digest(brief, style, webhook=True)[0] if rest else message).blocks
-    footer = small_print | {
-        "elements": [*small_print["elements"], *context(escape(q.freshness(snapshot=dataset)))["elements"]]
-    }
-    return message.model_copy(update={"blocks": (*body, footer)})
 
 
 def forecast(q: Question) -> SlackMessage:

@@ -7,8 +7,8 @@ from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any, Literal
 
-from daybreak.service.slack.periods import COUNT, WORDS, Periods, count_of
-from daybreak.service.slack.vocabulary import CUES, FILLER, Vocabulary, spelling
+from daybreak.service.slack.grammar.periods import COUNT, WORDS, Periods, count_of
+from daybreak.service.slack.grammar.vocabulary import CUES, FILLER, Vocabulary, spelling
 
 Part = Literal["cue", "report", "metric", "days", "length", "segment", "by", "against", "filler", "unknown"]
 

@@ -11,7 +11,7 @@ from daybreak.project import now
 from daybreak.render.messages import MUTE, SlackMessage
 from daybreak.render.slack import slack_text
 from daybreak.service.manifest import COMMAND
-from daybreak.service.slack.question import Question
+from daybreak.service.slack.answers.question import Question
 from daybreak.state.marks import Note
 
 _USUAL_MUTE = timedelta(days=7)

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from daybreak.core.errors import InputError
 from daybreak.core.segment import Segment
-from daybreak.service.slack.periods import Days
+from daybreak.service.slack.grammar.periods import Days
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,10 @@ from daybreak.render.messages import SlackMessage
 from daybreak.render.slack import slack_text
 from daybreak.render.templating import Words
 from daybreak.service.slack.access import Access
-from daybreak.service.slack.arguments import Arguments
-from daybreak.service.slack.reading import Reading
+from daybreak.service.slack.grammar.arguments import Arguments
+from daybreak.service.slack.grammar.reading import Reading
+from daybreak.service.slack.grammar.vocabulary import Vocabulary
 from daybreak.service.slack.request import Request
-from daybreak.service.slack.vocabulary import Vocabulary
 from daybreak.state.marks import read_notes
 from daybreak.state.runs import last_activity
 from daybreak.warehouse.metrics import metrics_of

@@ -1,4 +1,4 @@
-"""From typed words to a Reading. A word can only choose among known names and dates, so none reaches a query."""
+"""Makes a Reading of phrases. A word can only choose among known names and dates, so none reaches a query."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -7,10 +7,10 @@ from datetime import timedelta
 from typing import Any
 
 from daybreak.core.errors import InputError, suggest
-from daybreak.service.slack.periods import Days, Periods
-from daybreak.service.slack.phrases import LONGEST_PHRASE, Part, Phrase, correction, phrases_of, plain
-from daybreak.service.slack.reading import Ambiguous, Reading
-from daybreak.service.slack.vocabulary import CUES, DOWN, Vocabulary
+from daybreak.service.slack.grammar.periods import Days, Periods
+from daybreak.service.slack.grammar.phrases import LONGEST_PHRASE, Part, Phrase, correction, phrases_of, plain
+from daybreak.service.slack.grammar.reading import Ambiguous, Reading
+from daybreak.service.slack.grammar.vocabulary import CUES, DOWN, Vocabulary
 
 _ALL: tuple[Part, ...] = ("metric", "days", "length", "segment", "by", "against")
 _TAKES: dict[str, tuple[Part, ...]] = {
@@ -60,8 +60,8 @@ class Grammar:
         )
         skipped = bool(named)
         phrases = phrases_of(words[skipped:], self.vocabulary, periods, command)
-        question = _Question(words[:skipped], words[skipped:], phrases)
-        return self._settled(replace(self._reading(command, question), corrected=corrected))
+        sentence = _Sentence(words[:skipped], words[skipped:], phrases)
+        return self._settled(replace(self._reading(command, sentence), corrected=corrected))
 
     def _correct(self, words: list[str]) -> tuple[str, ...]:
         unknown = [p for p in phrases_of(words, self.vocabulary, self.periods) if p.part == "unknown"]
@@ -94,24 +94,24 @@ class Grammar:
                 return "digest"
         return "show"
 
-    def _reading(self, command: str, question: "_Question") -> Reading:
-        takes, phrases = _TAKES.get(command, ()), question.phrases
+    def _reading(self, command: str, sentence: "_Sentence") -> Reading:
+        takes, phrases = _TAKES.get(command, ()), sentence.phrases
         spare = [p for p in phrases if p.part not in (*takes, "filler", "cue")]
         words: tuple[str, ...] = ()
         if command == "whatif":
             words, spare = _changes(phrases), [p for p in spare if p.part in ("by", "against")]
         elif command == "report":
-            names = question.meanings("report") or [p.text for p in phrases if p.part != "filler"]
-            words, spare = tuple(names[:1]), spare if question.meanings("report") else []
+            names = sentence.meanings("report") or [p.text for p in phrases if p.part != "filler"]
+            words, spare = tuple(names[:1]), spare if sentence.meanings("report") else []
         elif command in ("digest", "today", "targets"):  # these say what the command says already
             spare = [p for p in spare if p.text.lower() not in ("today", "yesterday") and p.meanings != ("target",)]
-        if command in _NEEDS_METRIC and not question.meanings("metric"):
-            raise self._which_metric(command, question)
+        if command in _NEEDS_METRIC and not sentence.meanings("metric"):
+            raise self._which_metric(command, sentence)
         if spare and command in _EDITS:
             raise InputError(f"'{spare[0].text[:60]}' makes no sense there.")
-        segment, by = question.segment() if "segment" in takes else ({}, None)
-        question.refuse_guessing([p for p in spare if p.part == "unknown" and not (by and p.text.lower() == "vs")])
-        found = {part: question.one(part) for part in takes if part not in ("segment", "report")}
+        segment, by = sentence.segment() if "segment" in takes else ({}, None)
+        sentence.refuse_guessing([p for p in spare if p.part == "unknown" and not (by and p.text.lower() == "vs")])
+        found = {part: sentence.one(part) for part in takes if part not in ("segment", "report")}
         if "by" in takes:
             found["by"] = found["by"] or by
         elif by:
@@ -137,12 +137,12 @@ class Grammar:
             return replace(reading, against=None, left_out=(*reading.left_out, f"against {reading.against}"))
         return reading
 
-    def _which_metric(self, command: str, question: "_Question") -> InputError:
+    def _which_metric(self, command: str, sentence: "_Sentence") -> InputError:
         names = list(dict.fromkeys(name for meant in self.vocabulary.metrics.values() for name in meant))
-        if unknown := [phrase.text for phrase in question.phrases if phrase.part == "unknown"]:
+        if unknown := [phrase.text for phrase in sentence.phrases if phrase.part == "unknown"]:
             what, known = ("command or metric", [*self.commands, *names]) if command == "show" else ("metric", names)
             return InputError(f"There is no {what} '{unknown[0][:60]}' here. {suggest(unknown[0], known)}")
-        return Ambiguous("Which metric?", {name: question.retyped({}, name) for name in names})
+        return Ambiguous("Which metric?", {name: sentence.retyped({}, name) for name in names})
 
     def _note(self, words: list[str]) -> Reading:
         """The days come first, and all the rest is the note's text."""
@@ -154,13 +154,13 @@ class Grammar:
             # A weekday alone is the last one, since a note usually explains what has happened.
             reader = self.periods if text.isalpha() else periods
             if days := reader.read(re.sub("^(?:on|for|from) ", "", text)):
-                question = _Question(["note"], words, [Phrase("days", 0, end, text, tuple(days))])
-                return Reading("note", days=question.one("days"), words=tuple(words[end:]))
+                sentence = _Sentence(["note"], words, [Phrase("days", 0, end, text, tuple(days))])
+                return Reading("note", days=sentence.one("days"), words=tuple(words[end:]))
         return Reading("note", words=tuple(words))
 
 
 @dataclass(frozen=True)
-class _Question:
+class _Sentence:
     command: list[str]
     words: list[str]
     phrases: list[Phrase]

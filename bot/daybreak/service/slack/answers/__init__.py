@@ -1,0 +1,1 @@
+"""A function for each command, from a Question to a message."""
