@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 from sqlalchemy import Column, Connection, Integer, Table, Text, select
 
-from daybreak.state.database import metadata, upsert
+from daybreak.state.database import insert_new, metadata, upsert
 from daybreak.state.outbox import messages_of, outbox
 
 announcements = Table(
@@ -57,8 +57,7 @@ def announced_to(connection: Connection, recipients: Iterable[str]) -> list[Anno
 
 
 def record_announcements(connection: Connection, made: Iterable[Announcement]) -> None:
-    for announcement in made:
-        connection.execute(upsert(connection, announcements).values(asdict(announcement)).on_conflict_do_nothing())
+    insert_new(connection, announcements, list(map(asdict, made)))
 
 
 def withdraw_messages(connection: Connection, keys: Collection[str]) -> None:
@@ -83,8 +82,7 @@ def read_cursor(connection: Connection, report: str) -> Cursor | None:
 
 
 def move_cursor(connection: Connection, cursor: Cursor) -> None:
-    insert = upsert(connection, cursors).values(asdict(cursor))
-    connection.execute(insert.on_conflict_do_update(index_elements=["report"], set_=asdict(cursor)))
+    upsert(connection, cursors, asdict(cursor))
 
 
 def prune_announcements(connection: Connection, open_groups: Collection[str]) -> None:

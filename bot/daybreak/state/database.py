@@ -1,10 +1,12 @@
 """Opens the state database and keeps its schema current."""
 
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
+    ColumnElement,
     Connection,
     DateTime,
     Dialect,
@@ -84,8 +86,32 @@ def check_integrity(engine: Engine) -> None:
                 raise StateError(f"The state database {engine.url.database} is damaged: {' '.join(found.split())}.")
 
 
-def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
-    """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`, on either database."""
+def insert_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert the rows whose keys are not stored yet."""
+    if rows:
+        connection.execute(_insert(connection, table).on_conflict_do_nothing(), rows)
+
+
+def upsert(
+    connection: Connection,
+    table: Table,
+    row: Mapping[str, Any],
+    *,
+    keep: Collection[str] = (),
+    where: ColumnElement[bool] | None = None,
+) -> bool:
+    """Insert a row, or update the one with its key `where` that holds, but for the columns to `keep`.
+
+    Returns whether anything was written.
+    """
+    key = table.primary_key.columns
+    changed = {name: value for name, value in row.items() if name not in key and name not in keep}
+    insert = _insert(connection, table).values(row)
+    statement = insert.on_conflict_do_update(index_elements=list(key), set_=changed, where=where)
+    return connection.execute(statement.returning(*key)).first() is not None
+
+
+def _insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
 
 

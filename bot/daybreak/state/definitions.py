@@ -27,6 +27,4 @@ def follow_definition(connection: Connection, metric: str, as_written: str, defi
             rows = table.update().filter_by(metric=metric, definition=last.definition)
             connection.execute(rows.values(definition=definition))
         connection.execute(incidents.update().filter_by(definition=last.definition).values(definition=definition))
-    row = {"metric": metric, "as_written": as_written, "definition": definition}
-    insert = upsert(connection, definitions).values(row)
-    connection.execute(insert.on_conflict_do_update(index_elements=["metric"], set_=row))
+    upsert(connection, definitions, {"metric": metric, "as_written": as_written, "definition": definition})

@@ -8,7 +8,7 @@ from sqlalchemy import Column, Connection, DateTime, Double, Integer, Table, Tex
 from daybreak.core.forecast import COLUMNS
 from daybreak.core.metric import Metric
 from daybreak.core.segment import Segment
-from daybreak.state.database import metadata, upsert
+from daybreak.state.database import insert_new, metadata
 
 issued_forecasts = Table(
     "issued_forecasts",
@@ -23,9 +23,7 @@ issued_forecasts = Table(
 def add_forecast(connection: Connection, metric: Metric, segment: Segment, ahead: pd.DataFrame) -> None:
     """Store `ahead`, a table of `COLUMNS` by date that starts one step after the data. The first one issued stands."""
     table = ahead.assign(steps_ahead=range(1, len(ahead) + 1), **_identity(metric, segment)).dropna()
-    if len(table):
-        rows = table.reset_index(names="date").to_dict("records")
-        connection.execute(upsert(connection, issued_forecasts).on_conflict_do_nothing(), rows)
+    insert_new(connection, issued_forecasts, table.reset_index(names="date").to_dict("records"))
 
 
 def next_step_forecasts(connection: Connection, metric: Metric, segment: Segment, since: datetime) -> pd.DataFrame:

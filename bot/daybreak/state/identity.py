@@ -111,9 +111,8 @@ def read_identity(connection: Connection) -> Identity | None:
 
 
 def save_identity(connection: Connection, project: Identity, *, replaces_lost_state: bool) -> None:
-    content = {"content": project.model_dump_json()}
-    insert = upsert(connection, identity).values(id=1, replaces_lost_state=replaces_lost_state, **content)
-    connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=content))
+    row = {"id": 1, "content": project.model_dump_json(), "replaces_lost_state": replaces_lost_state}
+    upsert(connection, identity, row, keep=["replaces_lost_state"])
 
 
 def replaces_lost_state(connection: Connection) -> bool:

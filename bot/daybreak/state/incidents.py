@@ -59,10 +59,8 @@ def read_definitions(connection: Connection) -> dict[str, str]:
 def save_incidents(connection: Connection, items: Iterable[Incident], definitions: Mapping[str, str]) -> None:
     """`definitions`, by metric, is needed only for new incidents."""
     for incident in items:
-        fields = {"closed": incident.closed, "content": _INCIDENT.dump_json(incident).decode()}
-        definition = definitions.get(incident.metric, "")
-        insert = upsert(connection, incidents).values(id=incident.id, definition=definition, **fields)
-        connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=fields))
+        row = {"id": incident.id, "closed": incident.closed, "content": _INCIDENT.dump_json(incident).decode()}
+        upsert(connection, incidents, row | {"definition": definitions.get(incident.metric, "")}, keep=["definition"])
 
 
 def append_changes(connection: Connection, items: Iterable[Change]) -> list[Change]:

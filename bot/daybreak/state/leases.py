@@ -56,11 +56,9 @@ class Lease:
     def take(self) -> bool:
         with self.engine.begin() as connection:
             now = _clock(connection)
-            mine = {"holder": self.holder, "expires_at": now + timedelta(seconds=self.seconds)}
-            insert = upsert(connection, leases).values(name=self.name, **mine)
-            is_free = ~leases.c.expires_at.between(now, now + timedelta(seconds=self.seconds) + _IMPLAUSIBLE)
-            takeover = insert.on_conflict_do_update(index_elements=["name"], set_=mine, where=is_free)
-            return connection.scalar(takeover.returning(leases.c.name)) is not None
+            expiry = now + timedelta(seconds=self.seconds)
+            mine = {"name": self.name, "holder": self.holder, "expires_at": expiry}
+            return upsert(connection, leases, mine, where=~leases.c.expires_at.between(now, expiry + _IMPLAUSIBLE))
 
     def renew_until(self, done: threading.Event) -> None:
         with suppress(LeaseLost):
@@ -95,9 +93,7 @@ def hold(engine: Engine, name: str, seconds: float) -> Iterator[Lease | None]:
 def try_writing(engine: Engine) -> None:
     """Raises if the state is read-only, full or locked, none of which a read would show."""
     with engine.begin() as connection:
-        row = {"holder": uuid.uuid4().hex, "expires_at": _clock(connection)}
-        insert = upsert(connection, leases).values(name="(probe)", **row)
-        connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_=row))
+        upsert(connection, leases, {"name": "(probe)", "holder": uuid.uuid4().hex, "expires_at": _clock(connection)})
 
 
 def _clock(connection: Connection) -> datetime:

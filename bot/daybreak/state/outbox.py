@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 from sqlalchemy import Boolean, Column, ColumnElement, Connection, Integer, LargeBinary, Table, Text, func, select
 
-from daybreak.state.database import Moment, metadata, upsert
+from daybreak.state.database import Moment, insert_new, metadata, upsert
 from daybreak.state.runs import period_key
 
 _CONTENT_GRACE = timedelta(hours=1)  # newer content is not pruned, since its message may not be committed yet
@@ -119,8 +119,7 @@ def enqueue(connection: Connection, job: str, period: str, drafts: Iterable[Draf
     @cache
     def store(data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()
-        insert = upsert(connection, contents).values(digest=digest, data=data, stored_at=now)
-        connection.execute(insert.on_conflict_do_update(index_elements=["digest"], set_={"stored_at": now}))
+        upsert(connection, contents, {"digest": digest, "data": data, "stored_at": now}, keep=["data"])
         return digest
 
     for draft in drafts:
@@ -128,7 +127,7 @@ def enqueue(connection: Connection, job: str, period: str, drafts: Iterable[Draf
         row |= {"key": draft.key, "recipient": draft.recipient, "thread": draft.thread, "kind": payload.kind}
         row |= {"content": store(payload.content), "attachment": payload.attachment and store(payload.attachment)}
         row |= {"job": job, "period": period, "created_at": now, "in_doubt": False, "receipt": ""}
-        connection.execute(upsert(connection, outbox).values(row).on_conflict_do_nothing())
+        insert_new(connection, outbox, [row])
 
 
 def revive_failed(connection: Connection, jobs: Collection[str], since: datetime, lifetime: timedelta) -> None:

@@ -96,9 +96,7 @@ def find_run(connection: Connection, job: str, period: str) -> Run | None:
 
 def save_run(connection: Connection, run: Run, *, keep_finished: bool = False) -> None:
     """With `keep_finished`, a period whose run has finished is left as it is."""
-    insert = upsert(connection, runs).values(asdict(run))
-    where = runs.c.status.in_(UNFINISHED) if keep_finished else None
-    connection.execute(insert.on_conflict_do_update(index_elements=["job", "period"], set_=asdict(run), where=where))
+    upsert(connection, runs, asdict(run), where=runs.c.status.in_(UNFINISHED) if keep_finished else None)
 
 
 def recent_runs(connection: Connection, limit: int) -> list[Run]:
@@ -125,9 +123,7 @@ def scheduled_since(connection: Connection, job: str) -> datetime | None:
 
 
 def advance_schedule(connection: Connection, job: str, since: datetime) -> None:
-    insert = upsert(connection, schedules).values(job=job, since=since)
-    later = schedules.c.since < since
-    connection.execute(insert.on_conflict_do_update(index_elements=["job"], set_={"since": since}, where=later))
+    upsert(connection, schedules, {"job": job, "since": since}, where=schedules.c.since < since)
 
 
 def schedules_ahead(connection: Connection, later_than: datetime) -> list[str]:

@@ -47,8 +47,7 @@ def save_verdicts(connection: Connection, metric: Metric, scope: Segment, items:
     for item in items:
         content = _VERDICT.dump_json(item.verdict).decode()
         row = {"date": item.verdict.reading.date, "first_reading": item.first_reading, "content": content}
-        insert = upsert(connection, verdicts).values(**series, **row)
-        connection.execute(insert.on_conflict_do_update(index_elements=[*series, "date"], set_={"content": content}))
+        upsert(connection, verdicts, series | row, keep=["first_reading"])
 
 
 def forget_verdicts(connection: Connection, metric: Metric, before: datetime) -> None:
