@@ -13,7 +13,7 @@ from daybreak.growth.metrics import RETENTION_AGES
 from daybreak.growth.model import forecast_cohorts, outlook_by
 from daybreak.growth.outlook import Outlook, Parts
 from daybreak.growth.retention import fit_retention
-from daybreak.growth.triangle import by_day, calendar_days, from_day, with_usual_ages
+from daybreak.growth.triangle import WEEK, by_day, calendar_days, from_day, with_usual_ages
 
 
 def split_residual(outlook: Outlook, day: date, expected: float) -> ResidualSplit | None:
@@ -45,24 +45,24 @@ def _actual_parts(outlook: Outlook, before: Outlook, days: int) -> Parts:
     return Parts(new, by_day(cohorts.active) - new, cohorts.old_active).scaled_to(history.dau[start:])
 
 
-def outlook_change(outlook: Outlook, days: int = 7) -> OutlookChange | None:
-    """Why the forecast differs from that of `days` ago, for the last day that both cover.
+def outlook_change(outlook: Outlook) -> OutlookChange | None:
+    """Why the forecast differs from that of a week ago, for the last day that both cover.
 
     That forecast is made again from the data up to that day, by the model that made this one.
     New users are credited with the returns that they bring, at the retention that was expected then.
     """
     known, horizon = len(outlook.history.dau), len(outlook.dates)
-    if min(known, horizon) <= days or outlook.history.first(known - days).usable_days < tuning.MIN_DAYS:
+    if min(known, horizon) <= WEEK or outlook.history.first(known - WEEK).usable_days < tuning.MIN_DAYS:
         return None
-    before = outlook_by(outlook.total_model or outlook.projection.model, outlook.history.first(known - days), horizon)
+    before = outlook_by(outlook.total_model or outlook.projection.model, outlook.history.first(known - WEEK), horizon)
     then, now = before.parts, outlook.parts
-    sizes = np.concatenate([outlook.history.cohorts.sizes[-days:], outlook.new_users.expected[0]])[:horizon]
+    sizes = np.concatenate([outlook.history.cohorts.sizes[-WEEK:], outlook.new_users.expected[0]])[:horizon]
     with_intake = before.projection.parts(sizes).total - before.projection.parts(before.new_users.expected[0]).total
-    was, is_now = float(then.total[-1]), float(now.total[-1 - days])
-    new_users, old_users = float(with_intake[-1]), float(now.old[-1 - days] - then.old[-1])
+    was, is_now = float(then.total[-1]), float(now.total[-1 - WEEK])
+    new_users, old_users = float(with_intake[-1]), float(now.old[-1 - WEEK] - then.old[-1])
     return OutlookChange(
         day=before.dates[-1].date(),
-        since=outlook.history.cohorts.days[-1 - days].date(),
+        since=outlook.history.cohorts.days[-1 - WEEK].date(),
         before=was,
         after=is_now,
         change=is_now - was,
@@ -100,15 +100,15 @@ def compare_cohorts(outlook: Outlook, first_day: date, last_day: date) -> Cohort
     )
 
 
-def weak_cohort(outlook: Outlook, days: int = 7) -> CohortCost | None:
-    """What the last `days` cohorts with a return day will cost in DAU 30 days on, if they are clearly weak."""
+def weak_cohort(outlook: Outlook) -> CohortCost | None:
+    """What the last week of cohorts with a return day will cost in DAU 30 days on, if they are clearly weak."""
     cohorts = outlook.history.masked(outlook.projection.cohorts)
     today = cohorts.days[-1].date()
-    recent = compare_cohorts(outlook, today - timedelta(days=days), today - timedelta(days=1))
+    recent = compare_cohorts(outlook, today - timedelta(days=WEEK), today - timedelta(days=1))
     if not recent or not recent.is_clear or recent.change > -tuning.WEAK_COHORT_DROP:
         return None
-    retention, ages = fit_retention(cohorts), COST_DAYS + np.arange(days, 0, -1)
-    before, weak = slice(-1 - days - tuning.REFERENCE_DAYS, -1 - days), slice(-1 - days, -1)
+    retention, ages = fit_retention(cohorts), COST_DAYS + np.arange(WEEK, 0, -1)
+    before, weak = slice(-1 - WEEK - tuning.REFERENCE_DAYS, -1 - WEEK), slice(-1 - WEEK, -1)
     usual = np.average(retention.fitted_rates(int(ages[0]))[before], axis=0, weights=cohorts.sizes[before])
     loss = float(cohorts.sizes[weak] @ usual[ages - 1]) * recent.change
     day = today + timedelta(days=COST_DAYS)

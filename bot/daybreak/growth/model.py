@@ -36,7 +36,7 @@ from daybreak.growth.combination import (
     trend_paths,
 )
 from daybreak.growth.outlook import SCORES, History, Outlook, Projection, banded, check_history, deviations_of, row_of
-from daybreak.growth.retention import Retention, fit_retention, project_pool
+from daybreak.growth.retention import RetentionFit, fit_retention, project_pool
 from daybreak.growth.textbook import TEXTBOOK, forecast_textbook
 from daybreak.growth.triangle import (
     calendar_days,
@@ -60,7 +60,7 @@ class _Fit:
 
     cohorts: Cohorts
     """With NaN on the masked days."""
-    retention: Retention
+    retention: RetentionFit
     cells: Floats
     """(days, ages from 1)"""
     pool: Floats
@@ -139,7 +139,7 @@ def _project(fit: _Fit, actual: Cohorts, ahead: Forecast, reported: Floats, hori
     )
 
 
-def _next_rates(retention: Retention, activation: float, effects: Floats, sizes: Floats) -> Floats:
+def _next_rates(retention: RetentionFit, activation: float, effects: Floats, sizes: Floats) -> Floats:
     """(horizon, ages) retention of future cohorts. `activation` is the share who are active on their first day."""
     ages = max(len(sizes), len(retention.curve) + 1)
     rates = np.column_stack([np.ones(len(sizes)), retention.next_rates(sizes, ages - 1)])

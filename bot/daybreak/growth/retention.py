@@ -24,8 +24,8 @@ _LEAST_DISPERSION = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Retention:
-    """A fit. Arrays by age start at age 1."""
+class RetentionFit:
+    """Arrays by age start at age 1."""
 
     curve: Floats
     surge_effect: Floats
@@ -50,7 +50,7 @@ class Retention:
         return self.rates(_surges(sizes, self.usual_intake), np.full(len(sizes), self.next_quality), ages)
 
 
-def fit_retention(cohorts: Cohorts) -> Retention:
+def fit_retention(cohorts: Cohorts) -> RetentionFit:
     days = len(cohorts.days)
     returns = np.nan_to_num(cohorts.active[:, 1:])
     day_of = calendar_days(cohorts.active)[:, 1:].clip(max=days - 1)
@@ -74,7 +74,7 @@ def fit_retention(cohorts: Cohorts) -> Retention:
         dispersion = _dispersion(returns, ordinary * effects[day_of])
     recent = cohorts.sizes * recency(days, tuning.NEXT_QUALITY_HALF_LIFE)
     next_quality = float(np.average(qualities, weights=recent)) if recent.any() else 1.0
-    return Retention(curve, surge_effect, surges, qualities, day_effects, float(usual[-1]), next_quality)
+    return RetentionFit(curve, surge_effect, surges, qualities, day_effects, float(usual[-1]), next_quality)
 
 
 def _usual_intake(sizes: Floats) -> Floats:

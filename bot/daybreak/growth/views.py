@@ -16,28 +16,27 @@ from daybreak.growth.retention import extend_curve
 from daybreak.growth.triangle import by_day, delayed
 
 HEAT_MAP_AGES = (1, 3, 7, 14, 21, 30, 60, 90)
-_LAYER_MONTHS = 4
+_HEAT_MAP_ROWS, _CURVES, _LAYER_MONTHS = 12, 5, 4
 
 
 def retention_heat_map(
-    outlook: Outlook, grain: Grain = "week", week_start: int = MONDAY, rows: int = 12
+    outlook: Outlook, grain: Grain = "week", week_start: int = MONDAY, rows: int = _HEAT_MAP_ROWS
 ) -> RetentionGrid:
     return _grid(outlook, grain, week_start, rows, HEAT_MAP_AGES)
 
 
-def retention_curves(
-    outlook: Outlook, grain: Grain = "month", week_start: int = MONDAY, rows: int = 5
-) -> RetentionGrid:
-    return _grid(outlook, grain, week_start, rows, range(1, HEAT_MAP_AGES[-1] + 1))
+def retention_curves(outlook: Outlook, grain: Grain = "month", week_start: int = MONDAY) -> RetentionGrid:
+    return _grid(outlook, grain, week_start, _CURVES, range(1, HEAT_MAP_AGES[-1] + 1))
 
 
 def period_heat_map(cohorts: PeriodCohorts, metric: str, week_start: int = MONDAY) -> RetentionGrid:
     ages = HEAT_MAP_AGES if cohorts.grain == "day" else range(1, cohorts.back.shape[1] + 1)
-    return _period_grid(cohorts, metric, "week" if cohorts.grain == "day" else cohorts.grain, week_start, 12, ages)
+    grain = "week" if cohorts.grain == "day" else cohorts.grain
+    return _period_grid(cohorts, metric, grain, week_start, _HEAT_MAP_ROWS, ages)
 
 
 def period_curves(cohorts: PeriodCohorts, metric: str, week_start: int = MONDAY) -> RetentionGrid:
-    return _period_grid(cohorts, metric, "month", week_start, 5, range(1, cohorts.back.shape[1] + 1))
+    return _period_grid(cohorts, metric, "month", week_start, _CURVES, range(1, cohorts.back.shape[1] + 1))
 
 
 def _period_grid(

@@ -25,7 +25,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """A forward test: models are trained as if on `test_cut`, and judged by what its buyers did up to `end`."""
 
     task: Task
@@ -39,7 +39,7 @@ class Plan:
         return self.end - self.test_cut
 
 
-def plan_training(task: Task, first_day: int, end: int) -> Plan:
+def plan_training(task: Task, first_day: int, end: int) -> TrainingPlan:
     """For a log that runs from `first_day` up to `end`.
 
     A cut-off is learnt from once half of its window has passed, since recent buyers are most like today's.
@@ -56,4 +56,4 @@ def plan_training(task: Task, first_day: int, end: int) -> Plan:
     before = range(test_cut - half, first_day + _WEEK - 1, -task.step)[: tuning.EARLIER_CUTS]
     between = range(test_cut - half + task.step, test_cut - task.step // 2, task.step)
     after = range(end - half, test_cut + task.step // 2, -task.step)
-    return Plan(task, end, test_cut, tuple(sorted({*before, *between, test_cut, *after})))
+    return TrainingPlan(task, end, test_cut, tuple(sorted({*before, *between, test_cut, *after})))

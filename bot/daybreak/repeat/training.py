@@ -15,7 +15,7 @@ from daybreak.repeat.card import importances
 from daybreak.repeat.features import Schema
 from daybreak.repeat.fitting import LOGISTIC, Examples, Learner, labelled, platt
 from daybreak.repeat.model import Encoder, Model, calibrated, log_odds
-from daybreak.repeat.task import Plan
+from daybreak.repeat.task import TrainingPlan
 
 BLEND = "blend"
 
@@ -37,7 +37,7 @@ class _Trial:
         return bool(gains.mean() > tuning.CLEAR_GAIN * gains.std() / np.sqrt(len(gains)))
 
 
-def train(rows: pd.DataFrame, schema: Schema, plan: Plan, wanted: str | None) -> tuple[Model, card.Card]:
+def train(rows: pd.DataFrame, schema: Schema, plan: TrainingPlan, wanted: str | None) -> tuple[Model, card.Card]:
     """`rows` hold the plan's cut-offs and the one to score. `wanted` names a learner to use whatever the test says."""
     task, half = plan.task, (plan.test_days + 1) // 2
     # On a short log the test's window is shorter than the task's, and the tested models learn that shorter one.
