@@ -20,6 +20,7 @@ from daybreak.core.segment import TOTAL
 from daybreak.dataset.series import MetricSeries
 from daybreak.forecast.backtest import Contender, leaderboard, origins, trial
 from daybreak.forecast.models import MODELS, check_model, is_chronos, load_model
+from daybreak.forecast.tuning import BACKTEST_HISTORY
 from daybreak.growth.model import COHORT_MODELS, outlook_by
 from daybreak.growth.outlook import History
 
@@ -78,7 +79,7 @@ def backtest(
     if not trials:
         raise TooLittleHistory(
             f"{source.metric.name} has too little history to test {steps} steps ahead. "
-            f"It needs {steps + max(steps, 14)} {source.metric.grain}s, or a shorter --horizon."
+            f"It needs {steps + max(steps, BACKTEST_HISTORY)} {source.metric.grain}s, or a shorter --horizon."
         )
     return leaderboard(pd.concat(trials))
 

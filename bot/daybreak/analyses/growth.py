@@ -48,8 +48,9 @@ def growth(
     """
     first_day = read_day(start, "start") if start else None
     changes = Scenario({}, acquisition_change, extra_new_users, retention_change, first_day)
-    is_scenario = plan is not None or any((acquisition_change, extra_new_users, retention_change))
-    if start and not any((acquisition_change, extra_new_users, retention_change)):
+    has_changes = any((acquisition_change, extra_new_users, retention_change))
+    is_scenario = plan is not None or has_changes
+    if start and not has_changes:
         raise InputError("--from dates a change in acquisition or retention, and none was given.")
     if plot and users.get("by"):
         raise InputError("--plot draws the total. Leave out --by.")

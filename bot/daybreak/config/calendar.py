@@ -1,11 +1,26 @@
-"""How the company divides its year: `[fiscal]`."""
+"""What is known of dates in advance: `[[events]]` and `[fiscal]`."""
 
-from typing import Literal
+from datetime import date
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from daybreak.config.base import Section
+from daybreak.config.base import Name, Section
 from daybreak.core.calendar import FiscalYear, YearEnd
+
+
+class EventSettings(Section):
+    name: str = Field(description="Events with one name share one learnt effect.")
+    start: date = Field(description="The first day.")
+    end: date | None = Field(None, description="The last day. The default is the first.")
+    metrics: tuple[Name, ...] = Field((), description="The metrics that it moves. The default is all.")
+    closed: bool = Field(False, description="A closure: its days may have no rows, and are forecast as zero.")
+
+    @model_validator(mode="after")
+    def _is_in_order(self) -> Self:
+        if self.end and self.end < self.start:
+            raise ValueError("end must not be earlier than start")
+        return self
 
 
 class FiscalSettings(Section):

@@ -1,7 +1,6 @@
 """The main config file."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
 from pathlib import Path
 from typing import Literal, Self, cast, get_args
 
@@ -9,7 +8,7 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from daybreak.config.alerts import AlertSettings
 from daybreak.config.base import Name, ProjectPath, Section, TimeZone
-from daybreak.config.calendar import FiscalSettings
+from daybreak.config.calendar import EventSettings, FiscalSettings
 from daybreak.config.channels import EmailSettings, Recipients, ServiceSettings, SlackSettings, StateSettings
 from daybreak.config.dbt import DbtSettings
 from daybreak.config.funnels import FunnelSettings
@@ -26,20 +25,6 @@ from daybreak.core.period import Grain
 from daybreak.core.retention import Retention
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-
-
-class EventSettings(Section):
-    name: str = Field(description="Events with one name share one learnt effect.")
-    start: date = Field(description="The first day.")
-    end: date | None = Field(None, description="The last day. The default is the first.")
-    metrics: tuple[Name, ...] = Field((), description="The metrics that it moves. The default is all.")
-    closed: bool = Field(False, description="A closure: its days may have no rows, and are forecast as zero.")
-
-    @model_validator(mode="after")
-    def _is_in_order(self) -> Self:
-        if self.end and self.end < self.start:
-            raise ValueError("end must not be earlier than start")
-        return self
 
 
 class Settings(Section):

@@ -22,7 +22,7 @@ from daybreak.dataset.model import Dataset
 from daybreak.dataset.plan import targets_between
 from daybreak.dataset.snapshot import Inspection, inspect_sources
 from daybreak.delivery.channels import check_channels
-from daybreak.forecast.models import check_model
+from daybreak.forecast.models import DEFAULT, check_model
 from daybreak.jobs.due import next_runs
 from daybreak.jobs.readiness import LOST_STATE, require_reports
 from daybreak.jobs.sample import send_sample
@@ -58,7 +58,7 @@ def check_project(project: Project, as_of: date | None = None, *, send_test: boo
     state = try_out("State", partial(_check_state, project), "The database is sound, up to date and can be written.")
     inspections = inspect_sources(project, midnight((as_of or project.yesterday()) + timedelta(days=1)))
     by_hour = _inspect_hours(project, as_of)
-    models = sorted({metric.model for metric in metrics_of(project.settings).values()} - {"default"})
+    models = sorted({metric.model for metric in metrics_of(project.settings).values()} - {DEFAULT})
     skipped = project.config.not_imported.items()
     findings = [
         Finding("ok", "Config", f"{project.config.file}, with the reports {', '.join(project.config.reports)}."),

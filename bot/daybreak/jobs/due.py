@@ -4,6 +4,9 @@ from datetime import datetime, timedelta
 from itertools import islice
 from zoneinfo import ZoneInfo
 
+from sqlalchemy import Connection
+
+from daybreak.core.period import Period
 from daybreak.jobs.claims import Job
 from daybreak.jobs.retraining import RetrainingJob
 from daybreak.jobs.run import ReportJob
@@ -57,8 +60,7 @@ def run_due(job: Job, worker: Worker) -> None:
 def owed_run(job: Job) -> Run | None:
     """The run of the latest period that the schedule has called for, if nothing has finished it."""
     with job.project.state.connect() as connection:
-        since = scheduled_since(connection, job.name)
-        if not (since and job.schedule and (due := periods_due(job.project, job.schedule, since, now()))):
+        if not (due := _called_for(connection, job)):
             return None
         period, due_at = due.popitem()
         run = find_run(connection, job.name, claim_of(period))
@@ -72,11 +74,8 @@ def overdue(project: Project) -> list[str]:
     service, found = project.settings.service, []
     allowed = timedelta(minutes=service.late_data_minutes, seconds=service.run_timeout_seconds)
     with project.state.connect() as connection:
-        for job in jobs_of(project):
-            since = scheduled_since(connection, job.name)
-            if not (since and job.schedule and job.affects_health):
-                continue
-            for period, due_at in periods_due(project, job.schedule, since, now()).items():
+        for job in (job for job in jobs_of(project) if job.affects_health):
+            for period, due_at in _called_for(connection, job).items():
                 run = find_run(connection, job.name, claim_of(period))
                 states = {message.status for message in messages_of(connection, job.name, claim_of(period))}
                 arrived = run and run.status in COMPLETE and (not states or "sent" in states)
@@ -86,3 +85,9 @@ def overdue(project: Project) -> list[str]:
                 if hopeless or (not arrived and now() > due_at + allowed):
                     found.append(f"{job.name} for {period.key} was due at {due_at:%Y-%m-%d %H:%M} UTC.")
     return found
+
+
+def _called_for(connection: Connection, job: Job) -> dict[Period, datetime]:
+    """The periods that have come due and that the schedule has not moved past, each with its time."""
+    since = scheduled_since(connection, job.name)
+    return periods_due(job.project, job.schedule, since, now()) if since and job.schedule else {}

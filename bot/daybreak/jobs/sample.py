@@ -13,8 +13,9 @@ from daybreak.brief.model import Brief
 from daybreak.core.errors import describe
 from daybreak.core.finding import Finding
 from daybreak.core.secrets import redact
-from daybreak.delivery.channels import CHANNELS
+from daybreak.delivery.channels import addresses_by_channel
 from daybreak.delivery.channels.base import Channel, Undelivered
+from daybreak.delivery.channels.slack import SlackChannel
 from daybreak.jobs.run import run_report
 from daybreak.project import Project
 from daybreak.render.messages import SAMPLE_INCIDENT
@@ -28,9 +29,7 @@ _DAYS = 120
 
 def send_sample(project: Project) -> Iterator[Finding]:
     """For each recipient, the parts that were sent and a failure for each that was not. Nothing is retried."""
-    settings = project.settings
-    everyone = [*project.config.reports.values(), settings.owner]
-    addresses = {kind: {n: a for each in everyone for n, a in kind.addresses(each).items()} for kind in CHANNELS}
+    settings, addresses = project.settings, addresses_by_channel(project.config)
     if not any(addresses.values()):
         yield Finding("failed", "Test", "There is nobody to send to. Add `slack`, `email` or `apprise` to a report.")
         return
@@ -43,7 +42,7 @@ def send_sample(project: Project) -> Iterator[Finding]:
         payloads = kind(settings).format_digest(brief, lambda: pdf) if named else []
         for name, address in named.items():
             yield from _send(kind(settings), name, address, brief, payloads, absent=[] if pdf else ["the PDF"])
-    if settings.slack and any(report.slack for report in everyone):
+    if settings.slack and addresses[SlackChannel]:
         advice = "Click one while `daybreak serve` runs. It should answer that the buttons work."
         unanswered = "Nothing answers them until [slack] has an app_token or a signing_secret."
         yield Finding("note", "Test buttons", advice if settings.slack.takes_commands else unanswered)

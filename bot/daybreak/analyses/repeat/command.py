@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from daybreak.analyses.inputs import settings_for
+from daybreak.analyses.inputs.options import names_in
 from daybreak.analyses.repeat.log import open_buyer_log
 from daybreak.analyses.repeat.scoring import Scoring, score
 from daybreak.config.load import reason_of
@@ -66,9 +67,9 @@ def repeat(
     keys = _log_keys(data, users, settings)
     if loaded:
         keys |= {"by": loaded.schema.segments, **asdict(loaded.task)}
-    given = {"window_days": window, "new_days": new_days, "model": model, "columns": columns, "by": _listed(by)}
+    given = {"window_days": window, "new_days": new_days, "model": model, "columns": columns, "by": names_in(by)}
     if buy:
-        keys["actions"] = keys.get("actions", {}) | {"buy": _listed(buy)}
+        keys["actions"] = keys.get("actions", {}) | {"buy": names_in(buy)}
     source = _checked(keys | {name: value for name, value in (given | spelling).items() if value not in (None, ())})
 
     day = read_day(as_of, "as_of") if as_of else None
@@ -108,10 +109,6 @@ def _log_keys(data: Table | None, users: Table | None, settings: Settings) -> di
 def _located(table: Table) -> dict[str, Any]:
     """A DataFrame is read as a file is, and has this name in messages."""
     return {"file": "the DataFrame" if isinstance(table, pd.DataFrame) else table}
-
-
-def _listed(names: str | Sequence[str]) -> tuple[str, ...]:
-    return tuple(name.strip() for name in names.split(",")) if isinstance(names, str) else tuple(names)
 
 
 def _checked(keys: dict[str, Any]) -> RepeatSettings:

@@ -20,10 +20,14 @@ def channels_by_recipient(recipients: Recipients) -> dict[str, type[Channel]]:
     return {name: channel for channel in CHANNELS for name in channel.addresses(recipients)}
 
 
+def addresses_by_channel(config: Config) -> dict[type[Channel], dict[str, str]]:
+    """Those of every report's recipients and of the owner, by name."""
+    everyone = [*config.reports.values(), config.settings.owner]
+    return {channel: {n: a for each in everyone for n, a in channel.addresses(each).items()} for channel in CHANNELS}
+
+
 def check_channels(config: Config) -> list[Finding]:
-    everyone = [config.settings.owner, *config.reports.values()]
     findings: list[Finding] = []
-    for channel in CHANNELS:
-        addresses = sorted(pair for each in everyone for pair in channel.addresses(each).items())
-        findings += channel(config.settings).check(dict(addresses))
+    for channel, addresses in addresses_by_channel(config).items():
+        findings += channel(config.settings).check(dict(sorted(addresses.items())))
     return findings

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from daybreak.core.errors import InputError, suggest
+from daybreak.service.slack.grammar.vocabulary import spelling
 
 _PLAIN = str.maketrans("“”„‘’–—−\u00a0", '"""\'\'--- ')
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
@@ -39,9 +40,9 @@ class Arguments:
 
     def choice(self, what: str, known: Iterable[str]) -> str:
         """The next word, or the next two for a name such as `new users`. Only `known` names are ever suggested."""
-        by_spelling = {_spelling(name): name for name in known}
+        by_spelling = {spelling(name): name for name in known}
         for count in (2, 1):
-            if len(self._words) >= count and (name := by_spelling.get(_spelling("_".join(self._words[:count])))):
+            if len(self._words) >= count and (name := by_spelling.get(spelling(" ".join(self._words[:count])))):
                 del self._words[:count]
                 return name
         typed = self._words[0] if self._words else ""
@@ -62,7 +63,3 @@ class Arguments:
     def finish(self) -> None:
         if self._words:
             raise InputError(f"'{self._words[0][:60]}' makes no sense there.")
-
-
-def _spelling(name: str) -> str:
-    return re.sub(r"[-\s]", "_", name.lower())

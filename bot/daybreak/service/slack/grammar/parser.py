@@ -30,6 +30,7 @@ _NARROWING = ("in", "for", "on", "by", "per", "from", "among", "since", "until",
 _NEGATING = ("not", "non", "no", "without", "except", "excluding", "outside", "minus", "before", "after")
 _MULTIPLES = {"double": "+100%", "doubles": "+100%", "doubled": "+100%", "halve": "-50%", "halved": "-50%"}
 _MOST_TYPOS = 3
+_ONE_VALUE_EACH = "Give each dimension one value, as in country=US platform=iOS."
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,7 @@ class Grammar:
         if "by" in takes:
             found["by"] = found["by"] or by
         elif by:
-            raise InputError("Give each dimension one value, as in country=US platform=iOS.")
+            raise InputError(_ONE_VALUE_EACH)
         left_out = tuple(p.text[:40] for p in spare if p.text.lower() != "vs")
         return Reading(command, segment=segment, words=words, left_out=left_out, **found)
 
@@ -191,7 +192,7 @@ class _Sentence:
             values.setdefault(phrase.meanings[0][0].lower(), set()).add(phrase.meanings[0][1])
         several = [dimension for dimension, found in values.items() if len(found) > 1]
         if len(several) > 1:
-            raise InputError("Give each dimension one value, as in country=US platform=iOS.")
+            raise InputError(_ONE_VALUE_EACH)
         return {name: min(found) for name, found in values.items() if name not in several}, next(iter(several), None)
 
     def refuse_guessing(self, unknown: list[Phrase]) -> None:
