@@ -1,6 +1,8 @@
+import gc
 import os
 
 import pytest
+import time_machine
 from hypothesis import settings
 
 pytest_plugins = [
@@ -14,11 +16,32 @@ settings.register_profile("quick", max_examples=25, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_runtest_setup():
+    """Each report run collects garbage twice. That takes most of its time unless the imported libraries are exempt."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True, scope="session")
 def no_proxy():
     """slack-sdk takes a proxy from the environment even for loopback addresses."""
     for name in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"):
         os.environ.pop(name, None)
+
+
+@pytest.fixture
+def clock():
+    """The morning on which the simulated shop's last day has loaded."""
+    from tests.support.shops import DAY, morning_after
+
+    with time_machine.travel(morning_after(DAY)) as traveller:
+        yield traveller
+
+
+@pytest.fixture
+def cheap_pdf(monkeypatch):
+    """Most of a small run's time is the PDF."""
+    monkeypatch.setattr("daybreak.reporting.build.report_pdf", lambda *_: b"%PDF")
 
 
 @pytest.fixture

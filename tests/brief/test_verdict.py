@@ -8,19 +8,13 @@ import pytest
 import time_machine
 
 from daybreak import api
-from daybreak.reporting import build
 from tests.support.projects import daybreak, write_project
 from tests.support.shops import DAY, morning_after
 from tests.support.slack_limits import words
 
+pytestmark = pytest.mark.usefixtures("cheap_pdf")
 SALES = '[metrics.sales]\nfile = "sales.parquet"\nby = ["country"]\n'
 TEAM, OWNER = "C0000000001", "C0000000002"
-
-
-@pytest.fixture(autouse=True)
-def no_pdf(monkeypatch):
-    """It is most of a run's time, and says nothing that the Brief does not."""
-    monkeypatch.setattr(build, "report_pdf", lambda *_: b"%PDF")
 
 
 def back(days):

@@ -9,8 +9,9 @@ import time_machine
 
 from daybreak import api
 from tests.support.projects import write_project
-from tests.support.shops import DAY, METRIC, morning_after, write_orders
+from tests.support.shops import DAY, METRIC, QUICK, morning_after, write_orders
 
+pytestmark = pytest.mark.usefixtures("cheap_pdf")
 ERRORS = '[metrics.errors]\nfile = "errors.csv"\ngrain = "hour"\ngood = "down"\n'
 NEVER_ENDS = "select current_date as date, count(*) as value from range(1000000000000) a, range(1000000) b"
 
@@ -74,7 +75,7 @@ def test_an_incident_gains_its_factors_when_a_report_reads_them(tmp_path, slack)
     twin = METRIC.replace("orders]", "revenue]") + 'factors = ["orders"]\n'
     to_slack = 'slack = ["C0000000001"]\n'
     project = write_project(
-        tmp_path, METRIC + twin + slack.config, alone=f'{to_slack}metrics = ["revenue"]', both=to_slack
+        tmp_path, METRIC + twin + slack.config + QUICK, alone=f'{to_slack}metrics = ["revenue"]', both=to_slack
     )
     api.run_report(project, "alone")
     incidents = [i for story in api.run_report(project, "both").brief.stories for i in story.incidents]

@@ -20,19 +20,8 @@ from tests.support.shops import DAY, morning_after, open_shop, write_orders
 from tests.support.slack import CHANNEL, OTHER_CHANNEL
 from tests.support.slack_limits import buttons, words
 
+pytestmark = pytest.mark.usefixtures("clock")
 TO_CHANNEL, OWNER = f'slack = ["{CHANNEL}"]\n', f'[owner]\nslack = ["{OTHER_CHANNEL}"]\n'
-
-
-@pytest.fixture(autouse=True)
-def clock():
-    with time_machine.travel(morning_after(DAY)) as traveller:
-        yield traveller
-
-
-@pytest.fixture
-def cheap_pdf(monkeypatch):
-    """Most of a small run's time is the PDF, which the first test covers."""
-    monkeypatch.setattr(build, "report_pdf", lambda *_: b"%PDF")
 
 
 @pytest.fixture

@@ -5,28 +5,20 @@ from datetime import timedelta
 
 import pandas as pd
 import pytest
-import time_machine
 
 from daybreak.dataset.snapshot import stored_snapshot
 from daybreak.jobs.pruning import prune
 from daybreak.jobs.resend import resend
 from daybreak.jobs.run import run_report
 from daybreak.jobs.status import status
-from daybreak.reporting import build
 from daybreak.state.announcements import announced_to
 from daybreak.state.outbox import messages_of
 from tests.support.shops import DAY, morning_after, open_shop, write_orders
 from tests.support.slack import CHANNEL, OTHER_CHANNEL
 from tests.support.slack_limits import buttons, words
 
+pytestmark = pytest.mark.usefixtures("clock", "cheap_pdf")
 TO_CHANNEL = f'slack = ["{CHANNEL}"]\n'
-
-
-@pytest.fixture(autouse=True)
-def clock(monkeypatch):
-    monkeypatch.setattr(build, "report_pdf", lambda *_: b"%PDF")
-    with time_machine.travel(morning_after(DAY)) as traveller:
-        yield traveller
 
 
 @pytest.fixture

@@ -14,7 +14,6 @@ from daybreak.core.errors import ConfigError
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import stored_snapshot
 from daybreak.jobs.run import run_report
-from daybreak.reporting import build
 from daybreak.service.slack.commands import answer
 from daybreak.service.slack.request import Request
 from tests.support.projects import write_project
@@ -77,8 +76,7 @@ class Shop:
 
 
 @pytest.fixture
-def open_shop(tmp_path, slack, monkeypatch):
-    monkeypatch.setattr(build, "report_pdf", lambda *_: b"%PDF")
+def open_shop(tmp_path, slack, cheap_pdf):
     with time_machine.travel(DAY.replace(tzinfo=UTC) - timedelta(days=30)) as clock:
         yield lambda **options: Shop(tmp_path, slack, clock, **options)
 

@@ -9,7 +9,7 @@ import time_machine
 
 from daybreak.jobs.run import run_report
 from tests.support.projects import write_project
-from tests.support.shops import morning_after
+from tests.support.shops import QUICK, morning_after
 from tests.support.slack import CHANNEL
 
 FIRST, LAST = date(2026, 5, 1), date(2026, 6, 29)
@@ -42,9 +42,9 @@ def as_loaded(orders, day):
     return rows
 
 
-def test_sixty_days_send_these_messages_and_no_other(tmp_path, slack):
+def test_sixty_days_send_these_messages_and_no_other(tmp_path, slack, cheap_pdf):
     config = f'country = "US"\n[metrics.orders]\nfile = "orders.csv"\nby = ["country"]\n{slack.config}'
-    project = write_project(tmp_path, config, alerts=f'slack = ["{CHANNEL}"]\nalerts_only = true')
+    project = write_project(tmp_path, config + QUICK, alerts=f'slack = ["{CHANNEL}"]\nalerts_only = true')
     orders, sent, waits = true_orders(), [], []
     for day in pd.date_range(FIRST, LAST).date:
         as_loaded(orders, day).to_csv(tmp_path / "orders.csv", index=False)

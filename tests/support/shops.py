@@ -10,6 +10,8 @@ from tests.support.projects import write_project
 DAY = date(2026, 3, 10)
 COUNTRIES = {"US": 6000, "DE": 3000, "FR": 1000}
 METRIC = '[metrics.orders]\nfile = "orders.csv"\nby = ["country"]\n'
+QUICK = "\n[service]\nretry_seconds = 0.01\n"
+"""By default a live run pauses for 15 seconds before it reads a very low day again."""
 
 
 def morning_after(day, hour=8, minute=0):
