@@ -47,7 +47,7 @@ def shop(tmp_path, slack, smtp):
 
 def run_after(project, number):
     with time_machine.travel(morning_after(day(number))):
-        result = api.run_report(project, "daily")
+        result = api.run_report(project, "daily", patient=False)
     assert (result.status, result.problems) == ("done", ())
     return result.brief
 
