@@ -29,15 +29,16 @@ from measure import run_command
 METRICS, SEGMENTS_EACH, RUNS, PROPHET_SAMPLE = 20, 25, 3, 26
 
 
-def write_project(folder, values):
+def write_project(folder, values, segments=SEGMENTS_EACH):
     days = pd.date_range(end=datetime.now(UTC).date() - timedelta(days=1), periods=values.shape[1])
     series = np.arange(len(values)).repeat(len(days))
-    rows = pd.DataFrame({"metric": series // SEGMENTS_EACH, "region": series % SEGMENTS_EACH})
+    rows = pd.DataFrame({"metric": series // segments, "region": series % segments})
     rows = rows.assign(date=np.tile(days, len(values)), value=values.ravel())
     with duckdb.connect(folder / "warehouse.duckdb") as warehouse:
         warehouse.from_df(rows).select("metric, region, date::date as date, value").create("facts")
     query = "select date, region, value from facts where date >= :start and date < :end and metric ="
-    metrics = (f'[metrics.metric_{number}]\nsql = "{query} {number}"\nby = ["region"]' for number in range(METRICS))
+    by = ["region"] if segments > 1 else []
+    metrics = (f'[metrics.metric_{i}]\nsql = "{query} {i}"\nby = {by}' for i in range(len(values) // segments))
     head = 'country = "US"\nsimulated = true\n[warehouse]\nurl = "duckdb:///warehouse.duckdb"'
     (folder / "config.toml").write_text("\n".join([head, *metrics]))
 

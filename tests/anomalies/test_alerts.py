@@ -105,7 +105,7 @@ def test_the_bands_during_an_incident_are_the_engines_from_before_it(grain, date
 def test_a_signal_that_opens_no_incident_has_a_named_reason(reason, change, t, min_change, events):
     values = changed(change)
     panel = Panel(pd.date_range(FIRST_DAY, periods=len(values)), values[None])
-    scores = Scores(replay(panel, Calendar(events=events), leads=LEADS))
+    scores = Scores(replay(panel, Calendar(events=events), leads=LEADS[panel.grain]))
     monitor = Monitor(Metric("m", min_change=min_change), scores, [0], 0.2)
     assert advance(monitor, [], range(t + 1)).suppressed[0, t] == reason
 

@@ -31,7 +31,7 @@ def event(first, last):
 
 def incidents(values, metric=None, calendar=None, mask=None):
     panel = Panel(pd.date_range(FIRST_DAY, periods=len(values)), values[None])
-    scores = Scores(replay(panel, calendar or Calendar(), mask=mask, leads=LEADS))
+    scores = Scores(replay(panel, calendar or Calendar(), mask=mask, leads=LEADS[panel.grain]))
     return advance(Monitor(metric or Metric("m"), scores, [0], 0.5), [], range(len(values))).incidents
 
 

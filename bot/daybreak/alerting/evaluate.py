@@ -142,7 +142,7 @@ def evaluate(dataset: Dataset, names: Collection[str], config: Config, ledger: L
 def score(series: MetricSeries) -> Scores:
     shortfall = series.shortfall
     as_read = replace(shortfall, first_readings=series.panel.values[:, -1]) if shortfall.share else shortfall
-    return Scores(series.replay(LEADS), as_read)
+    return Scores(series.replay(LEADS[series.panel.grain]), as_read)
 
 
 def _scored(dataset: Dataset, name: str, scopes: Sequence[Segment]) -> ScoredMetric:

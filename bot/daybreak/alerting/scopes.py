@@ -12,7 +12,8 @@ from daybreak.warehouse.metrics import metrics_of
 
 def scopes_of(config: Config, name: str) -> list[Segment]:
     """The total, and each segment to which a report on this metric is limited."""
-    return list(dict.fromkeys([TOTAL, *(Segment.of(report.segment) for report in _reports_on(config, name))]))
+    limited = [report for report in config.reports.values() if report.segment and _is_on(report, config, name)]
+    return list(dict.fromkeys([TOTAL, *(Segment.of(report.segment) for report in limited)]))
 
 
 def false_alarm_rate(config: Config, name: str, sensitivity: float | None = None) -> float:
@@ -36,14 +37,12 @@ def still_watched(config: Config, incidents: Collection[Incident]) -> list[Incid
     @cache
     def scopes(name: str, is_hourly: bool) -> list[Segment]:
         view = views[is_hourly]
-        is_unread = is_hourly and view.settings.has_hourly_form(name) and not _reports_on(view, name)
+        is_unread = is_hourly and view.settings.has_hourly_form(name)
+        is_unread = is_unread and not any(_is_on(report, view, name) for report in view.reports.values())
         return [] if is_unread or name not in alerting[is_hourly] else scopes_of(view, name)
 
     return [i for i in incidents if i.scope in scopes(i.metric, i.grain == "hour")]
 
 
-def _reports_on(config: Config, name: str) -> list[ReportSettings]:
-    settings = config.settings
-    return [
-        r for r in config.reports.values() if name in settings.metrics_of(r) and settings.is_own_grain(name, r.period)
-    ]
+def _is_on(report: ReportSettings, config: Config, name: str) -> bool:
+    return name in config.settings.metrics_of(report) and config.settings.is_own_grain(name, report.period)

@@ -7,7 +7,7 @@ A `row` is a series and `t` a date's column. The forecast from `origin` is made 
 """
 
 from datetime import datetime
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from daybreak.core.arrays import Flags, Floats, Integers, known
 from daybreak.core.period import Grain
 from daybreak.forecast.engine import MIN_HISTORY, Replay
 
-LEADS = 24
+LEADS: dict[Grain, int] = {grain: max(lead for _, lead in tests) for grain, tests in tuning.TESTS.items()}
 """How many dates ahead the replay must keep from each origin. A longer forecast is made when it is needed."""
 _EVERY_CELL = np.s_[:, :]
 
@@ -55,7 +55,6 @@ class Scores:
         self._checked = noise.history_before(np.isfinite(values - expected), grain)
         self._trajectories: dict[tuple[int, int], _Trajectory] = {}
         self._forecasts: dict[tuple[int, int], Floats] = {}
-        self._path_bands = lru_cache(maxsize=4)(replay.path_bands)
 
         residuals = np.where(self._is_ordinary, self._scale.residuals(_EVERY_CELL, values, expected), np.nan)
         self._factors, self._occasions = noise.date_factors(replay, residuals), noise.occasion_factors(replay)
@@ -150,12 +149,10 @@ class Scores:
     def _forecast(self, row: int, origin: int, t: int) -> Floats:
         """(5, dates from `origin` to t or beyond): the engine's expected value, lo_80, hi_80, lo_95 and hi_95."""
         if (row, origin) not in self._forecasts or t - origin >= self._forecasts[row, origin].shape[1]:
-            if t - origin < self.replay.paths.shape[2]:
-                self._forecasts[row, origin] = self._path_bands(row)[:, origin].copy()
-            else:  # Forecasting well past t saves doing it again on each later date.
-                steps = min(4 * (t - origin), len(self.dates) - origin)
-                run = self.replay.forecast_from(origin, steps, self.panel.segments[row])
-                self._forecasts[row, origin] = np.vstack([run.expected, run.lo_80, run.hi_80, run.lo_95, run.hi_95])
+            # Forecasting well past t saves doing it again on each later date.
+            kept = self.replay.paths.shape[2]
+            steps = min(kept if t - origin < kept else 4 * (t - origin), len(self.dates) - origin)
+            self._forecasts[row, origin] = self.replay.bands_from(row, origin, steps)
         return self._forecasts[row, origin]
 
     def _trajectory(self, row: int, origin: int, t: int) -> _Trajectory:

@@ -196,8 +196,9 @@ class Settings(Section):
         """By each metric that has any."""
         users = self.activity or self.cohorts
         watched = {**(users.metrics if users else {}), **self.metrics, **self.funnels}
-        by_hour = {name for name in watched if self._by_hour and self.has_hourly_form(name)}  # a driver moves days
-        return {name: each.drivers for name, each in watched.items() if each.drivers and name not in by_hour}
+        driven = {name: each.drivers for name, each in watched.items() if each.drivers}
+        # A driver moves days, and not hours.
+        return {name: own for name, own in driven.items() if not (self._by_hour and self.has_hourly_form(name))}
 
     def is_driver(self, metric: str) -> bool:
         return any(metric in drivers for drivers in self.drivers.values())
@@ -209,7 +210,7 @@ class Settings(Section):
     def _is_decided(self, metric: str) -> bool:
         """A driver that has a plan, or does not alert, is set by the team. Its moves are no news."""
         own = self.metrics.get(metric)
-        return own is not None and self.is_driver(metric) and (own.plan is not None or not own.alerts)
+        return own is not None and (own.plan is not None or not own.alerts) and self.is_driver(metric)
 
     def ready_sql_of(self, metric: str) -> str | None:
         """The warehouse's query speaks of whole days, so it does not hold back an hourly metric."""

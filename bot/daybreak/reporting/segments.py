@@ -4,7 +4,6 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, softmax, stdtr
 
 from daybreak.brief.figures import SegmentColumn, SegmentFigure, SegmentRow, SegmentTable
 from daybreak.core.arrays import Floats, known
@@ -95,6 +94,8 @@ def chance_of_difference(metric: Metric, own: Floats, whole: Floats) -> float:
     A share of counts gets an exact test. Unless it is retention, where each user counts once, a rate must also pass a
     t-test across dates, which allows for users who count many times and for amounts of any spread.
     """
+    from scipy.special import stdtr
+
     (successes, size), (all_successes, all_size) = own.sum(axis=1), whole.sum(axis=1)
     excess = successes - size * all_successes / all_size
     is_share = metric.unit == "percent" and not (own % 1).any() and 0 <= successes <= size <= all_size >= all_successes
@@ -112,6 +113,8 @@ def chance_of_difference(metric: Metric, own: Floats, whole: Floats) -> float:
 
 def _exact(successes: float, size: float, all_successes: float, all_size: float) -> float:
     """Fisher's test, with the smaller tail doubled, from the hypergeometric terms within 12 deviations of the mean."""
+    from scipy.special import gammaln, softmax
+
     mean = size * all_successes / all_size
     reach = 12 * np.sqrt(mean) + 30
     least, most = max(0, size + all_successes - all_size), min(size, all_successes)

@@ -67,7 +67,7 @@ def test_a_replayed_path_is_the_forecast_that_was_possible_then(case):
     then = forecast(whole.before(whole.dates[cut]), 40, CALENDAR, mask[:cut])
     assert_allclose(replayed.paths[:, cut], then.expected, rtol=1e-6, atol=1e-9)
     assert_allclose(replayed.past.expected[:, cut], then.expected[:, 0], rtol=1e-9, atol=1e-9)
-    assert_array_equal(replayed.forecast_from(cut, 40).arrays, then.arrays)
+    assert_array_equal(replayed.bands_from(0, cut, 40), np.array(then.arrays)[:, 0])
 
 
 @quick

@@ -14,7 +14,7 @@ from daybreak.forecast import tuning
 from daybreak.forecast.engine.compiled import helper, kernel
 from daybreak.forecast.engine.profile import LOG, POWERS, ROOT, SPARSE, SeriesProfile, back_transform
 from daybreak.forecast.engine.robust import residual, trailing_median, update_mad
-from daybreak.forecast.engine.timeline import ForecastGrid, Timeline
+from daybreak.forecast.engine.timeline import NEAR_ANCHORS, ForecastGrid, Timeline
 
 # The share of outcomes beyond lo_80, hi_80, lo_95 and hi_95, and the side that each is on.
 TAILS, SIDES = (0.1, 0.1, 0.025, 0.025), (-1, 1, -1, 1)
@@ -54,7 +54,7 @@ def _counting_noise(
 
     A sparse series is taken as a count of lumps of its typical size. The delta method carries it all to the scale.
     """
-    out = np.empty((3, len(means)))
+    out = np.zeros((3, len(means)))
     for p in range(len(means)):
         t = origins[p]
         mean, is_rate = abs(means[p]), profile.highest[t] == 1
@@ -75,6 +75,21 @@ def _counting_noise(
     return out
 
 
+class _Anchors(NamedTuple):
+    """What the bands know of each anchor lead."""
+
+    leads: Integers
+    growth: Floats
+    """How many times the anchor before it its errors are, until it has some of its own."""
+    overlap: Floats
+    """How many of its residuals are worth one, since neighbouring origins share errors."""
+    mads: Floats
+    counts: Floats
+    deviations: Floats
+    edges: Floats
+    """(anchors, 4): how many deviations away lo_80, hi_80, lo_95 and hi_95 lie."""
+
+
 @kernel
 def track_bands(
     values: Floats,
@@ -87,22 +102,26 @@ def track_bands(
     memories: tuple[int, int, int],
     grid: ForecastGrid,
 ) -> Floats:
-    """(5, pairs): a standard deviation, and then how far lo_80, hi_80, lo_95 and hi_95 lie from `expected`.
+    """(6, pairs): a standard deviation, how far lo_80, hi_80, lo_95 and hi_95 lie from `expected`, and `bent`'s share.
 
     A date `is_summed` if it holds several days, so that even its one-step error has built up.
     """
-    anchors, (long_memory, medium_memory, short_memory) = grid.anchors, memories
-    out, widening = np.full((5, len(expected)), np.nan), np.ones(len(expected))
-    mads, counts, slots = np.zeros(len(anchors)), np.zeros(len(anchors)), np.ones(period)
-    edges, deviations = np.full((len(anchors), 4), tuning.EDGE_80), np.empty(len(anchors))
-    edges[:, 2:] = tuning.EDGE_95
-    short, medium, counting, gap, seen = 0.0, 0.0, 0.0, 0, 0
+    anchors, (long_memory, medium_memory, short_memory), size = grid.anchors, memories, len(grid.anchors)
+    out, widening, slots = np.zeros((6, len(expected))), np.zeros(len(expected)), np.zeros(period)
+    mads, counts, deviations, edges = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros((size, 4))
+    each = _Anchors(anchors, np.zeros(size), np.zeros(size), mads, counts, deviations, edges)
+    for j in range(size):
+        each.growth[j] = (anchors[j] / anchors[max(j - 1, 0)]) ** tuning.LEAD_GROWTH
+        each.overlap[j] = anchors[j] ** tuning.EDGE_OVERLAP_POWER
+        for e in range(4):
+            edges[j, e] = tuning.EDGE_80 if e < 2 else tuning.EDGE_95
+    slots[:], short, medium, counting, gap, seen = 1.0, 0.0, 0.0, 0.0, 0, 0
     for t in range(len(values) + 1):
-        _deviations(mads, counts, short, medium, anchors, deviations)
+        _deviations(each, short, medium)
         # Counting explains at most all of the one-step variance. That part follows the size of each target's count.
         counted = min(deviations[0] ** 2 / counting, 1.0) if counting > 0 else 0.0
         for p in range(grid.starts[t], grid.starts[t + 1]):
-            usual = _at_lead(deviations, anchors, grid.targets[p] - t + 1 + gap)
+            usual = _at_lead(deviations, anchors, grid.targets[p] - t + 1, gap)
             variance = max(usual**2 - counted * counting, 0.0) + counted * noise.variance[p]
             variance = max(variance, tuning.VARIANCE_FLOOR * usual**2)
             # A slot changes a date's own noise, but not the doubt about the level that builds up with the lead.
@@ -110,13 +129,11 @@ def track_bands(
             deviation = np.sqrt(variance + tuning.SPECIAL_VARIANCE * effect_variance[p])
             widening[p], out[0, p] = deviation / usual if usual > 0 else 1.0, max(deviation, noise.least_deviation[p])
             below = int(grid.places[p])
-            above, part = min(below + 1, len(anchors) - 1), grid.places[p] - below
+            above, part = min(below + 1, size - 1), grid.places[p] - below
             for e in range(4):
                 out[1 + e, p] = SIDES[e] * out[0, p] * ((1 - part) * edges[below, e] + part * edges[above, e])
-                # Errors that build up are less skewed than logs make them: a deviation of 1 would put 95% at 12 times.
-                if is_log and SIDES[e] > 0:
-                    own = out[1 + e, p] * min(deviations[0] / usual, 1.0) if usual > 0 and not is_summed else 0.0
-                    out[1 + e, p] = own + tuning.UPPER_BEND * np.arcsinh((out[1 + e, p] - own) / tuning.UPPER_BEND)
+            if is_log:
+                out[5, p] = 1 - min(deviations[0] / usual, 1.0) if usual > 0 and not is_summed else 1.0
         if t == len(values) or np.isnan(values[t]):
             gap += seen > 0
             continue
@@ -138,52 +155,73 @@ def track_bands(
             if j == 0 and seen > 2 * period and effect_variance[p] == 0:
                 _learn_slot(slots, t % period, tuning.MAD_TO_DEVIATION * error / out[0, p])
             mads[j] = update_mad(mads[j], error / widening[p], counts[j], memory)
-            _move_edges(edges[j], out[1:, p], error, noise.tolerance[p], counts[j], anchors[j])
+            _move_edges(each, j, out, p, error, noise.tolerance[p])
     return out
 
 
+def bent(offsets: Floats, shares: Floats) -> Floats:
+    """Upper edges, with the share of each that is error built up over time bent down.
+
+    Such errors are less skewed than logs make them: a deviation of 1 would put 95% at 12 times.
+    """
+    built_up: Floats = offsets * shares
+    return offsets - built_up + tuning.UPPER_BEND * np.arcsinh(built_up / tuning.UPPER_BEND)
+
+
+_bent = helper(bent)
+
+
 @helper
-def _deviations(mads: Floats, counts: Floats, short: float, medium: float, anchors: Integers, out: Floats) -> None:
+def _deviations(each: _Anchors, short: float, medium: float) -> None:
     """Each anchor's standard deviation. One with few residuals of its own leans on the anchor before it."""
-    mad, volatility = mads[0], 0.0
+    mad, volatility = each.mads[0], 0.0
     if mad > 0:
         volatility += tuning.SHORT_POWER * np.log(max(short / mad, tuning.SHORT_FLOOR))
         volatility += tuning.MEDIUM_POWER * np.log(max(medium / mad, tuning.MEDIUM_FLOOR))
-    for j in range(len(anchors)):
-        spans = counts[j] / anchors[j] + tuning.LEAD_PRIOR
+    # A deviation from few residuals is itself unsure, as in Student's t.
+    factor = tuning.MAD_TO_DEVIATION * (1 + tuning.FEW_RESIDUALS / max(each.counts[0], 1))
+    for j in range(len(each.leads)):
         if j > 0:
-            borrowed, grown = tuning.LEAD_PRIOR / spans, mad * (anchors[j] / anchors[j - 1]) ** tuning.LEAD_GROWTH
-            mad = max(mad, (1 - borrowed) * mads[j] + borrowed * grown)
-        # A deviation from few residuals is itself unsure, as in Student's t.
-        widening = 1 + tuning.FEW_RESIDUALS / max(counts[0], 1)
-        out[j] = tuning.MAD_TO_DEVIATION * widening * mad * np.exp(volatility / (1 + tuning.VOLATILITY_FADE * j))
+            borrowed = tuning.LEAD_PRIOR / (each.counts[j] / each.leads[j] + tuning.LEAD_PRIOR)
+            mad = max(mad, (1 - borrowed) * each.mads[j] + borrowed * mad * each.growth[j])
+        each.deviations[j] = factor * mad * np.exp(volatility / (1 + tuning.VOLATILITY_FADE * j))
 
 
 @helper
-def _at_lead(deviations: Floats, anchors: Integers, lead: int) -> float:
-    """Variances are interpolated between anchors, and follow a power law beyond the last."""
-    for j in range(1, len(anchors)):
-        if lead <= anchors[j]:
-            part = (lead - anchors[j - 1]) / (anchors[j] - anchors[j - 1])
+def _at_lead(deviations: Floats, anchors: Integers, lead: int, gap: int) -> float:
+    """The deviation `lead` dates after a `gap`: interpolated in variance between anchors, and a power law beyond.
+
+    A near lead does without the far anchor even after a gap, so that its band is the same whether that is tracked.
+    """
+    last, since = len(anchors) - 1 if lead > anchors[NEAR_ANCHORS - 1] else NEAR_ANCHORS - 1, lead + gap
+    for j in range(1, last + 1):
+        if since <= anchors[j]:
+            part = (since - anchors[j - 1]) / (anchors[j] - anchors[j - 1])
             return float(np.sqrt((1 - part) * deviations[j - 1] ** 2 + part * deviations[j] ** 2))
-    growth = np.log(deviations[-1] / deviations[-2]) / np.log(anchors[-1] / anchors[-2]) if deviations[-2] > 0 else 0.0
-    return float(deviations[-1] * (lead / anchors[-1]) ** min(max(growth, tuning.FAR_GROWTH[0]), tuning.FAR_GROWTH[1]))
+    growth = np.log(deviations[last] / deviations[last - 1]) / np.log(anchors[last] / anchors[last - 1])
+    growth = min(max(growth if deviations[last - 1] > 0 else 0.0, tuning.FAR_GROWTH[0]), tuning.FAR_GROWTH[1])
+    return float(deviations[last] * (since / anchors[last]) ** growth)
 
 
 @helper
 def _learn_slot(slots: Floats, slot: int, relative_error: float) -> None:
     """Move a slot's relative noise towards its latest residual, and keep the slots' mean at 1."""
     slots[slot] *= 1 + (min(abs(relative_error), tuning.Z_CLIP) - 1) / tuning.SLOT_MEMORY
-    mean = slots.sum() / len(slots)
+    mean = 0.0
+    for other in range(len(slots)):
+        mean += slots[other] / len(slots)
     for other in range(len(slots)):
         slots[other] = max(slots[other] / mean, tuning.SLOT_FLOOR)
 
 
 @helper
-def _move_edges(edges: Floats, issued: Floats, error: float, tolerance: float, count: float, lead: int) -> None:
-    rate = tuning.EDGE_RATE / min(count + tuning.EDGE_DATES[0], tuning.EDGE_DATES[1]) / lead**tuning.EDGE_OVERLAP_POWER
+def _move_edges(each: _Anchors, j: int, issued: Floats, p: int, error: float, tolerance: float) -> None:
+    edges = each.edges[j]
+    rate = tuning.EDGE_RATE / min(each.counts[j] + tuning.EDGE_DATES[0], tuning.EDGE_DATES[1]) / each.overlap[j]
     for e in range(4):
-        outside = SIDES[e] * (error - issued[e]) > tolerance
+        beyond, edge = SIDES[e] * error - tolerance, SIDES[e] * issued[1 + e, p]
+        if SIDES[e] > 0 and edge * (1 - issued[5, p]) < beyond <= edge:  # only there can the costly bend matter
+            edge = _bent(edge, issued[5, p])
         least = tuning.LEAST_EDGE_80 if e < 2 else tuning.LEAST_EDGE_RATIO * edges[e - 2]
         most = 2 * (tuning.EDGE_80 if e < 2 else tuning.EDGE_95)
-        edges[e] = min(max(edges[e] * (1 + rate * (outside / TAILS[e] - 1)), least), most)
+        edges[e] = min(max(edges[e] * (1 + rate * ((beyond > edge) / TAILS[e] - 1)), least), most)

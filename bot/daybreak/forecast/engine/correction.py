@@ -22,6 +22,7 @@ _LEVEL_REGRESSORS = (
     "clipped rise",  # A jump up tends to linger, which a drop does not.
     "skew",  # Skewed residuals put the median to one side of the filters' mean.
 )
+_SIZE = len(tuning.REGRESSOR_PRIORS)  # as a constant, it lets the compiler unroll the regression's loops
 
 
 def level_regressors(adjusted: Floats, filtered: Filtered, drift: Floats, timeline: Timeline) -> dict[str, Floats]:
@@ -35,8 +36,8 @@ def level_regressors(adjusted: Floats, filtered: Filtered, drift: Floats, timeli
 def correct(values: Floats, base: Floats, regressors: dict[str, Floats], grid: ForecastGrid) -> Floats:
     """(pairs,): the forecast `base`, plus the regression on each regressor that `REGRESSOR_PRIORS` names."""
     deviations, means = np.array(list(tuning.REGRESSOR_PRIORS.values())).T.copy()
-    columns = np.column_stack([regressors[name] for name in tuning.REGRESSOR_PRIORS])
-    return _regress(values, base, columns, means, deviations**2, grid)
+    rows = np.array([regressors[name] for name in tuning.REGRESSOR_PRIORS])
+    return _regress(values, base, rows, means, deviations**2, grid)
 
 
 @kernel
@@ -50,7 +51,7 @@ def _level_regressors(
     grid: ForecastGrid,
 ) -> Floats:
     """Gaps are capped, so that the forecast neither undoes a true shift nor repeats last year's."""
-    out = np.empty((len(_LEVEL_REGRESSORS), len(drift)))
+    out = np.zeros((len(_LEVEL_REGRESSORS), len(drift)))
     for p in range(len(drift)):
         t, d, level = grid.origins[p], grid.targets[p], filtered.forecasts[p]
         mad = filtered.mad[t] * np.sqrt(d - t + 1)
@@ -71,30 +72,35 @@ def _capped(gap: float, mad: float) -> float:
 
 @kernel
 def _regress(values: Floats, base: Floats, x: Floats, means: Floats, variances: Floats, grid: ForecastGrid) -> Floats:
-    """`x` is (pairs, regressors). `means` and `variances` are the coefficients' priors."""
-    anchors, size = grid.anchors, len(means)
-    out, scratch, mads, counts = np.empty(len(base)), np.empty(size), np.zeros(len(anchors)), np.zeros(len(anchors))
-    mean, covariance = np.empty((len(anchors), size)), np.zeros((len(anchors), size, size))
+    """`x` is (regressors, pairs). `means` and `variances` are the coefficients' priors."""
+    anchors, own, scratch, overlaps = grid.anchors, np.zeros(_SIZE), np.zeros(_SIZE), np.zeros(len(grid.anchors))
+    out, mads, counts = np.zeros(len(base)), np.zeros(len(anchors)), np.zeros(len(anchors))
+    mean, covariance = np.zeros((len(anchors), _SIZE)), np.zeros((len(anchors), _SIZE, _SIZE))
     for j in range(len(anchors)):
-        for i in range(size):
+        overlaps[j] = anchors[j] ** tuning.OVERLAP_POWER
+        for i in range(_SIZE):
             mean[j, i], covariance[j, i, i] = means[i], variances[i]
     for t in range(len(values) + 1):
         for p in range(grid.starts[t], grid.starts[t + 1]):
-            below = int(grid.places[p])
-            part = grid.places[p] - below
-            out[p] = base[p] + (1 - part) * dot(x[p], mean[below]) + (part * dot(x[p], mean[below + 1]) if part else 0)
+            below, lower, upper = int(grid.places[p]), 0.0, 0.0
+            above, part = min(below + 1, len(anchors) - 1), grid.places[p] - below
+            for i in range(_SIZE):
+                lower, upper = lower + x[i, p] * mean[below, i], upper + x[i, p] * mean[above, i]
+            out[p] = base[p] + (1 - part) * lower + part * upper
         for j in range(len(anchors)):
             if t == len(values) or t + 1 < anchors[j]:
                 continue
             p = grid.starts[t + 1 - anchors[j]] + j
-            error = residual(values[t], base[p] + dot(x[p], mean[j]))
+            for i in range(_SIZE):
+                own[i] = x[i, p]
+            error = residual(values[t], base[p] + dot(own, mean[j]))
             if np.isnan(error):
                 continue
             counts[j] += 1
             mads[j] = update_mad(mads[j], error, counts[j], tuning.REGRESSION_MAD_MEMORY)
             if counts[j] >= tuning.REGRESSION_START and mads[j] > 0:
-                noise = anchors[j] ** tuning.OVERLAP_POWER * mads[j] * max(abs(error), tuning.LEAST_RESIDUAL * mads[j])
-                kalman_update(mean[j], covariance[j], x[p], error, noise, scratch)
-                for i in range(size):
+                noise = overlaps[j] * mads[j] * max(abs(error), tuning.LEAST_RESIDUAL * mads[j])
+                kalman_update(mean[j], covariance[j], own, error, noise, scratch)
+                for i in range(_SIZE):
                     covariance[j, i, i] += tuning.FORGETTING * max(variances[i] - covariance[j, i, i], 0)
     return out

@@ -4,6 +4,8 @@ A shape is the series less a running median. Its forecast is the median of its e
 that robust least squares learns from how well that has worked.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from daybreak.core.arrays import Floats, Integers
@@ -11,6 +13,16 @@ from daybreak.forecast import tuning
 from daybreak.forecast.engine.compiled import helper, kernel
 from daybreak.forecast.engine.robust import RESOLUTION, clip, insert_sorted, residual, running_median, update_mad
 from daybreak.forecast.engine.timeline import ForecastGrid, Timeline
+
+
+class _Medians(NamedTuple):
+    """For each date, the median of it and its earlier repeats, once that has been needed."""
+
+    median: Floats
+    repeats: Floats
+    row: Floats
+    """The row of `earlier` that it was worked out for, counted from 1."""
+    scratch: Floats
 
 
 def cycle_effects(values: Floats, timeline: Timeline) -> Floats:
@@ -30,7 +42,7 @@ def cycle_effects(values: Floats, timeline: Timeline) -> Floats:
         return np.where(days.edge[grid.targets], 0, effects)
 
     month = by_month(inner)
-    periods = _find_period(inner - month[timeline.one_step], delay)
+    periods = _find_period(inner - month[timeline.one_step], delay).astype(np.int64)
     if periods.max() < 0:
         return month
     period = _repeat(shape, delay, timeline.cycle_ago, periods, repeats, tuning.CYCLE_WEIGHT, grid)
@@ -63,60 +75,70 @@ def _repeat(
 
     `earlier[rows[t], d]` is the repeat before date d, as origin t sees it. A row of -1 means that nothing repeats.
     """
-    out, ordered = np.zeros(len(grid.targets)), np.empty(repeats + 1)
-    cached_row, medians = np.full(earlier.shape[1], -1), np.zeros(earlier.shape[1])
-    seen_once = np.zeros(earlier.shape[1], np.bool_)
+    out, dates = np.zeros(len(grid.targets)), earlier.shape[1]
+    found = _Medians(np.zeros(dates), np.zeros(dates), np.zeros(dates), np.zeros(repeats + 1))
     # The sums of xy and x² for two coefficients: one for faint shapes, which may be noise, and one for clear ones.
-    priors = tuning.WEIGHT_PRIOR * np.array([[prior, 1.0], [2 * tuning.CLEAR_WEIGHT, 2.0]])
-    sums, mad, seen = priors.copy(), 0.0, 0
+    priors, sums, mad, seen = np.zeros((2, 2)), np.zeros((2, 2)), 0.0, 0
+    for clear in range(2):
+        priors[clear, 1] = sums[clear, 1] = tuning.WEIGHT_PRIOR * (1 + clear)
+        priors[clear, 0] = sums[clear, 0] = priors[clear, 1] * (tuning.CLEAR_WEIGHT if clear else prior)
+    weights = _weights(sums)
     for t in range(len(shape) + 1):
-        known, back = t - delay, earlier[max(rows[t], 0)]
+        known, row = t - delay, rows[t]
         if known > 0 and not np.isnan(shape[known - 1]):
             y, seen = residual(shape[known - 1], 0.0), seen + 1
             mad = update_mad(mad, y, seen, tuning.SHAPE_MAD_MEMORY)
-            if rows[t] >= 0 and back[known - 1] >= 0 and mad > 0:
-                x, once = _median_repeat(shape, back, back[known - 1], ordered)
-                x, clear, fitted = _apply(x, once, mad, sums)
+            if row >= 0 and earlier[row, known - 1] >= 0 and mad > 0:
+                x, clear, fitted = _apply(shape, earlier, row, earlier[row, known - 1], mad, weights, found)
                 # Reweighted, so that neither one wild date nor one wild repeat rules.
                 weight = 1 / (mad * max(mad, abs(y - fitted), abs(x) / tuning.Z_CLIP))
                 sums[clear, 0] += weight * x * y + (priors[clear, 0] - sums[clear, 0]) / tuning.WEIGHT_MEMORY
                 sums[clear, 1] += weight * x * x + (priors[clear, 1] - sums[clear, 1]) / tuning.WEIGHT_MEMORY
-        for p in range(grid.starts[t], grid.starts[t + 1] if rows[t] >= 0 else 0):
-            d = back[grid.targets[p]]
+                weights = _weights(sums)
+        for p in range(grid.starts[t], grid.starts[t + 1] if row >= 0 else 0):
+            d = earlier[row, grid.targets[p]]
             while d >= max(known, 0):
-                d = back[d]
+                d = earlier[row, d]
             if d >= 0:
-                if cached_row[d] != rows[t]:
-                    cached_row[d], (medians[d], seen_once[d]) = rows[t], _median_repeat(shape, back, d, ordered)
-                out[p] = _apply(medians[d], seen_once[d], mad, sums)[2]
+                out[p] = _apply(shape, earlier, row, d, mad, weights, found)[2]
     return out
 
 
 @helper
-def _median_repeat(shape: Floats, earlier: Integers, latest: int, ordered: Floats) -> tuple[float, bool]:
-    """The median of the repeats and a zero, so that a shape must come twice to count in full; and if it came once."""
-    ordered[0], size, d = 0.0, 1, latest
-    while d >= 0 and size < len(ordered):
-        if not np.isnan(shape[d]):
-            size = insert_sorted(ordered, size, shape[d])
-        d = earlier[d]
-    return (ordered[size // 2] + ordered[(size - 1) // 2]) / 2, size == 2
+def _weights(sums: Floats) -> tuple[float, float]:
+    faint, clear = sums[0, 0] / sums[0, 1], sums[1, 0] / sums[1, 1]
+    return min(max(faint, 0.0), tuning.MOST_WEIGHT), min(max(clear, 0.0), tuning.MOST_WEIGHT)
 
 
 @helper
-def _apply(median: float, once: bool, mad: float, sums: Floats) -> tuple[float, int, float]:
-    """The regressor, which coefficient it takes, and their product. The cap keeps last year's incident out."""
-    x = clip(median, tuning.SEEN_ONCE_CLIP * mad) if once else median
-    clear = int(abs(x) > tuning.CLEAR_SHAPE * mad)
-    return x, clear, x * min(max(sums[clear, 0] / sums[clear, 1], 0.0), tuning.MOST_WEIGHT)
+def _apply(
+    shape: Floats, earlier: Integers, row: int, latest: int, mad: float, weights: tuple[float, float], found: _Medians
+) -> tuple[float, int, float]:
+    """The regressor, which coefficient it takes, and their product.
+
+    The regressor is the median of the repeats and a zero, so that a shape must come twice to count in full. One that
+    came once is capped too, which keeps last year's incident out.
+    """
+    if found.row[latest] != row + 1:
+        ordered, size, d = found.scratch, 1, latest
+        ordered[0] = 0.0
+        while d >= 0 and size < len(ordered):
+            if not np.isnan(shape[d]):
+                size = insert_sorted(ordered, size, shape[d])
+            d = earlier[row, d]
+        found.median[latest] = (ordered[size // 2] + ordered[(size - 1) // 2]) / 2
+        found.repeats[latest], found.row[latest] = size - 1, row + 1
+    x = clip(found.median[latest], tuning.SEEN_ONCE_CLIP * mad if found.repeats[latest] == 1 else np.inf)
+    is_clear = abs(x) > tuning.CLEAR_SHAPE * mad
+    return x, int(is_clear), x * (weights[1] if is_clear else weights[0])
 
 
 @kernel
-def _find_period(shape: Floats, delay: int) -> Integers:
+def _find_period(shape: Floats, delay: int) -> Floats:
     """(origins,): the row of `Timeline.cycle_ago` at which `shape` repeats best, or -1 if none stands out."""
     (shortest, longest), keep = tuning.CYCLE_PERIODS, 1 - 1 / tuning.CYCLE_MEMORY
-    rows, newest_first = np.full(len(shape) + 1, -1), np.zeros(len(shape) + 2 * longest)
-    covariances, mad, seen = np.zeros(2 * longest + 1), 0.0, 0
+    rows, newest_first = np.zeros(len(shape) + 1), np.zeros(len(shape) + 2 * longest)
+    rows[:], covariances, mad, seen = -1.0, np.zeros(2 * longest + 1), 0.0, 0
     for d in range(len(shape) - delay):
         if not np.isnan(shape[d]):
             value, seen, lagged = residual(shape[d], 0.0), seen + 1, newest_first[len(shape) - 1 - d :]

@@ -18,7 +18,7 @@ import numpy as np
 from daybreak.core.arrays import Floats
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.compiled import helper, kernel
-from daybreak.forecast.engine.robust import RESOLUTION, clip, dot, residual, update_mad
+from daybreak.forecast.engine.robust import RESOLUTION, clip, dot, least, residual, update_mad
 from daybreak.forecast.engine.timeline import ForecastGrid
 
 LEVEL, TREND, TRANSIENT = range(3)
@@ -91,12 +91,12 @@ def run_filters(
     The first `warm_up` values still hold their season, so they are only averaged.
     """
     n, anchors, size = len(values), len(grid.anchors), len(bank.alpha)
-    out = Filtered(np.full(len(grid.targets), np.nan), np.zeros(n + 1), np.zeros(n + 1))
-    pending, losses = np.empty((anchors, grid.anchors[-1], size)), np.zeros((anchors, size))
-    mix = _Combination(pending, losses, np.empty((anchors, size)), np.zeros(anchors), np.zeros(anchors))
+    out = Filtered(np.zeros(len(grid.targets)), np.zeros(n + 1), np.zeros(n + 1))
+    pending, losses = np.zeros((anchors, grid.anchors[-1], size)), np.zeros((anchors, size))
+    mix = _Combination(pending, losses, np.zeros((anchors, size)), np.zeros(anchors), np.zeros(anchors))
     for j in range(anchors):
         _weigh(mix, j, grid.anchors[j], bank)
-    state, scratch = np.zeros((3, size)), np.empty(size)
+    out.forecasts[:], state, scratch = np.nan, np.zeros((3, size)), np.zeros(size)
     seen, mad, run = 0, 0.0, _OutlierRun(0, 0.0, 0.0, 0)
     for t in range(n + 1):
         if seen:
@@ -109,7 +109,8 @@ def run_filters(
         if seen <= warm_up:
             error = residual(values[t], state[LEVEL, 0])
             mad = update_mad(mad, error, seen - 1, tuning.MAD_MEMORY) if seen > 1 else 0.0
-            state[LEVEL] = state[LEVEL, 0] + error / seen
+            for k in range(size):
+                state[LEVEL, k] += error / seen
             continue
         _score(mix, bank, grid, t, values[t], out.forecasts)
         error, is_robust = residual(values[t], out.forecasts[grid.starts[t]]), seen > tuning.MAD_START
@@ -199,13 +200,12 @@ def _score(mix: _Combination, bank: FilterBank, grid: ForecastGrid, t: int, valu
 @helper
 def _weigh(mix: _Combination, j: int, lead: int, bank: FilterBank) -> None:
     """Weights fall with the loss x beyond the best filter's as (1 + x/16)^-16: nearly exp(-x), and far cheaper."""
-    weights, losses, best = mix.weights[j], mix.losses, np.inf
+    weights, losses = mix.weights[j], mix.losses
     borrowed = tuning.SHORTER_LEAD_WEIGHT / (1 + mix.counts[j] / (tuning.LEAD_PRIOR * lead)) if j else 0.0
     for k in range(len(weights)):
         weights[k] = tuning.LOSS_WEIGHT * losses[j, k]
         weights[k] += borrowed * losses[max(j - 1, 0), k] + tuning.TREND_PENALTY * (bank.beta[k] > 0)
-    for k in range(len(weights)):
-        best = weights[k] if weights[k] < best else best
+    best = least(weights)
     for k in range(len(weights)):
         weights[k] = (16 / (16 + (weights[k] - best))) ** 8
     total = dot(weights, weights)

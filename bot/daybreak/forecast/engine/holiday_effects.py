@@ -45,7 +45,7 @@ def holiday_effects(
     `to_rest` (pairs,) is a day of rest's seasonal index less the target's. `amplitude` (origins,) is the season's size.
     """
     terms, start = len(days.prior_means), tuning.BASELINE_START
-    out, scratch = np.zeros((3, len(grid.targets))), np.empty(terms)
+    out, scratch = np.zeros((3, len(grid.targets))), np.zeros(terms)
     unseen, asleep = np.zeros(terms, np.bool_), np.zeros(terms, np.bool_)
     fit = _Posterior(days.prior_means.copy(), np.zeros((terms, terms)), unseen, np.zeros(terms), asleep)
     reactions = _Reactions(np.zeros(terms), np.zeros(terms), np.zeros(terms), np.zeros(terms))

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from daybreak.core.arrays import Flags, Floats
 from daybreak.core.calendar import Calendar
 from daybreak.core.forecast import COLUMNS, Forecast
-from daybreak.core.panel import FREQUENCIES, Panel
-from daybreak.core.segment import TOTAL, Segment
+from daybreak.core.panel import Panel
+from daybreak.core.segment import Segment
 from daybreak.forecast.engine.profile import POWERS, transform
 from daybreak.forecast.engine.series import run_series, series_input
 from daybreak.forecast.engine.timeline import lay_out
@@ -70,19 +70,13 @@ class Replay:
         by_date = (self.errors[:, :n], self.scales[:, :n], self.special[:n], self.unlearnt[:n], self.recurring[:, :n])
         return Replay(panel, calendar, mask, past, ahead, *by_date, self.paths[:, :n])
 
-    def forecast_from(self, start: int, steps: int, segment: Segment = TOTAL) -> Forecast:
-        """One segment's forecast for `steps` dates from `dates[start]` on, made from the dates before that."""
-        dates = pd.date_range(self.panel.dates[0], periods=start + steps, freq=FREQUENCIES[self.panel.grain])
-        if start == 0:
-            return _wrap(dates, (segment,), np.full((len(COLUMNS), 1, steps), np.nan), np.zeros((1, steps), bool))
-        earlier = self.panel.select([segment]).before(dates[start])
-        return forecast(earlier, steps, self.calendar, self.mask[self.panel.row_of[segment], :start])
-
-    def path_bands(self, row: int) -> Floats:
-        """(columns, dates, leads): one row's `paths` with their bands, which are too large to keep for every row."""
-        timeline = lay_out(self.panel, len(self.ahead.dates), self.calendar, self.paths.shape[2])
-        run = run_series(series_input(self.panel, row, self.mask[row]), timeline, timeline.paths.ravel())
-        return run.bands.reshape(len(COLUMNS), *timeline.paths.shape)
+    def bands_from(self, row: int, origin: int, steps: int) -> Floats:
+        """(5, steps): one row's forecast and bands from `dates[origin]` on, made from the dates before that."""
+        if origin == 0:
+            return np.full((len(COLUMNS), steps), np.nan)
+        timeline = lay_out(self.panel, steps, self.calendar, known=origin)
+        series = series_input(self.panel, row, self.mask[row, :origin])
+        return run_series(series, timeline, timeline.shown[origin:]).bands
 
     def total_deviations(self, row: int, weights: Floats) -> Floats:
         """(5,) how far a weighted sum of one row's dates ahead, and its bands' edges, lie from their medians' sum."""
@@ -166,5 +160,7 @@ def _for_each_row(fill: Callable[[int], None], rows: int) -> None:
     # Once glibc has freed a block this large, it keeps each series' scratch arrays instead of handing their pages
     # back to the system and faulting them in again, which would double the time.
     np.empty(_SCRATCH_BYTES, np.uint8)
+    if rows == 1:
+        return fill(0)
     with ThreadPoolExecutor(cores) as pool:
         list(pool.map(lambda start: [*map(fill, range(rows)[start : start + step])], range(0, rows, step)))

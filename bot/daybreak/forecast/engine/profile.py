@@ -65,7 +65,7 @@ def _describe(values: Floats, closed: Flags, denominators: Floats) -> Floats:
     Logs suit metrics that move by percentages and roots suit small counts. Signed metrics and rates of few cases stay
     as they are.
     """
-    out = np.empty((7, len(values) + 1))
+    out = np.zeros((7, len(values) + 1))
     seen, seen_open, nonzero, size, small_share, last_negative = 0, 0, 0, 0.0, 0.0, -np.inf
     whole, within_one = len(denominators) == 0, True
     for t in range(len(values) + 1):

@@ -67,13 +67,22 @@ def kalman_update(mean: Floats, covariance: Floats, x: Floats, error: float, var
 
 
 @helper
+def least(x: Floats) -> float:
+    """Four at a time, as in `dot`."""
+    a = b = c = d = np.inf
+    for i in range(len(x) // 4):
+        a, b, c, d = min(a, x[4 * i]), min(b, x[4 * i + 1]), min(c, x[4 * i + 2]), min(d, x[4 * i + 3])
+    for i in range(len(x) // 4 * 4, len(x)):
+        a = min(a, x[i])
+    return min(min(a, b), min(c, d))
+
+
+@helper
 def insert_sorted(ordered: Floats, size: int, value: float) -> int:
-    """Add `value` to the first `size` entries of `ordered`, and return their new count."""
-    i = size
-    while i > 0 and ordered[i - 1] > value:
-        ordered[i] = ordered[i - 1]
-        i -= 1
-    ordered[i] = value
+    """Add `value` to the first `size` entries of `ordered`, and return their new count. It has no branch to mispredict."""
+    for i in range(size):
+        ordered[i], value = min(ordered[i], value), max(ordered[i], value)
+    ordered[size] = value
     return size + 1
 
 
@@ -83,31 +92,40 @@ def without_absurd_start(values: Floats, fewest: int) -> Floats:
 
     Each is compared with those before it, or with the rest of the `fewest` that the first forecast needs.
     """
-    out, first = values.copy(), np.flatnonzero(~np.isnan(values))[: tuning.ABSURD_SPANS * fewest]
-    for i in range(len(first) if len(first) >= fewest else 0):
-        low, high, value = np.inf, 0.0, values[first[i]]
-        for j in range(max(i, fewest)):
-            if j != i:
-                low, high = min(low, values[first[j]]), max(high, values[first[j]])
-        if low > 0 and (value > tuning.ABSURD_RATIO * high or value < -low / 2):
-            # Blanking one that the first forecast needs would delay that forecast.
-            out[first[i]] = np.nan if i >= fewest else np.sort(values[first[:fewest]])[fewest // 2]
+    out, first, ordered, seen = np.zeros(len(values)), np.zeros(tuning.ABSURD_SPANS * fewest), np.zeros(fewest), 0
+    for value in values:
+        if seen < len(first) and not np.isnan(value):
+            first[seen], seen = value, insert_sorted(ordered, seen, value) if seen < fewest else seen + 1
+    i = 0
+    for t in range(len(values)):
+        out[t] = value = values[t]
+        if i < seen and seen >= fewest and not np.isnan(value):
+            low, high = np.inf, 0.0
+            for j in range(max(i, fewest)):
+                if j != i:
+                    low, high = min(low, first[j]), max(high, first[j])
+            if low > 0 and (value > tuning.ABSURD_RATIO * high or value < -low / 2):
+                # Blanking one that the first forecast needs would delay that forecast.
+                out[t] = np.nan if i >= fewest else ordered[fewest // 2]
+            i += 1
     return out
 
 
 @kernel
 def running_median(values: Floats, window: int) -> Floats:
     """The median of the `window` values centred on each date. It is final `window // 2` dates later."""
-    out, ordered, size, half = np.full(len(values), np.nan), np.empty(window + 1), 0, window // 2
+    out, ordered, kept = np.zeros(len(values)), np.zeros(window), np.zeros(window + 1)
+    # A missing value is kept as infinity, which sorts last. The loops then have no branch, and run on vectors.
+    out[:], ordered[:], kept[0], kept[window], size, half = np.nan, np.inf, -np.inf, np.inf, 0, window // 2
     for t in range(len(values)):
-        if not np.isnan(values[t]):
-            size = insert_sorted(ordered, size, values[t])
-        if t >= window and not np.isnan(values[t - window]):
-            size, i = size - 1, 0
-            while ordered[i] != values[t - window]:
-                i += 1
-            for j in range(i, size):
-                ordered[j] = ordered[j + 1]
+        old = values[t - window] if t >= window and not np.isnan(values[t - window]) else np.inf
+        new = np.inf if np.isnan(values[t]) else values[t]
+        size += int(new < np.inf) - int(old < np.inf)
+        for i in range(window - 1):
+            this, following = ordered[i], ordered[i + 1]
+            kept[i + 1] = this if this < old else following
+        for i in range(window):
+            ordered[i] = min(max(kept[i], new), kept[i + 1])
         if t >= half and size:
             out[t - half] = (ordered[size // 2] + ordered[(size - 1) // 2]) / 2
     return out

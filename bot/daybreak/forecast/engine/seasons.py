@@ -92,7 +92,7 @@ def _indices(values: Floats, period: int, gain: float) -> Floats:
 @kernel
 def _add_season(parts: Floats, usual: Floats, recent: Floats, rest: Integers, grid: ForecastGrid) -> Floats:
     """Add one period to the three `parts` that `seasonal_effects` returns. Returns the fourth."""
-    period, amplitude = usual.shape[1], np.empty(len(usual))
+    period, amplitude = usual.shape[1], np.zeros(len(usual))
     for p in range(len(grid.targets)):
         t, d = grid.origins[p], grid.targets[p]
         index = usual[t, d % period]

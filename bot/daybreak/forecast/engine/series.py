@@ -11,7 +11,7 @@ from daybreak.core.panel import Panel
 from daybreak.core.period import is_shorter
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.forecast import tuning
-from daybreak.forecast.engine.bands import TAILS, TINY, counting_noise, track_bands
+from daybreak.forecast.engine.bands import TAILS, TINY, bent, counting_noise, track_bands
 from daybreak.forecast.engine.correction import correct, level_regressors
 from daybreak.forecast.engine.cycles import cycle_effects, year_effects
 from daybreak.forecast.engine.drivers import DriverPaths, driver_effects
@@ -58,9 +58,10 @@ class SeriesOutput(NamedTuple):
 
 
 def series_input(panel: Panel, row: int, mask: Flags) -> SeriesInput:
-    """One row of a panel, in which an infinite value counts as missing. `mask` is (dates,)."""
-    actuals = np.where(np.isinf(panel.values[row]), np.nan, panel.values[row].astype(float))
-    denominators = np.empty(0) if panel.denominators is None else np.array(panel.denominators[row], float)
+    """One row of a panel, as far as `mask` reaches. An infinite value counts as missing."""
+    cells = np.s_[row, : len(mask)]
+    actuals = np.where(np.isinf(panel.values[cells]), np.nan, panel.values[cells].astype(float))
+    denominators = np.empty(0) if panel.denominators is None else np.array(panel.denominators[cells], float)
     values = without_absurd_start(np.where(mask, np.nan, actuals), tuning.MIN_HISTORY[panel.grain])
     return SeriesInput(actuals, values, denominators, panel.drivers, panel.segments[row])
 
@@ -79,7 +80,7 @@ def run_series(series: SeriesInput, timeline: Timeline, wanted: Integers) -> Ser
         chosen = ready & (profile.scale == scale)
         expected, spread, woken = _forecast_on_scale(series, scale, profile, timeline)
         mine, dates = chosen[origins], chosen[:n]
-        bands[:, mine] = _bands_in_range(expected, spread[1:], scale, wanted[mine], profile, grid)
+        bands[:, mine] = _bands_in_range(expected, spread, scale, wanted[mine], profile, grid)
         paths[dates] = _in_range(expected, scale, timeline.paths[dates], profile, grid)
         np.copyto(scales, spread[0, timeline.one_step], where=dates)
         recurring |= dates & (woken[timeline.one_step] > 0)
@@ -119,7 +120,8 @@ def _forecast_on_scale(
     period = max(grain.seasons[:1], default=1)
     is_log, is_summed, memories = scale == LOG, is_shorter("day", timeline.grain), grain.band_memories
     spread = track_bands(values, expected, variance, noise, is_log, is_summed, period, memories, timeline.grid)
-    return base + unit * expected, unit * spread, woken
+    spread[:5] *= unit
+    return base + unit * expected, spread, woken
 
 
 def _driver_paths(series: SeriesInput, timeline: Timeline) -> DriverPaths:
@@ -174,7 +176,7 @@ def _point_forecast(values: Floats, doubt: Floats, scale: int, timeline: Timelin
     calendar = season + holidays + cycles + year
 
     adjusted, doubts = values - calendar[one_step], tuning.SPECIAL_DOUBT * np.sqrt(variance[one_step])
-    bank = build_bank(grain.alphas, tuning.TRANSIENTS, tuning.TREND_FILTERS, len(timeline.dates) - len(values))
+    bank = build_bank(grain.alphas, tuning.TRANSIENTS, tuning.TREND_FILTERS, timeline.reach)
     filtered = run_filters(adjusted, doubts, np.zeros_like(doubts), grain.warm_up, grain.shift_run, bank, grid)
 
     # A season or a cycle may be stronger or weaker now than it usually is.
@@ -190,7 +192,7 @@ def _point_forecast(values: Floats, doubt: Floats, scale: int, timeline: Timelin
 def _sparse_forecast(values: Floats, size: Floats, timeline: Timeline) -> Floats:
     """The slow mean of a series that is often zero. Only a value far above the usual `size` (dates,) is an outlier."""
     least_mad, shift_run = np.where(size > 0, tuning.SPARSE_MAD * size, np.inf), tuning.GRAINS[timeline.grain].shift_run
-    bank = build_bank(tuning.SPARSE_ALPHAS, ((0, 0),), (), len(timeline.dates) - len(values))
+    bank = build_bank(tuning.SPARSE_ALPHAS, ((0, 0),), (), timeline.reach)
     return run_filters(values, np.zeros_like(size), least_mad, 1, shift_run, bank, timeline.grid).forecasts
 
 
@@ -202,12 +204,15 @@ def _in_range(expected: Floats, scale: int, pairs: Integers, profile: SeriesProf
 
 
 def _bands_in_range(
-    expected: Floats, offsets: Floats, scale: int, pairs: Integers, profile: SeriesProfile, grid: ForecastGrid
+    expected: Floats, spread: Floats, scale: int, pairs: Integers, profile: SeriesProfile, grid: ForecastGrid
 ) -> Floats:
-    """(5, pairs): the same with the four edges, which lie `offsets` away on the transformed scale."""
+    """(5, pairs): the same with the four edges. `spread` is from `track_bands`."""
     origins, middle = grid.origins[pairs], _in_range(expected, scale, pairs, profile, grid)
-    limit = tuning.BAND_LIMIT if scale == LOG else np.inf
-    edges = back_transform(expected[pairs] + offsets[:, pairs].clip(-limit, limit), POWERS[scale])
+    offsets = spread[1:5, pairs]
+    if scale == LOG:
+        offsets[1::2] = bent(offsets[1::2], spread[5, pairs])
+        offsets = offsets.clip(-tuning.BAND_LIMIT, tuning.BAND_LIMIT)
+    edges = back_transform(expected[pairs] + offsets, POWERS[scale])
     edges = edges.clip(profile.lowest[origins], profile.highest[origins])
     edges = np.where(profile.whole[origins], np.rint(edges), edges)
     lows, highs = edges[::2], edges[1::2]

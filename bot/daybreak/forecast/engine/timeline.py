@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from daybreak.core.panel import FREQUENCIES, Panel
 from daybreak.core.period import Grain
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.holiday_terms import SpecialDays, list_special_days, log_lengths
+
+NEAR_ANCHORS = 3
+"""A run that looks no further than these anchors saves the work of tracking the far one."""
 
 
 class ForecastGrid(NamedTuple):
@@ -36,7 +39,7 @@ class ForecastGrid(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Timeline:
     dates: pd.DatetimeIndex
-    """The history and every later target."""
+    """The history, every later target, and perhaps some more."""
     grain: Grain
     grid: ForecastGrid
     one_step: Integers
@@ -45,6 +48,8 @@ class Timeline:
     """(history, leads): the pairs that make up each origin's path."""
     shown: Integers
     """`one_step`, and then the pairs of the horizon."""
+    reach: int
+    """The longest lead."""
     special_days: SpecialDays
     log_lengths: Floats
     """(ways, dates): each way to count how long a week, month or quarter is. Hours and days have one, of zeros."""
@@ -56,47 +61,55 @@ class Timeline:
     """(periods, dates): the date one period earlier, for each period in `CYCLE_PERIODS`. Days only."""
 
 
-def lay_out(panel: Panel, horizon: int, calendar: Calendar, leads: int = 0) -> Timeline:
-    """The run that keeps a path of `leads` dates from every origin, and forecasts `horizon` dates after the panel."""
+def lay_out(panel: Panel, horizon: int, calendar: Calendar, leads: int = 0, known: int | None = None) -> Timeline:
+    """The run that keeps a path of `leads` dates from every origin, and forecasts `horizon` dates after the panel.
+
+    With `known`, it learns from only that many of the panel's dates, and the horizon follows those.
+    """
     if panel.dates.empty:
         raise TooLittleHistory(f"There are no dates to forecast from. It takes {tuning.MIN_HISTORY[panel.grain]}.")
-    return _timeline(panel.dates[0], panel.dates.unit, len(panel.dates), panel.grain, horizon, calendar, leads)
-
-
-@lru_cache(maxsize=4)  # a project's metrics mostly share their dates
-def _timeline(
-    first: pd.Timestamp, unit: str, known: int, grain: Grain, horizon: int, calendar: Calendar, leads: int
-) -> Timeline:
-    anchors = np.array(tuning.GRAINS[grain].anchors)
+    anchors, known = np.array(tuning.GRAINS[panel.grain].anchors), known or len(panel.dates)
+    length = max(known + horizon, len(panel.dates) + max(leads, anchors[-1]))
+    anchors = anchors if max(horizon, leads) > anchors[NEAR_ANCHORS - 1] else anchors[:NEAR_ANCHORS]
     grid = _grid(known, anchors, leads, horizon)
-    dates = pd.date_range(first, periods=grid.targets.max() + 1, freq=FREQUENCIES[grain], unit=unit)
     one_step, end = grid.starts[:known], len(grid.origins)
-    half_step = (dates[1] - dates[0]) / 2
-    earlier = [dates - pd.DateOffset(years=1), dates - pd.Timedelta(weeks=52), _a_month_before(dates)]
-    positions = np.array([np.where(e < dates[0] - half_step, -1, dates.searchsorted(e - half_step)) for e in earlier])
-    shortest, longest = tuning.CYCLE_PERIODS
     return Timeline(
-        dates=dates,
-        grain=grain,
+        grain=panel.grain,
         grid=grid,
         one_step=one_step,
         paths=one_step[:, None] + len(anchors) + np.arange(leads),
         shown=np.append(one_step, np.arange(end - horizon, end)),
-        special_days=list_special_days(dates, grain, calendar),
-        log_lengths=log_lengths(dates, grain, calendar),
-        year_ago=positions[:2],
-        month_ago=positions[2:],
-        cycle_ago=np.arange(len(dates) if grain == "day" else 0) - np.arange(shortest, longest + 1)[:, None],
+        reach=max(horizon, leads, int(anchors[-1])),
+        **_by_date(panel.dates[0], panel.dates.unit, length, panel.grain, calendar),
     )
 
 
+@lru_cache(maxsize=16)  # a project's metrics mostly share their dates
+def _by_date(first: pd.Timestamp, unit: str, length: int, grain: Grain, calendar: Calendar) -> dict[str, Any]:
+    """The fields of a `Timeline` that depend only on its dates."""
+    dates = pd.date_range(first, periods=length, freq=FREQUENCIES[grain], unit=unit)
+    half_step = (dates[1] - dates[0]) / 2
+    earlier = [dates - pd.DateOffset(years=1), dates - pd.Timedelta(weeks=52), _a_month_before(dates)]
+    positions = np.array([np.where(e < dates[0] - half_step, -1, dates.searchsorted(e - half_step)) for e in earlier])
+    shortest, longest = tuning.CYCLE_PERIODS
+    return {
+        "dates": dates,
+        "special_days": list_special_days(dates, grain, calendar),
+        "log_lengths": log_lengths(dates, grain, calendar),
+        "year_ago": positions[:2],
+        "month_ago": positions[2:],
+        "cycle_ago": np.arange(len(dates) if grain == "day" else 0) - np.arange(shortest, longest + 1)[:, None],
+    }
+
+
 def _grid(known: int, anchors: Integers, leads: int, horizon: int) -> ForecastGrid:
-    each = np.append(anchors, np.arange(1, leads + 1))
-    ahead = np.append(np.tile(each, known + 1), np.arange(1, horizon + 1))
-    origins = np.minimum(np.arange(len(ahead)) // len(each), known)
+    each, last = np.append(anchors, np.arange(1, leads + 1)), np.arange(1, horizon + 1)
+    ahead = np.append(np.tile(each, known + 1), last)
+    origins = np.append(np.arange(known + 1).repeat(len(each)), np.full(horizon, known))
     # Rounded, because the last bit of a logarithm depends on the processor.
-    places = np.interp(np.log(ahead), np.log(anchors), np.arange(len(anchors))).round(9)
-    return ForecastGrid(origins, origins + ahead - 1, places, origins.searchsorted(np.arange(known + 2)), anchors)
+    places = np.interp(np.log(np.append(each, last)), np.log(anchors), np.arange(len(anchors))).round(9)
+    places = np.append(np.tile(places[: len(each)], known + 1), places[len(each) :])
+    return ForecastGrid(origins, origins + ahead - 1, places, np.append(np.arange(known + 1) * len(each), len(ahead)), anchors)
 
 
 def _a_month_before(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
 
 from daybreak.core.arrays import Floats, Integers
 from daybreak.core.calendar import Calendar
@@ -65,6 +64,8 @@ def bands_from_errors(expected: Floats, errors: Floats) -> Floats:
 
     Their variance is smoothed to a + b × lead, which also reaches leads that were never tested.
     """
+    from scipy.optimize import nnls
+
     known = np.isfinite(errors)
     if not known.any():
         raise TooLittleHistory("There are no errors to make a band from.")
