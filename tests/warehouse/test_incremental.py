@@ -193,7 +193,7 @@ def test_a_file_takes_first_days_from_its_per_user_cache_until_its_past_changes(
     (inspection,) = inspect_sources(project, END)
     counting = [sql for sql in inspection.queries if "GROUP BY user_id" in sql and "read_parquet" in sql]
     assert counting
-    assert all("DATE '2024-04-05'" in sql and "1970" not in sql for sql in counting)
+    assert all("DATE '2024-04-11'" in sql and "1970" not in sql for sql in counting)
 
     load(sqlite, log[log["ts"].dt.month != 1])
     assert_same(read_snapshot(project, END), read_snapshot(project, END, refresh=True))
@@ -222,3 +222,63 @@ def test_aggregate_cohort_tables_are_stored_like_any_source(sqlite):
 
     assert snapshot.metrics["dau"].total.values[0, -1] == 100 + 13 * 10
     assert_same(stored_snapshot(project), snapshot)
+
+
+SHOP = """
+[activity]
+file = "events.parquet"
+by = ["platform", "country"]
+event = "event"
+[metrics.revenue]
+event = "buy"
+value = "amount"
+[metrics.flagged]
+event = "buy"
+where = "note = 'yes'"
+[funnels.sale]
+steps = ["look", "buy"]
+within_days = 1
+"""
+
+
+def shop_log():
+    log = simulated_log(seed=5).reset_index(drop=True)
+    return log.assign(event=["look", "buy"] * (len(log) // 2) + ["look"] * (len(log) % 2), amount=2.0, note="no")
+
+
+def edited(log, column, days_ago):
+    """With other values in one column on one day, and as many rows in each hour as before."""
+    day = log["ts"].dt.normalize() == END - timedelta(days=days_ago)
+    values = {"user_id": 77_777, "country": "NZ", "event": "buy", "amount": 9.0, "note": "yes"}
+    return log.assign(**{column: log[column].mask(day, values[column])})
+
+
+@pytest.mark.parametrize("column", ["user_id", "country", "event", "amount", "note"])
+def test_an_edit_in_place_is_counted_inside_the_window_and_by_a_recheck_before_it(sqlite, column):
+    project, log, file = sqlite.project(SHOP), shop_log(), sqlite.folder / "events.parquet"
+    log.to_parquet(file)
+    first = read_snapshot(project, END)
+    assert not first.faults
+
+    for days_ago, options in ((5, {}), (50, {"recheck": True})):
+        (log := edited(log, column, days_ago)).to_parquet(file)
+        snapshot = read_snapshot(project, END, **options)
+        assert_same(snapshot, read_snapshot(project, END, refresh=True, keep=False))
+        with pytest.raises(AssertionError):
+            assert_same(snapshot, first)
+        first = snapshot
+
+
+def test_days_whose_rows_are_unchanged_are_not_counted_again(sqlite):
+    project, log = sqlite.project(SHOP), shop_log()
+    log.to_parquet(sqlite.folder / "events.parquet")
+    read_snapshot(project, END - timedelta(days=1))
+
+    def first_day_counted():
+        (inspection,) = inspect_sources(project, END)
+        (totals,) = (sql for sql in inspection.queries if "AS total_0" in sql)
+        return datetime(1970, 1, 1) + timedelta(seconds=int(re.findall(r"WHERE seconds >= (\d+)", totals)[0]))
+
+    assert first_day_counted() == END - timedelta(days=3)  # the last run's newest day, and the funnel's day before
+    edited(log, "amount", 5).to_parquet(sqlite.folder / "events.parquet")
+    assert first_day_counted() == END - timedelta(days=6)

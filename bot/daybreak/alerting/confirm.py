@@ -30,7 +30,7 @@ def confirmed(
     sources = project.settings.with_inputs(sorted(opened))
     if doubtful := [name for name in sources if name in low or first.load_of(name).is_incremental]:
         time.sleep(pause if low else 0)
-        fresh = read_snapshot(project, first.end, refresh=True, live=False, metrics=doubtful)
+        fresh = read_snapshot(project, first.end, recheck=True, live=False, metrics=doubtful)
         if not all(_is_same(observed, first.metrics.get(name)) for name, observed in fresh.metrics.items()):
             snapshot = replace(
                 first,

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -17,7 +18,7 @@ from daybreak.dataset.hours import with_sighting
 from daybreak.project import CLOCK_SKEW, Project, now
 from daybreak.warehouse import cache
 from daybreak.warehouse.cache import CacheHeader, Stored
-from daybreak.warehouse.connection import is_ready
+from daybreak.warehouse.connection import SharedConnection, is_ready
 from daybreak.warehouse.metrics import metrics_of
 from daybreak.warehouse.readers import Reader, ReadOrder, readers_of
 
@@ -39,20 +40,22 @@ def read_snapshot(
     end: datetime,
     *,
     refresh: bool = False,
+    recheck: bool = False,
     keep: bool = True,
     live: bool = True,
     metrics: Sequence[str] | None = None,
 ) -> Snapshot:
     """The values before the local time `end`, of the sources that hold `metrics` or else of all.
 
-    Only recent days are read where the cache has the rest, unless `refresh` is set. Without `keep` the cache is left
-    as it is. Without `live` only a sound read is kept, so that an outage takes no data away from Slack.
+    Only recent days are read where the cache has the rest, unless `refresh` is set. With `recheck`, so is all that
+    the cache cannot be shown to have right. Without `keep` the cache is left as it is. Without `live` only a sound
+    read is kept, so that an outage takes no data away from Slack.
     """
-    readiness = _Readiness(project)
-    parts = [
-        _read(project, reader, end, readiness, [], refresh=refresh, keep=keep, live=live)
-        for reader in _readers(project, metrics)
-    ]
+    with closing(_Session(project)) as session:
+        parts = [
+            _read(project, reader, end, session, [], refresh=refresh, recheck=recheck, keep=keep, live=live)
+            for reader in _readers(project, metrics)
+        ]
     return declare_formulas(_joined(parts, end, now()), _formulas(project))
 
 
@@ -70,24 +73,25 @@ def stored_snapshot(project: Project, metrics: Sequence[str] | None = None) -> S
 
 def inspect_sources(project: Project, end: datetime, metrics: Sequence[str] | None = None) -> list[Inspection]:
     """Read each source as the next run would, and store nothing."""
-    inspections, readiness = [], _Readiness(project)
-    for reader in _readers(project, metrics):
-        sent: list[str] = []
-        snapshot = _read(project, reader, end, readiness, sent, refresh=False, keep=False, live=False)
-        notes = reader.notes(snapshot) if snapshot.metrics else []
-        notes += ["ready_sql says that loading has not finished."] * (not snapshot.load_of(reader.metrics[0]).ready)
-        inspections.append(Inspection(reader.name, tuple(sent), snapshot, tuple(notes)))
+    inspections = []
+    with closing(_Session(project)) as session:
+        for reader in _readers(project, metrics):
+            sent: list[str] = []
+            snapshot = _read(project, reader, end, session, sent, refresh=False, recheck=False, keep=False, live=False)
+            notes = reader.notes(snapshot) if snapshot.metrics else []
+            notes += ["ready_sql says that loading has not finished."] * (not snapshot.load_of(reader.metrics[0]).ready)
+            inspections.append(Inspection(reader.name, tuple(sent), snapshot, tuple(notes)))
     return inspections
 
 
-class _Readiness:
-    """Runs each readiness query once, however many sources share it."""
+class _Session(SharedConnection):
+    """Also runs each readiness query once, however many sources share it."""
 
     def __init__(self, project: Project) -> None:
-        self._settings = project.settings
+        super().__init__(project.settings)
         self._answers: dict[tuple[str, date], bool | DaybreakError] = {}
 
-    def of(self, metric: str, end: datetime, sent: list[str]) -> bool:
+    def is_ready(self, metric: str, end: datetime, sent: list[str]) -> bool:
         """Whether the day of the metric's last date before `end` has loaded."""
         if not (sql := self._settings.ready_sql_of(metric)):
             return True
@@ -133,10 +137,11 @@ def _read(
     project: Project,
     reader: Reader,
     end: datetime,
-    readiness: _Readiness,
+    session: _Session,
     sent: list[str],
     *,
     refresh: bool,
+    recheck: bool,
     keep: bool,
     live: bool,
 ) -> Snapshot:
@@ -159,9 +164,10 @@ def _read(
         sightings=last.header.sightings if last else (),
     )
     try:
-        ready = readiness.of(reader.metrics[0], end, sent)
+        ready = session.is_ready(reader.metrics[0], end, sent)
         keep = keep and (live or ready)
-        order = ReadOrder(end, project.local(moment), previous, keep, sent)
+        trusted, doubted = (None, previous) if recheck else (previous, None)
+        order = ReadOrder(end, project.local(moment), session, trusted, keep, sent, doubted)
         facts, tables = reader.read(order)
         if last:
             last.tables.clear()  # they may be as large as the new ones, and a failure loads them again

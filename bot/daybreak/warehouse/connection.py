@@ -1,7 +1,8 @@
 """Opens the database that holds a source, and reads a source's rows."""
 
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import date, timedelta
 from urllib.parse import unquote
 
@@ -17,6 +18,8 @@ from daybreak.warehouse.zones import Zones
 EARLIEST = date(1970, 1, 3)
 """`:start` when everything is read. Zero in epoch time stands for "unknown" too often to count as an event."""
 LATEST = date(2100, 1, 1)
+_IDLE_SECONDS = 5  # a connection that has rested longer may have been dropped
+_LARGE_ROWS = 1_000_000  # after more rows than this, DuckDB's memory is worth more than a connection's time
 
 
 @contextmanager
@@ -47,14 +50,36 @@ def run_query(
         return database.query_as_named(with_dates(sql, database.dialect, start, end))
 
 
-def query_in_parts(sql: str, settings: Settings, start: date, end: date, sent: list[str]) -> Iterator[pd.DataFrame]:
-    """Like `run_query`, for a result that may be large. Each part's index numbers its rows within the whole."""
-    with connect(settings, sent=sent) as database:
-        done = 0
-        for part in database.query_in_parts(with_dates(sql, database.dialect, start, end)):
-            yield part.set_axis(pd.RangeIndex(done, done := done + len(part)))
-    if not done:
-        yield pd.DataFrame()
+class SharedConnection:
+    """Serves the queries of many metrics, since connecting often takes longer than one of them."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._stack = settings, ExitStack()
+        self._database: Database | None = None
+        self._used_at = 0.0
+
+    def query_in_parts(self, sql: str, start: date, end: date, sent: list[str]) -> Iterator[pd.DataFrame]:
+        """Like `run_query`, for a result that may be large. Each part's index numbers its rows within the whole."""
+        if not self._database or time.monotonic() - self._used_at > _IDLE_SECONDS:
+            self.close()
+            self._database = self._stack.enter_context(connect(self._settings))
+        database, done = self._database, 0
+        database.sent = sent
+        try:
+            for part in database.query_in_parts(with_dates(sql, database.dialect, start, end)):
+                yield part.set_axis(pd.RangeIndex(done, done := done + len(part)))
+        except BaseException:  # the connection may be at fault, and the next metric deserves a sound one
+            self.close()
+            raise
+        self._used_at = time.monotonic()
+        if done > _LARGE_ROWS:
+            self.close()
+        if not done:
+            yield pd.DataFrame()
+
+    def close(self) -> None:
+        self._database = None
+        self._stack.close()
 
 
 def is_ready(sql: str, settings: Settings, day: date, sent: list[str] | None = None) -> bool:

@@ -33,6 +33,8 @@ class Dialect:
     """The microseconds beyond the whole second, in a time that is text."""
     list_position: str = ""
     """A faster way than CASE to find a value in a list."""
+    row_hash: str = ""
+    """A whole number below 2^32 from a list of values. With one, days that have not changed are not counted again."""
     text_literal: str = ""
     """Where values cannot be bound, how one is written: from its UTF-8 `{hex}`, or from its `{escaped}` text."""
     line_comment: str = "--"
@@ -98,6 +100,7 @@ DIALECTS = {
         quotient="({} // {})",
         remainder="({} % {})",
         list_position="list_position([{}], {})",
+        row_hash="CAST(hash({}) >> 32 AS BIGINT)",
     ),
     "sqlite": Dialect(
         "SQLite",

@@ -77,7 +77,7 @@ class Counts:
 
 
 def count_log(log: Log, request: CountRequest, previous: Counts | None = None) -> Counts:
-    """Given `previous`, only the restatement window and what is new since then are counted, where that is enough."""
+    """Given `previous`, only what may have changed since is counted, where that is enough."""
     first_seen = log.source.first_seen if isinstance(log.source, ActivitySettings) else None
     signups = Log(first_seen, log.database) if isinstance(first_seen, LogSource) else None
     logs, measures = [log, signups] if signups else [log], request.measures
@@ -113,21 +113,25 @@ def _count_recent(logs: Sequence[Log], request: CountRequest, previous: Counts) 
     log, end = logs[0], day_number(request.end)
     start = min(previous.restart(log), end - log.database.settings.warehouse.restatement_days)
     start -= request.measures.lag_days
-    window = Window.of(date_of(start), request, has_signups=bool(log.signup or logs[1:]))
-    hours, future = _hours(log, request, window.start)
-    hours = pd.concat([previous.tables["hours"].query(f"slot < {start * 24}"), hours], ignore_index=True)
-    days = _active_days(hours)
-    if not len(days) or not days[0] < start <= days[-1]:
+    has_checksums = bool(log.database.dialect.row_hash) and not logs[1:]  # they do not cover a table of sign-ups
+    if request.doubts_cache and not has_checksums:
         return None
-    codes = find_codes(logs, request, window.scan, previous.codes)
+    hours, future = _hours(log, request, None if request.doubts_cache else date_of(start))
+    if not request.doubts_cache:
+        hours = pd.concat([previous.tables["hours"].query(f"slot < {start * 24}"), hours], ignore_index=True)
+    days, changed = _active_days(hours), _first_change(previous.tables["hours"], hours)
+    if not len(days) or not days[0] < start <= days[-1] or changed < start:
+        return None
+    if has_checksums:  # The last run's newest day is counted anyway, in case it was being rewritten then.
+        start = max(start, int(min(changed, previous.end - 1, end - 1, days[-1])) - request.measures.lag_days)
+    window = Window.of(date_of(start), request, has_signups=bool(log.signup or logs[1:]))
+    codes = find_codes(logs, request, window.start, previous.codes)
     if _history_start(log, request, days) < previous.since or codes.folded != previous.codes.folded:
         return None
 
-    older = {
-        name: table.assign(code=codes.translate(table["code"].to_numpy(), previous.codes))
-        for name, table in previous.tables.items()
-        if name != "hours"
-    }
+    older = {name: table for name, table in previous.tables.items() if name != "hours"}
+    if codes != previous.codes:
+        older = {n: t.assign(code=codes.translate(t["code"].to_numpy(), previous.codes)) for n, t in older.items()}
     queries = _queries(logs, codes, request, window)
     if queries.needs_earlier and log.is_file:
         earlier = older["origins"][older["origins"]["day"] < day_number(window.scan)]
@@ -231,6 +235,12 @@ def _hours(log: Log, request: CountRequest, start: date | None) -> tuple[pd.Data
     hours = hours.astype(np.int64).sort_values("slot")
     is_future = hours["slot"] == sql.FUTURE
     return hours[~is_future].reset_index(drop=True), int(hours["named"][is_future].sum())
+
+
+def _first_change(before: pd.DataFrame, now: pd.DataFrame) -> float:
+    """The first day that has an hour on which two tables of hours differ."""
+    differing = pd.concat([before, now]).drop_duplicates(keep=False)
+    return float(differing["slot"].min() // 24) if len(differing) else math.inf
 
 
 def _active_days(hours: pd.DataFrame) -> np.ndarray:

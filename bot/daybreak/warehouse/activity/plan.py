@@ -28,6 +28,8 @@ class CountRequest:
     """False where only distinct counts are wanted, so that nobody's first day matters."""
     will_keep: bool = False
     """Whether there will be a next read, for which a file needs its per-user cache."""
+    doubts_cache: bool = False
+    """Whether no earlier count may be kept, unless its rows are shown to be unchanged."""
     measures: Measures = field(default_factory=Measures)
 
 

@@ -14,14 +14,20 @@ FUTURE = -1
 
 
 def hours_sql(log: Log, request: CountRequest, start: date | None) -> str:
-    """Events in each local hour. Those still to come are all in the hour `FUTURE`."""
-    slot = f"CASE WHEN seconds > {seconds_of(request.now)} THEN {FUTURE} "
-    slot += f"ELSE {log.database.dialect.divide('seconds', HOUR)} END"
+    """Events in each local hour, and a checksum of all that is read of them. Those to come are in the hour `FUTURE`."""
+    dialect, measures = log.database.dialect, request.measures
+    slot = f"CASE WHEN seconds > {seconds_of(request.now)} THEN {FUTURE} ELSE {dialect.divide('seconds', HOUR)} END"
+    computed, checksum = {}, "0"
+    if dialect.row_hash:
+        named = [log.source.user, log.source.time, *log.source.by, log.signup, measures.event_names and log.event]
+        read = [*map(log.column, filter(None, [*named, *measures.summed_columns, *measures.id_columns]))]
+        computed = {"hashed": dialect.row_hash.format(", ".join([*read, *map(log.flag, measures.conditions)]))}
+        checksum = "CAST(SUM(hashed) AS BIGINT)"
     return (
-        "SELECT slot, COUNT(user_id) AS named, COUNT(*) - COUNT(user_id) AS anonymous,\n"
+        f"SELECT slot, COUNT(user_id) AS named, COUNT(*) - COUNT(user_id) AS anonymous, {checksum} AS checksum,\n"
         "MAX(CASE WHEN user_id IS NOT NULL THEN seconds ELSE 0 END) AS latest\n"
-        f"FROM (SELECT user_id, seconds, {slot} AS slot FROM (\n{log.events(start=start, keep_anonymous=True)}\n"
-        ") AS e) AS timed GROUP BY slot"
+        f"FROM (SELECT {', '.join(['user_id', 'seconds', *computed])}, {slot} AS slot FROM (\n"
+        f"{log.events(start=start, computed=computed, keep_anonymous=True)}\n) AS e) AS timed GROUP BY slot"
     )
 
 

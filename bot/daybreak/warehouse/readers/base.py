@@ -14,9 +14,10 @@ from daybreak.config.sources import Source
 from daybreak.core.observed import Snapshot
 from daybreak.core.segment import OTHER
 from daybreak.warehouse.cache import Stored
+from daybreak.warehouse.connection import SharedConnection
 from daybreak.warehouse.metrics import definition_of, digest
 
-_FORMAT = 2
+_FORMAT = 3
 """Raise this when the stored tables change their meaning, so that caches are rebuilt."""
 
 
@@ -25,10 +26,13 @@ class ReadOrder:
     end: datetime
     now: datetime
     """Both are local."""
+    warehouse: SharedConnection
     previous: Stored | None = None
     will_keep: bool = False
     sent: list[str] = field(default_factory=list)
     """Collects the text of each query."""
+    doubted: Stored | None = None
+    """In place of `previous`, an earlier read that may serve only as far as the source is shown to be unchanged."""
 
     @property
     def seen_at(self) -> datetime:

@@ -35,9 +35,9 @@ class LogReader(Reader):
         return digest(super().key, segments, request.week_start, self.settings.limits.max_values)
 
     def read(self, order: ReadOrder) -> Tables:
-        stored = order.previous
+        stored = order.previous or order.doubted
         previous = Counts.restore(stored.header.facts, stored.tables) if stored else None
-        request = replace(self._request(order.end, order.now), will_keep=order.will_keep)
+        request = replace(self._request(order.end, order.now), will_keep=order.will_keep, doubts_cache=not order.previous)
         with open_log(self.source, self.settings, sent=order.sent) as log:
             counts = count_log(log, request, previous)
         return counts.facts, counts.tables

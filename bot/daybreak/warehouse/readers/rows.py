@@ -13,7 +13,7 @@ from daybreak.core.metric import Metric
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.period import Grain, Period, is_shorter, local_time, midnight
 from daybreak.warehouse.cache import Stored
-from daybreak.warehouse.connection import EARLIEST, query_in_parts, spelling_of, zones_of
+from daybreak.warehouse.connection import EARLIEST, spelling_of, zones_of
 from daybreak.warehouse.files import is_large, read_large, read_table
 from daybreak.warehouse.grid import stack, wall_clock, with_groups
 from daybreak.warehouse.metrics import own_metric
@@ -85,7 +85,7 @@ class RowsReader(Reader):
         if self.source.file:
             return self._tidy([self._file_rows(self.source.file)])
         end = order.end.date() + (_PLAN_REACH if self.settings.is_driver(self.name) else MARGIN)
-        return self._tidy(query_in_parts(str(query_of(self.source)), self.settings, start, end, order.sent))
+        return self._tidy(order.warehouse.query_in_parts(str(query_of(self.source)), start, end, order.sent))
 
     def _tidy(self, parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
         source = self.source
