@@ -4,7 +4,6 @@ import io
 import sys
 import traceback
 
-from daybreak.cli.app import app
 from daybreak.core.errors import DaybreakError, InputError
 from daybreak.core.memory import tune_memory
 from daybreak.core.secrets import redact
@@ -14,6 +13,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale of cron or a pipe
     tune_memory()
+    from daybreak.cli.app import app  # not at the top, since a worker process imports this module again
+
     try:
         app()
     except DaybreakError as error:

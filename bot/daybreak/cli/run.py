@@ -11,6 +11,7 @@ import typer
 
 from daybreak.cli import options
 from daybreak.core.errors import DaybreakError
+from daybreak.core.memory import importing
 
 _OUTCOMES = {
     "done": "Sent.",
@@ -38,17 +39,21 @@ def run(
 ) -> None:
     """Run one report now: write its HTML, PDF and JSON, and send it unless it has been sent."""
     from daybreak.jobs.worker import Worker
-    from daybreak.project import Project
     from daybreak.service.logs import log_plainly
 
     log_plainly()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, which releases the lease
     with Worker(_prepare_worker) as worker:
         if not no_send:
-            worker.start()
-        project = Project.open(config)
-        from daybreak.jobs.run import run_report
+            worker.start()  # first, since its imports take longer than those of this process
+        with importing():
+            from daybreak.project import Project
 
+            project = Project.open(config)
+            from daybreak.jobs.run import run_report
+
+            if no_send:
+                _prepare_worker()
         result = run_report(
             project,
             report,

@@ -11,12 +11,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from daybreak.core.errors import DaybreakError, InputError, describe
-from daybreak.core.memory import tune_memory
+from daybreak.core.memory import importing, tune_memory
 from daybreak.core.secrets import inherit_secrets, known_secrets, redact
-from daybreak.project import Project
+
+if TYPE_CHECKING:
+    from daybreak.project import Project
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +49,8 @@ class Worker:
     def call(
         self,
         seconds: float,
-        function: Callable[Concatenate[Project, P], T],
-        project: Project,
+        function: Callable[Concatenate["Project", P], T],
+        project: "Project",
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
@@ -102,7 +104,7 @@ class Worker:
             raise DaybreakError(f"The worker crashed (exit code {process.exitcode}). Is memory short?") from None
 
     def _start(self) -> tuple[BaseProcess, Connection]:
-        context = multiprocessing.get_context("spawn")  # neither threads nor Pango survive a fork
+        context = multiprocessing.get_context("spawn")  # threads do not survive a fork
         ours, theirs = context.Pipe()
         process = context.Process(target=_serve, args=(theirs, self._prepare))
         process.start()
@@ -129,7 +131,10 @@ def _serve(pipe: Connection, prepare: Callable[[], None]) -> None:
         os.setsid()  # a process group of its own: `_kill` reaches its children, and Ctrl-C reaches only the parent
     threading.Thread(target=_die_with_parent, daemon=True).start()
     tune_memory()
-    prepare()
+    with importing():
+        from daybreak.project import Project
+
+        prepare()
     project = None
     with suppress(EOFError, ConnectionError):
         while True:

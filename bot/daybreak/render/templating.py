@@ -3,19 +3,21 @@
 import re
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, Self
 
 from jinja2 import (
     ChoiceLoader,
     Environment,
+    FileSystemBytecodeCache,
     FileSystemLoader,
     PrefixLoader,
     StrictUndefined,
     TemplateError,
     select_autoescape,
 )
+from jinja2.bccache import Bucket
 
 from daybreak.config.style import StyleSettings
 from daybreak.core.bundled import BUNDLED
@@ -28,12 +30,28 @@ from daybreak.render.typography import FONTS, one_line, shorten
 BUILT_IN = BUNDLED / "templates"
 
 
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """Jinja keeps them in a private temporary folder. A report must not fail because that is gone or full."""
+
+    @classmethod
+    def if_possible(cls) -> Self | None:
+        try:
+            return cls(pattern="daybreak-%s.cache")
+        except (OSError, RuntimeError):
+            return None
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
 @lru_cache(maxsize=8)
 def environment(style: StyleSettings) -> Environment:
     """An override reaches the file that it replaces as `builtin/NAME`, so that it can extend it."""
     folders = [style.templates, BUILT_IN] if style.templates else [BUILT_IN]
     templates = Environment(
         loader=ChoiceLoader([FileSystemLoader(folders), PrefixLoader({"builtin": FileSystemLoader(BUILT_IN)})]),
+        bytecode_cache=_CompiledTemplates.if_possible(),
         autoescape=select_autoescape(),
         undefined=StrictUndefined,
     )

@@ -24,6 +24,7 @@ from daybreak.delivery.routing import Routing, route
 from daybreak.project import Project, now
 from daybreak.render.digest import digest_text
 from daybreak.render.pages import report_html, report_pdf
+from daybreak.render.pdf import start_printer
 from daybreak.render.typography import glyph_problem
 from daybreak.reporting.compose import compose
 from daybreak.reporting.index import write_index
@@ -37,6 +38,8 @@ def build(project: Project, request: ReportRequest, snapshot: Snapshot | None = 
     """A replay brings its own `snapshot`."""
     report = project.config.report(request.report)
     project = project.for_period(report.period)
+    if request.writes and not report.alerts_only:
+        start_printer()
     release = release_memory if request.writes else lambda: None  # it makes room for the PDF, and takes time
     follow_rotations(project)
     snapshot = snapshot or read_for(project, request)

@@ -30,7 +30,6 @@ def log_as_json() -> None:
     """For the service: one object a line, with our own progress and everybody's warnings."""
     _log_to_stderr(logging.getLogger(), _Json())
     logging.getLogger("daybreak").setLevel(logging.INFO)
-    logging.getLogger("weasyprint").setLevel(logging.ERROR)
     logging.captureWarnings(True)
 
 

@@ -1,8 +1,10 @@
 """How loops are compiled with Numba."""
 
+import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -13,6 +15,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # No fast-math: it lets the compiler reorder and fuse arithmetic, and it does so differently for each processor.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 _INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+
+# Before its first kernel, Numba looks for BLAS by importing SciPy's linear algebra. That takes a tenth of a short run,
+# and no kernel here uses it. Finding none only makes Numba's own `convolve` and `correlate` plain loops.
+if (_BLAS := "scipy.linalg.cython_blas") not in sys.modules:
+    sys.modules[_BLAS] = None  # type: ignore[assignment]
+    try:
+        import_module("numba.np.arraymath")
+    finally:
+        del sys.modules[_BLAS]
 
 
 def kernel(function: Function) -> Function:

@@ -7,7 +7,6 @@ first finds those kernels in the cache by the time that it reaches them.
 import logging
 import os
 import subprocess
-import sys
 from threading import Thread
 
 import numpy as np
@@ -15,7 +14,9 @@ import pandas as pd
 from numba.core import event
 
 from daybreak.core.calendar import Calendar
+from daybreak.core.memory import tune_memory
 from daybreak.core.panel import Panel
+from daybreak.core.processes import python_command
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.bands import CountingNoise, track_bands
 from daybreak.forecast.engine.correction import correct, level_regressors
@@ -44,13 +45,12 @@ def watch_for_first_use() -> None:
 
 def _run_helper() -> None:
     """If it fails, this process compiles everything itself."""
-    code = f"from {__name__} import compile_last_stages; compile_last_stages()"
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    subprocess.run([sys.executable, "-P", "-c", code], env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+    subprocess.run(python_command(compile_last_stages), stdin=subprocess.DEVNULL, capture_output=True)
 
 
 def compile_last_stages() -> None:
     """Call each with arguments of the types that `series.py` gives it."""
+    tune_memory()
     values, grain = np.ones(7), tuning.GRAINS["day"]
     timeline = lay_out(Panel(pd.date_range("2024-01-01", periods=7), values[None]), 1, Calendar())
     grid, pairs = timeline.grid, np.ones(len(timeline.grid.targets))
