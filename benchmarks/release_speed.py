@@ -57,7 +57,8 @@ def many_segments(folder: Path, peer: Path) -> None:
     with duckdb.connect(folder / "warehouse.duckdb") as warehouse:
         warehouse.execute(f"""
             CREATE TABLE facts AS
-            SELECT DATE '{first}' + day::INT AS date, 'region ' || leaf % 100 AS region, 'product ' || leaf // 100 AS product,
+            SELECT DATE '{first}' + day::INT AS date, 'region ' || leaf % 100 AS region,
+                'product ' || leaf // 100 AS product,
                 round((20 + hash(leaf) % 500) * (1 + sin(day * 2 * pi() / 7) / 5 + hash(hash(leaf), day) % 100 / 500))
                 AS value
             FROM range(365) AS days(day), range(10000) AS leaves(leaf) ORDER BY day

@@ -18,6 +18,7 @@ from daybreak.config.project import Config
 from daybreak.core.explanation import Explanation
 from daybreak.core.metric import Metric
 from daybreak.core.segment import TOTAL, Segment
+from daybreak.core.threads import map_on_cores
 from daybreak.core.tree import split_of
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.series import MetricSeries
@@ -28,6 +29,7 @@ RECENT = timedelta(days=100)
 """How long closed incidents are shown."""
 _EXPLAINED = timedelta(days=40)
 """How far back closed incidents are explained: enough for a monthly report."""
+_METRICS_AT_ONCE = 4  # each takes memory while it is scored
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,8 @@ class Evaluation:
 def evaluate(dataset: Dataset, names: Collection[str], config: Config, ledger: Ledger) -> Evaluation:
     """Once its result is committed, evaluating the same dates again changes nothing."""
     with_dates = [name for name in names if name in dataset.metrics and len(dataset.metrics[name].total.dates)]
-    metrics = {name: _scored(dataset, name, scopes_of(config, name)) for name in with_dates}
+    found = map_on_cores(lambda name: _scored(dataset, name, scopes_of(config, name)), with_dates, _METRICS_AT_ONCE)
+    metrics = dict(zip(with_dates, found, strict=True))
     watched = still_watched(config, ledger.incidents)
     other_grain = [i for i in watched if not config.settings.is_own_grain(i.metric, i.grain)]
     stored, outdated = _current_incidents([i for i in watched if i not in other_grain], ledger, dataset)
@@ -178,8 +181,7 @@ def _moved_on(
     if reported:
         incidents, changes = resume(monitor, stored, {date: each.verdict for date, each in reported.items()})
     else:
-        incidents, changes = replay_history(monitor, stored)
-        incidents = [incident for incident in incidents if not incident.closed or incident.closed >= newest - RECENT]
+        incidents, changes = replay_history(monitor, stored, newest - RECENT)
         changes = [change for change in changes if change.date == newest]
     return incidents + gaps, gap_changes + changes
 

@@ -28,8 +28,10 @@ class Progress(NamedTuple):
     """By row and date, why each signal did not alert. One that is part of a new incident is `known_incident`."""
 
 
-def advance(monitor: Monitor, incidents: Iterable[Incident], columns: range) -> Progress:
-    """The incidents after a run of dates, given those before it, and what changed."""
+def advance(
+    monitor: Monitor, incidents: Iterable[Incident], columns: range, since: datetime = datetime.min
+) -> Progress:
+    """The incidents after a run of dates, given those before it, and what changed. Those closed before `since` go."""
     current, dates = list(incidents), monitor.scores.dates
     past: list[Incident] = []
     changes: list[Change] = []
@@ -51,7 +53,22 @@ def advance(monitor: Monitor, incidents: Iterable[Incident], columns: range) -> 
         current += opened
         changes += [Change.to(i, kind) for i, kind in followed if kind] + [Change.to(i, "opened") for i in opened]
         busy_until = max((i.baseline_ends if i.closed else datetime.max for i in current), default=datetime.min)
-    return Progress(sorted(past + current, key=lambda incident: incident.opened), changes, suppressed)
+    # Bands cost a forecast for each incident and decide nothing here, so only those that are kept get theirs.
+    kept = [reread(monitor.scores, i) for i in past + current if not i.closed or i.closed >= since]
+    ids = {incident.id for incident in kept}
+    changes = [
+        replace(c, incident=reread(monitor.scores, c.incident)) for c in changes if c.incident and c.incident.id in ids
+    ]
+    return Progress(sorted(kept, key=lambda incident: incident.opened), changes, suppressed)
+
+
+def reread(scores: Scores, incident: Incident) -> Incident:
+    """The incident with each of its values and bands as it now stands."""
+    row, origin = scores.panel.row_of.get(incident.segment), scores.column_of.get(incident.origin)
+    if row is None or origin is None or incident.state == "corrected":
+        return incident
+    readings = (scores.observation(row, origin, scores.column_of[reading.date]) for reading in incident.readings)
+    return replace(incident, readings=tuple(readings))
 
 
 def _is_long_closed(incident: Incident, date: datetime) -> bool:
@@ -68,7 +85,7 @@ def _follow(monitor: Monitor, incident: Incident, t: int) -> tuple[Incident, Cha
     row, origin = scores.panel.row_of.get(incident.segment), scores.column_of.get(incident.origin)
     if row is None or origin is None:  # The segment is no longer monitored, or history was cut short.
         return incident.closed_as("expired"), "expired"
-    incident = replace(incident, readings=(*incident.readings, scores.observation(row, origin, t)))
+    incident = replace(incident, readings=(*incident.readings, scores.observation(row, origin, t, with_bands=False)))
     threshold = monitor.threshold_passed(t, sign) if row == monitor.rows[0] else None
     rows = {row, scores.panel.row_of.get(incident.focus, row)} if incident.trigger != "threshold" else set()
     strength = max((sign * scores.score(r, origin, t) / monitor.limit(r, sign, t) for r in rows), default=0)
@@ -185,7 +202,10 @@ def _new_incident(monitor: Monitor, signal: Signal, focus: Segment) -> Incident:
         opened=opened,
         origin=scores.dates[signal.origin],
         focus=focus,
-        readings=tuple(scores.observation(signal.row, signal.origin, t) for t in range(signal.start, signal.t + 1)),
+        readings=tuple(
+            scores.observation(signal.row, signal.origin, t, with_bands=False)
+            for t in range(signal.start, signal.t + 1)
+        ),
         abnormal=(opened,),
         announced=max(0.0, signal.sign * scores.residual(signal.row, signal.origin, signal.t)),
         scope=monitor.scope,

@@ -8,7 +8,7 @@ from daybreak.anomalies import tuning
 from daybreak.anomalies.assessment import Assessment, Correction
 from daybreak.anomalies.incident import Change, Incident
 from daybreak.anomalies.judging import assess
-from daybreak.anomalies.lifecycle import advance
+from daybreak.anomalies.lifecycle import advance, reread
 from daybreak.anomalies.monitor import Monitor
 from daybreak.anomalies.scores import Scores
 
@@ -24,10 +24,12 @@ def resume(
     return incidents, corrections + changes
 
 
-def replay_history(monitor: Monitor, stored: Sequence[Incident]) -> tuple[list[Incident], list[Change]]:
-    """Replay all history. An incident that was stored keeps its mark."""
+def replay_history(
+    monitor: Monitor, stored: Sequence[Incident], since: datetime
+) -> tuple[list[Incident], list[Change]]:
+    """Replay all history, for the incidents that had not closed before `since`. One that was stored keeps its mark."""
     dates = monitor.scores.dates
-    incidents, changes, _ = advance(monitor, [], range(len(dates)))
+    incidents, changes, _ = advance(monitor, [], range(len(dates)), since)
     by_id = {incident.id: incident for incident in stored}
 
     def with_mark(incident: Incident) -> Incident:
@@ -49,13 +51,13 @@ def _correct(
     restated = [date for date, assessment in reported.items() if _has_moved(scores, total, assessment)]
     suspect = [incident for incident in incidents if _opened_on_restated(scores, incident)]
     if not restated and not suspect:
-        return [_reread(scores, incident) for incident in incidents], []
+        return [reread(scores, incident) for incident in incidents], []
 
-    replayed, history, _ = advance(monitor, [], judged)
+    replayed, history, _ = advance(monitor, [], judged, min([*restated, *(i.start for i in suspect)]))
     withdrawn = [i for i in suspect if not any(_is_same_episode(i, other) for other in replayed)]
     kept = [incident for incident in incidents if incident not in withdrawn]
     found = [i for i in replayed if i.opened in restated and not any(_is_same_episode(i, other) for other in kept)]
-    after = [_reread(scores, incident) for incident in kept] + found
+    after = [reread(scores, incident) for incident in kept] + found
 
     changes = [_withdrawal(scores, incident, after) for incident in withdrawn]
     told = {date for incident in withdrawn if incident.segment == monitor.scope for date in incident.abnormal}
@@ -98,15 +100,6 @@ def _withdrawal(scores: Scores, incident: Incident, others: Sequence[Incident]) 
     after = assess(scores, others, scores.panel.row_of[incident.segment], scores.column_of[incident.opened])
     change = Change.to(incident.closed_as("corrected"), "corrected")
     return replace(change, date=incident.opened, correction=Correction(Assessment(before, "alert"), after))
-
-
-def _reread(scores: Scores, incident: Incident) -> Incident:
-    """The incident with each of its values as it now stands."""
-    row, origin = scores.panel.row_of.get(incident.segment), scores.column_of.get(incident.origin)
-    if row is None or origin is None or incident.state == "corrected":
-        return incident
-    readings = (scores.observation(row, origin, scores.column_of[reading.date]) for reading in incident.readings)
-    return replace(incident, readings=tuple(readings))
 
 
 def _is_restated(before: Assessment, value: float) -> bool:

@@ -104,15 +104,17 @@ class Scores:
         """The standard deviation of a one-step residual."""
         return float(np.fmax(self._deviations[0, row, t], tuning.LEAST_DEVIATION))
 
-    def observation(self, row: int, origin: int, t: int) -> Observation:
+    def observation(self, row: int, origin: int, t: int, *, with_bands: bool = True) -> Observation:
         """What a reader sees: the value as it was read, beside the engine's forecast and bands from `origin`."""
         value, past = self.panel.values[row, t], self.replay.past
         if self.shortfall.first_readings is not None and t == len(self.dates) - 1:
             value = self.shortfall.first_readings[row]
         if t == origin:
             forecast = [array[row, t] for array in (past.expected, past.lo_80, past.hi_80, past.lo_95, past.hi_95)]
-        else:
+        elif with_bands:
             forecast = self._forecast(row, origin, t)[:, t - origin].tolist()
+        else:
+            forecast = [self.expected(row, origin, t), None, None, None, None]
         expected, lo_80, hi_80, lo_95, hi_95 = map(known, forecast)
         return Observation(self.dates[t], known(value), expected, lo_95, hi_95, lo_80, hi_80)
 

@@ -12,6 +12,7 @@ from daybreak.core.panel import long_table
 from daybreak.core.segment import TOTAL, Segment
 
 COLUMNS = ("forecast", "lo_80", "hi_80", "lo_95", "hi_95")
+_COLUMN_INDEX = pd.Index(COLUMNS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ class Forecast:
     def table(self, segment: Segment = TOTAL) -> pd.DataFrame:
         """One segment's `COLUMNS`, indexed by date."""
         row = self.segments.index(segment)
-        return pd.DataFrame({name: values[row] for name, values in zip(COLUMNS, self.arrays, strict=True)}, self.dates)
+        return pd.DataFrame(np.transpose([values[row] for values in self.arrays]), self.dates, _COLUMN_INDEX)
 
     def to_frame(self) -> pd.DataFrame:
         table = long_table(self.segments, self.dates, **dict(zip(COLUMNS, self.arrays, strict=True)))

@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from daybreak.core.arrays import Floats, divide
 from daybreak.core.formula import CONSTANT, Expression, as_fraction, degree
 from daybreak.core.metric import FormulaKind, Kind
-from daybreak.core.panel import Panel
+
+if TYPE_CHECKING:  # A config needs the kinds, and loads much sooner without pandas.
+    from daybreak.core.panel import Panel
 
 Basis = Literal["total", "weighted", "daily_mean", "last"]
 """The word that a Brief uses for how a kind combines dates."""
@@ -42,14 +44,14 @@ class Arithmetic(ABC):
         return Mean()
 
     @abstractmethod
-    def weights(self, panel: Panel) -> Floats:
+    def weights(self, panel: "Panel") -> Floats:
         """(segments, dates): how much each date counts in the value for all the dates. A missing one counts 0."""
 
-    def over_dates(self, panel: Panel) -> Floats:
+    def over_dates(self, panel: "Panel") -> Floats:
         """(segments,): each series' value for all of the panel's dates, or NaN if it has none."""
         return self.combine(panel.values, panel)
 
-    def combine(self, values: Floats, like: Panel) -> Floats:
+    def combine(self, values: Floats, like: "Panel") -> Floats:
         """(segments,): other `values` on the panel's dates, such as forecasts, combined as its own are."""
         weights = self.weights(like)
         return np.where(weights.any(axis=1), np.sum(weights * values, axis=1, where=weights != 0), np.nan)
@@ -60,7 +62,7 @@ class Sum(Arithmetic):
     rule = "A sum adds across segments and days."
     accumulates = is_additive = True
 
-    def weights(self, panel: Panel) -> Floats:
+    def weights(self, panel: "Panel") -> Floats:
         return np.isfinite(panel.values).astype(float)
 
 
@@ -73,10 +75,10 @@ class Ratio(Arithmetic):
     def per_date(self) -> Arithmetic:
         return self
 
-    def weights(self, panel: Panel) -> Floats:
+    def weights(self, panel: "Panel") -> Floats:
         return _shares(np.where(np.isfinite(panel.values), panel.parts[1], 0.0))
 
-    def over_dates(self, panel: Panel) -> Floats:
+    def over_dates(self, panel: "Panel") -> Floats:
         """A numerator counts even on a date whose denominator is zero, such as a refund on a day with no orders."""
         numerators, denominators = panel.parts
         return divide(np.nansum(numerators, axis=1), np.nansum(denominators, axis=1))
@@ -89,7 +91,7 @@ class Mean(Arithmetic):
     rule = "A mean is averaged over days, and its segments are not combined."
     adds_rows = False
 
-    def weights(self, panel: Panel) -> Floats:
+    def weights(self, panel: "Panel") -> Floats:
         return _shares(np.isfinite(panel.values).astype(float))
 
 
@@ -106,7 +108,7 @@ class RollingDistinct(Distinct):
     basis = "last"
     takes_last = True
 
-    def weights(self, panel: Panel) -> Floats:
+    def weights(self, panel: "Panel") -> Floats:
         return _last_known(panel)
 
 
@@ -117,7 +119,7 @@ class Level(Arithmetic):
     rule = "A level adds across segments, and a period shows its last value."
     is_additive = is_stock = takes_last = True
 
-    def weights(self, panel: Panel) -> Floats:
+    def weights(self, panel: "Panel") -> Floats:
         return _last_known(panel)
 
 
@@ -176,7 +178,7 @@ def _shares(sizes: Floats) -> Floats:
     return np.nan_to_num(divide(sizes, sizes.sum(axis=1, keepdims=True)))
 
 
-def _last_known(panel: Panel) -> Floats:
+def _last_known(panel: "Panel") -> Floats:
     known = np.isfinite(panel.values)
     last: Floats = (known & (known.cumsum(axis=1) == known.sum(axis=1, keepdims=True))).astype(float)
     return last

@@ -1,9 +1,34 @@
-"""Keeps a numerical library to one thread."""
+"""Spreads work over the cores, and keeps a numerical library from doing so where that is slower."""
 
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_cores: ContextVar[int] = ContextVar("cores", default=0)
+
+
+def cores() -> int:
+    """How many this thread may keep busy."""
+    return _cores.get() or os.cpu_count() or 1
+
+
+def map_on_cores(function: Callable[[Item], Result], items: Sequence[Item], most: int | None = None) -> list[Result]:
+    """For work that mostly releases the interpreter's lock. A call inside `function` gets its share of the cores."""
+    threads = min(cores(), len(items), most or len(items))
+    if threads < 2:
+        return [*map(function, items)]
+    context = copy_context()
+    context.run(_cores.set, cores() // threads)
+    with ThreadPoolExecutor(threads) as pool:
+        return [*pool.map(lambda item: context.copy().run(function, item), items)]
 
 
 def one_thread(module: str) -> AbstractContextManager[object]:

@@ -53,7 +53,9 @@ def pdf_of(html: str) -> bytes:
 @cache
 def _printer(parent: int) -> "subprocess.Popen[bytes]":
     """A forked process must not talk to its parent's."""
-    return subprocess.Popen(python_command(_serve), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    return subprocess.Popen(
+        python_command(_serve), stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
 
 
 def _discard() -> None:

@@ -1,6 +1,7 @@
 """Forecasts as they were issued. Rows are never changed, so hindsight cannot improve the track record."""
 
 from datetime import datetime
+from math import isnan
 
 import pandas as pd
 from sqlalchemy import Column, Connection, DateTime, Double, Integer, Table, Text, select
@@ -22,9 +23,16 @@ issued_forecasts = Table(
 
 def add_forecast(connection: Connection, metric: Metric, segment: Segment, ahead: pd.DataFrame) -> None:
     """Store `ahead`, a table of `COLUMNS` by date that starts one step after the data. The first one issued stands."""
-    table = ahead.assign(steps_ahead=range(1, len(ahead) + 1), **_identity(metric, segment)).dropna()
-    if len(table):
-        rows = table.reset_index(names="date").to_dict("records")
+    identity, dated = (
+        _identity(metric, segment),
+        zip(ahead.index.to_pydatetime(), ahead[list(COLUMNS)].to_numpy().tolist(), strict=True),
+    )
+    rows = [
+        {**identity, "steps_ahead": steps, "date": date, **dict(zip(COLUMNS, values, strict=True))}
+        for steps, (date, values) in enumerate(dated, 1)
+        if not isnan(sum(values))
+    ]
+    if rows:
         connection.execute(upsert(connection, issued_forecasts).on_conflict_do_nothing(), rows)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from daybreak.core.arrays import Floats, Integers
+from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.compiled import helper, kernel
 from daybreak.forecast.engine.profile import LOG, POWERS, ROOT, SPARSE, SeriesProfile, back_transform
@@ -28,10 +28,18 @@ class CountingNoise(NamedTuple):
     least_deviation: Floats
     tolerance: Floats
     """Half a unit, for whole numbers, whose bands are rounded."""
+    is_banded: Flags
+    """The pairs for which these are worked out, and which get a band."""
 
 
 def counting_noise(
-    expected: Floats, scale: int, unit: float, profile: SeriesProfile, denominators: Floats, timeline: Timeline
+    expected: Floats,
+    scale: int,
+    unit: float,
+    profile: SeriesProfile,
+    denominators: Floats,
+    timeline: Timeline,
+    is_banded: Flags,
 ) -> CountingNoise:
     """`expected` is on the transformed scale, and the result is in multiples of `unit` on that scale."""
     cases = denominators
@@ -39,16 +47,16 @@ def counting_noise(
         # One step ahead, where a date is judged, its own denominator is known.
         known = np.where(denominators > 0, denominators, np.nan)
         cases = trailing_median(known, tuning.DENOMINATOR_WINDOW)[timeline.grid.origins]
-        judged = np.column_stack([timeline.one_step, timeline.paths[:, :1]])
-        cases[judged] = np.where(np.isnan(known), cases[timeline.one_step], known)[:, None]
+        cases[timeline.one_step] = np.where(np.isnan(known), cases[timeline.one_step], known)
         cases = np.nan_to_num(cases, nan=np.inf)
     means = back_transform(expected, POWERS[scale])
-    return CountingNoise(*_counting_noise(means, cases, scale, unit, profile, timeline.grid.origins))
+    variance, least, tolerance = _counting_noise(means, cases, scale, unit, profile, timeline.grid.origins, is_banded)
+    return CountingNoise(variance, least, tolerance, is_banded)
 
 
 @kernel
 def _counting_noise(
-    means: Floats, cases: Floats, scale: int, unit: float, profile: SeriesProfile, origins: Integers
+    means: Floats, cases: Floats, scale: int, unit: float, profile: SeriesProfile, origins: Integers, is_banded: Flags
 ) -> Floats:
     """The variance is μ for a count (Poisson), μ(1 − μ)/n for a rate of n cases (binomial), and μ²/n for other ratios.
 
@@ -56,6 +64,8 @@ def _counting_noise(
     """
     out = np.zeros((3, len(means)))
     for p in range(len(means)):
+        if not is_banded[p]:
+            continue
         t = origins[p]
         mean, is_rate = abs(means[p]), profile.highest[t] == 1
         if len(cases):
@@ -121,6 +131,8 @@ def track_bands(
         # Counting explains at most all of the one-step variance. That part follows the size of each target's count.
         counted = min(deviations[0] ** 2 / counting, 1.0) if counting > 0 else 0.0
         for p in range(grid.starts[t], grid.starts[t + 1]):
+            if not noise.is_banded[p]:
+                continue
             usual = _at_lead(deviations, anchors, grid.targets[p] - t + 1, gap)
             variance = max(usual**2 - counted * counting, 0.0) + counted * noise.variance[p]
             variance = max(variance, tuning.VARIANCE_FLOOR * usual**2)

@@ -54,7 +54,8 @@ def compile_last_stages() -> None:
     values, grain = np.ones(7), tuning.GRAINS["day"]
     timeline = lay_out(Panel(pd.date_range("2024-01-01", periods=7), values[None]), 1, Calendar())
     grid, pairs = timeline.grid, np.ones(len(timeline.grid.targets))
-    track_bands(values, pairs, pairs, CountingNoise(pairs, pairs, pairs), True, False, 7, grain.band_memories, grid)
+    noise = CountingNoise(pairs, pairs, pairs, timeline.is_anchor)
+    track_bands(values, pairs, pairs, noise, True, False, 7, grain.band_memories, grid)
     correct(values, pairs, dict.fromkeys(tuning.REGRESSOR_PRIORS, pairs), grid)
     filtered = run_filters(values, values, values, 1, 1, build_bank(grain.alphas, ((0, 0),), (), timeline.reach), grid)
     level_regressors(values, filtered, pairs, timeline)

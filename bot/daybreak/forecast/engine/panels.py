@@ -1,8 +1,6 @@
 """Runs the engine over a panel, on all cores: `forecast` for the dates ahead, and `replay` for past dates as well."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -16,6 +14,7 @@ from daybreak.core.calendar import Calendar
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import Panel
 from daybreak.core.segment import Segment
+from daybreak.core.threads import cores, map_on_cores
 from daybreak.forecast.engine.profile import POWERS, transform
 from daybreak.forecast.engine.series import run_series, series_input
 from daybreak.forecast.engine.timeline import lay_out
@@ -155,12 +154,8 @@ def _full_mask(panel: Panel, mask: Flags | None) -> Flags:
 
 def _for_each_row(fill: Callable[[int], None], rows: int) -> None:
     """Threads are enough to use every core, because the kernels release the interpreter's lock."""
-    cores = os.cpu_count() or 1
-    step = min(_ROWS_PER_TASK, rows // (2 * cores) + 1)
+    step = min(_ROWS_PER_TASK, rows // (2 * cores()) + 1)
     # Once glibc has freed a block this large, it keeps each series' scratch arrays instead of handing their pages
     # back to the system and faulting them in again, which would double the time.
     np.empty(_SCRATCH_BYTES, np.uint8)
-    if rows == 1:
-        return fill(0)
-    with ThreadPoolExecutor(cores) as pool:
-        list(pool.map(lambda start: [*map(fill, range(rows)[start : start + step])], range(0, rows, step)))
+    map_on_cores(lambda start: [*map(fill, range(rows)[start : start + step])], range(0, rows, step))

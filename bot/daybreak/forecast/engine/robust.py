@@ -79,7 +79,8 @@ def least(x: Floats) -> float:
 
 @helper
 def insert_sorted(ordered: Floats, size: int, value: float) -> int:
-    """Add `value` to the first `size` entries of `ordered`, and return their new count. It has no branch to mispredict."""
+    """Add `value` to the first `size` entries of `ordered`, and return their new count."""
+    # A minimum and a maximum at each place are quicker than a search, whose end the processor cannot predict.
     for i in range(size):
         ordered[i], value = min(ordered[i], value), max(ordered[i], value)
     ordered[size] = value

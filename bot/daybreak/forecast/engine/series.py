@@ -75,10 +75,11 @@ def run_series(series: SeriesInput, timeline: Timeline, wanted: Integers) -> Ser
     profile, origins = profile_series(series.values, series.denominators, timeline), grid.origins[wanted]
     ready = profile.seen >= tuning.MIN_HISTORY[timeline.grain]
     bands, paths, scales = np.full((5, len(wanted)), np.nan), np.full(timeline.paths.shape, np.nan), np.full(n, np.nan)
-    recurring = np.zeros(n, bool)
+    recurring, is_banded = np.zeros(n, bool), timeline.is_anchor.copy()
+    is_banded[wanted] = True
     for scale in set(profile.scale[origins][ready[origins]].tolist()):
         chosen = ready & (profile.scale == scale)
-        expected, spread, woken = _forecast_on_scale(series, scale, profile, timeline)
+        expected, spread, woken = _forecast_on_scale(series, scale, profile, timeline, is_banded)
         mine, dates = chosen[origins], chosen[:n]
         bands[:, mine] = _bands_in_range(expected, spread, scale, wanted[mine], profile, grid)
         paths[dates] = _in_range(expected, scale, timeline.paths[dates], profile, grid)
@@ -89,7 +90,7 @@ def run_series(series: SeriesInput, timeline: Timeline, wanted: Integers) -> Ser
 
 
 def _forecast_on_scale(
-    series: SeriesInput, scale: int, profile: SeriesProfile, timeline: Timeline
+    series: SeriesInput, scale: int, profile: SeriesProfile, timeline: Timeline, is_banded: Flags
 ) -> tuple[Floats, Floats, Floats]:
     """On one transformed scale: each pair's expected value, what `track_bands` returns, and its woken terms."""
     size = profile.size[:-1]
@@ -115,7 +116,7 @@ def _forecast_on_scale(
         expected, woken = expected + effect, woken + (doubt > 0)
     else:
         expected, variance, woken = _over_lengths(values, np.zeros(len(timeline.grid.targets)), scale, timeline)
-    noise = counting_noise(base + unit * expected, scale, unit, profile, series.denominators, timeline)
+    noise = counting_noise(base + unit * expected, scale, unit, profile, series.denominators, timeline, is_banded)
     grain = tuning.GRAINS[timeline.grain]
     period = max(grain.seasons[:1], default=1)
     is_log, is_summed, memories = scale == LOG, is_shorter("day", timeline.grain), grain.band_memories

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from daybreak.core.arrays import Floats, Integers
+from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.calendar import Calendar
 from daybreak.core.errors import TooLittleHistory
 from daybreak.core.panel import FREQUENCIES, Panel
@@ -23,7 +23,7 @@ class ForecastGrid(NamedTuple):
     """Every (origin, target) pair that a run forecasts, in one flat list that each stage adds its part to.
 
     Origin t knows the dates before t, so its lead-1 target is date t. It has a pair for each anchor lead, and then one
-    for each step of its path. The last origin also has the whole horizon.
+    for each other step of its path. The last origin also has the whole horizon.
     """
 
     origins: Integers
@@ -48,6 +48,8 @@ class Timeline:
     """(history, leads): the pairs that make up each origin's path."""
     shown: Integers
     """`one_step`, and then the pairs of the horizon."""
+    is_anchor: Flags
+    """(pairs,)"""
     reach: int
     """The longest lead."""
     special_days: SpecialDays
@@ -71,14 +73,16 @@ def lay_out(panel: Panel, horizon: int, calendar: Calendar, leads: int = 0, know
     anchors, known = np.array(tuning.GRAINS[panel.grain].anchors), known or len(panel.dates)
     length = max(known + horizon, len(panel.dates) + max(leads, anchors[-1]))
     anchors = anchors if max(horizon, leads) > anchors[NEAR_ANCHORS - 1] else anchors[:NEAR_ANCHORS]
-    grid = _grid(known, anchors, leads, horizon)
+    each = list(dict.fromkeys([*anchors.tolist(), *range(1, leads + 1)]))
+    grid = _grid(known, anchors, np.array(each), horizon)
     one_step, end = grid.starts[:known], len(grid.origins)
     return Timeline(
         grain=panel.grain,
         grid=grid,
         one_step=one_step,
-        paths=one_step[:, None] + len(anchors) + np.arange(leads),
+        paths=one_step[:, None] + np.argsort(each)[:leads],
         shown=np.append(one_step, np.arange(end - horizon, end)),
+        is_anchor=np.arange(end) - grid.starts[grid.origins] < len(anchors),
         reach=max(horizon, leads, int(anchors[-1])),
         **_by_date(panel.dates[0], panel.dates.unit, length, panel.grain, calendar),
     )
@@ -102,14 +106,17 @@ def _by_date(first: pd.Timestamp, unit: str, length: int, grain: Grain, calendar
     }
 
 
-def _grid(known: int, anchors: Integers, leads: int, horizon: int) -> ForecastGrid:
-    each, last = np.append(anchors, np.arange(1, leads + 1)), np.arange(1, horizon + 1)
+def _grid(known: int, anchors: Integers, each: Integers, horizon: int) -> ForecastGrid:
+    """`each` is the leads that every origin has."""
+    last = np.arange(1, horizon + 1)
     ahead = np.append(np.tile(each, known + 1), last)
     origins = np.append(np.arange(known + 1).repeat(len(each)), np.full(horizon, known))
     # Rounded, because the last bit of a logarithm depends on the processor.
     places = np.interp(np.log(np.append(each, last)), np.log(anchors), np.arange(len(anchors))).round(9)
     places = np.append(np.tile(places[: len(each)], known + 1), places[len(each) :])
-    return ForecastGrid(origins, origins + ahead - 1, places, np.append(np.arange(known + 1) * len(each), len(ahead)), anchors)
+    return ForecastGrid(
+        origins, origins + ahead - 1, places, np.append(np.arange(known + 1) * len(each), len(ahead)), anchors
+    )
 
 
 def _a_month_before(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:

@@ -37,7 +37,9 @@ class LogReader(Reader):
     def read(self, order: ReadOrder) -> Tables:
         stored = order.previous or order.doubted
         previous = Counts.restore(stored.header.facts, stored.tables) if stored else None
-        request = replace(self._request(order.end, order.now), will_keep=order.will_keep, doubts_cache=not order.previous)
+        request = replace(
+            self._request(order.end, order.now), will_keep=order.will_keep, doubts_cache=not order.previous
+        )
         with open_log(self.source, self.settings, sent=order.sent) as log:
             counts = count_log(log, request, previous)
         return counts.facts, counts.tables
