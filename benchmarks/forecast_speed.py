@@ -10,18 +10,22 @@
     uv run benchmarks/forecast_speed.py [--large]
 
 Each forecasts 14 days from 730, with bands, on every core and after a warm-up. The engine and Prophet also learn US
-holidays. The peers run on a sample, and only their fits are timed. `--large` replays 100,000 series as well.
+holidays. The peers run on a sample, and only their fits are timed. Then `daybreak forecast` is timed from process
+start to its last row, on files of 4,000 series. `--large` replays 100,000 series as well.
 """
 
 import argparse
 import logging
 import os
 import resource
+import statistics
+import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -32,7 +36,7 @@ from daybreak.core.segment import Segment
 from daybreak.forecast.engine import forecast, replay
 
 DATES = pd.date_range("2023-01-01", periods=730)
-HORIZON, SERIES, SAMPLE_PER_CORE, CORES = 14, 2000, 12, os.cpu_count()
+HORIZON, SERIES, IN_FILE, SAMPLE_PER_CORE, CORES = 14, 2000, 4000, 24, os.cpu_count()
 CALENDAR = Calendar("US")
 
 
@@ -88,6 +92,18 @@ def engine_seconds(panel):
     return seconds(partial(forecast, panel, HORIZON, CALENDAR))
 
 
+def command_seconds(panel, suffix):
+    """The median of three runs."""
+    rows = panel.to_frame().assign(date=lambda table: table["date"].dt.date)
+    with TemporaryDirectory() as folder:
+        file = f"{folder}/series.{suffix}"
+        getattr(rows, f"to_{suffix}")(file, index=False)
+        options = ["--by", "series", "--horizon", str(HORIZON), "--country", "US", "--format", "csv"]
+        command = [sys.executable, "-m", "daybreak", "forecast", file, *options]
+        run = partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True)
+        return statistics.median(seconds(run) for _ in range(3))
+
+
 def replay_many():
     panel = simulate(100_000)
     batches = (panel.select(panel.segments[start : start + 500]) for start in range(0, len(panel.segments), 500))
@@ -108,9 +124,16 @@ def main():
     taken = engine_seconds(panel)
     print(f"{SERIES:,} simulated series of {len(DATES)} days, {CORES} cores\n{'':10}{'series/s':>10}{'engine is':>11}")
     print(f"{'engine':10}{SERIES / taken:10.1f}")
-    for name, peer in {"AutoETS": auto_ets, "Prophet": prophet, "MSTL": mstl}.items():
-        rate = peer_rate(peer, panel)
+    rates = {
+        name: peer_rate(peer, panel) for name, peer in {"Prophet": prophet, "MSTL": mstl, "AutoETS": auto_ets}.items()
+    }
+    for name, rate in rates.items():
         print(f"{name:10}{rate:10.1f}{SERIES / taken / rate:10.0f}×")
+    for suffix in ("parquet", "csv"):
+        whole = command_seconds(simulate(IN_FILE), suffix)
+        print(
+            f"The command on {IN_FILE:,} in {suffix}: {whole:.2f} s, {IN_FILE / whole / rates['AutoETS']:.0f}× AutoETS"
+        )
     print(f"Ten times the series takes {engine_seconds(simulate(10 * SERIES)) / taken:.1f} times as long")
     if large:
         replay_many()

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from daybreak.config.sources import Limits
 from daybreak.core.arrays import Flags, Floats
@@ -56,8 +57,8 @@ class Cells:
         dates = _dates(rows, metric, end)
         arrivals = _arrivals(times, dates) if is_log and metric.grain == "day" else None
         inside = rows["date"].between(dates[0], dates[-1]).to_numpy()
-        date_of_row = dates.searchsorted(rows["date"], side="right").astype(np.int32)[inside] - 1
-        rows = rows.drop(columns="date")[inside].reset_index(drop=True)
+        rows = rows if inside.all() else rows[inside].reset_index(drop=True)
+        date_of_row = _places(rows.pop("date"), dates)
         if fold:
             rows = _folded(rows, metric.dimensions, limits.max_values)
         leaf_of_row, leaves = grid.group(rows, metric.dimensions)
@@ -71,6 +72,12 @@ class Cells:
         absent[leaf_of_row, date_of_row] = False
         skipped = dates.tz_localize(zone, ambiguous=True, nonexistent="NaT").isna() & (metric.grain == "hour")
         return cls(dates, leaves, measures, absent, is_log & ~skipped, arrivals)
+
+
+def _places(times: pd.Series, dates: pd.DatetimeIndex) -> NDArray[np.int32]:
+    """The date that each time falls in. Only the distinct times are searched for."""
+    codes, distinct = pd.factorize(times)
+    return np.asarray(dates.searchsorted(distinct, side="right").astype(np.int32)[codes] - 1)
 
 
 def _arrivals(times: pd.Series, dates: pd.DatetimeIndex) -> Arrivals:
