@@ -39,6 +39,7 @@ def read(tmp_path):
 EXPORTS = {
     "day numbers": f"{SPAN}day,value\n{NUMBERED}",
     "a total on top, labelled past the last column": f"day,value\n,1500,Grand total\n{BODY}",
+    "a total at the bottom, labelled past the last column": f"day,value\n{BODY},1500,Grand total\n",
     "an unlabelled total": f"day,value\n{BODY},2190\n",
     "a total in another language": f"day,value\n合计,2190\n{BODY}",
     "the first of two tables": f"day,value\n{BODY}\n{SPAN}{OTHER_TABLE}",

@@ -215,6 +215,7 @@ def test_three_decimals_are_decimals_except_in_a_spreadsheets_text(csv, workbook
         ("Title\n\n" + CLEAN.replace("-7", "#DIV/0!"), "sales.csv, row 5, column 'value': '#DIV/0!' is not a number"),
         (CLEAN.replace("-7", "inf"), "row 3"),
         (CLEAN.replace("1234.5", "1234,5"), "row 2: there are more cells than column names"),
+        ("Title\n\n" + CLEAN.replace("-7", "-7,5"), "row 5: there are more cells than column names"),
         (CLEAN.replace("1234.5", "1,234,5"), "row 2: there are more cells than column names"),
         (CLEAN.replace("value", "valeu"), "no column 'value'. Did you mean 'valeu'"),
         (CLEAN.replace("shop", "date"), "2 columns named 'date'"),

@@ -53,8 +53,13 @@ def _is_header(cells: Sequence[str], dated: int) -> bool:
     return not has_date and not look_like_numbers(pd.Series(cells, dtype=str)).any()
 
 
-def without_totals(cells: pd.DataFrame, dated: int, decimal: str | None) -> pd.DataFrame:
+def without_totals(cells: pd.DataFrame, header: Header, dated: int | None, decimal: str | None) -> pd.DataFrame:
     """Drop the rows at the top and the bottom that have no date, and either say Total or hold one."""
+    # Google Analytics leaves the first cell of its top row of totals empty, and labels it in a cell past the last.
+    if (spare := len(header.names)) in cells and pd.isna(cells[0].iloc[0]) and pd.notna(cells[spare].iloc[0]):
+        cells = cells.iloc[1:]
+    if dated is None:
+        return cells
     edges = np.r_[: min(_EDGE_ROWS, len(cells)), max(len(cells) - _EDGE_ROWS, _EDGE_ROWS) : len(cells)]
     undated = edges[~cells[dated].iloc[edges].astype(str).str.contains(r"\d").to_numpy()]
     if not len(undated):

@@ -108,7 +108,7 @@ def open_text(path: Path, encoding: str | None) -> TextIO:
         raise InputError(f"'{encoding}' is not an encoding. Some are cp1252, gbk, shift_jis and utf-16.") from None
 
 
-def top_lines(path: Path, encoding: str | None) -> list[str]:
+def _top_lines(path: Path, encoding: str | None) -> list[str]:
     """Enough lines to hold a header, and all of a small file, which may have several tables."""
     with reading(path), open_text(path, encoding) as text:
         lines: list[str] = []
@@ -126,15 +126,17 @@ def cells_of(line: str, separator: str) -> tuple[str, ...]:
     return tuple(cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
 
 
-def csv_header(path: Path, wanted: Sequence[str], encoding: str | None) -> Header:
-    lines = top_lines(path, encoding)
+def csv_table(path: Path, wanted: Sequence[str], encoding: str | None) -> tuple[Header, list[str]]:
+    """The header and the lines below it: all of a small file's, and the first of a large one's."""
+    lines = _top_lines(path, encoding)
     with reading(path):
         candidates = [
             Header(cells_of(lines[row], separator), row, separator, _notes(lines, row))
             for separator in ",;\t|"
             for row in _header_rows([line.strip(",;|\t\r\n ") for line in lines])
         ]
-    return _likeliest(candidates, wanted, path)
+    header = _likeliest(candidates, wanted, path)
+    return header, lines[header.rows_above + 1 :]
 
 
 def _header_rows(lines: Sequence[str]) -> list[int]:

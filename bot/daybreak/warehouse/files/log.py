@@ -182,7 +182,7 @@ def _parquet_scan(path: Path) -> str:
 def _csv_scan(path: Path, wanted: Sequence[str], spelling: Spelling) -> str:
     if not codecs.lookup(layout.encoding_of(path, spelling.encoding)).name.startswith("utf-8"):
         raise InputError(f"{path} is too large to read in any encoding but UTF-8. Save it as CSV UTF-8 or Parquet.")
-    header = layout.csv_header(path, wanted, spelling.encoding)
+    header, _ = layout.csv_table(path, wanted, spelling.encoding)
     keys = set(map(layout.key, wanted))
     as_text = ", ".join(f"{_literal(name)}: 'VARCHAR'" for name in header.names if layout.key(name) in keys)
     nulls = ", ".join(map(_literal, EMPTY_CELLS))

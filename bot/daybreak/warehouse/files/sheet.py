@@ -27,7 +27,10 @@ class Sheet:
     where: str
     header: Header
     cells: pd.DataFrame
-    """Columns are labelled by their position in the header, and rows by the number that the user sees."""
+    """Columns are labelled by their position in the header, and rows by the number that the user sees.
+
+    Where a CSV file has cells past its last name, there is a column for them too.
+    """
     is_localised: bool = False
     """Its text may follow a spreadsheet's locale, as in a workbook or a file with semicolons."""
 
@@ -85,19 +88,16 @@ def _from_workbook(path: Path, wanted: Sequence[str], date: str, sheet: str | No
 
 
 def _from_csv(path: Path, wanted: Sequence[str], date: str, encoding: str | None, limits: Limits) -> Sheet:
-    header = layout.csv_header(path, wanted, encoding)
-    lines = layout.top_lines(path, encoding)[header.rows_above + 1 :]
+    header, lines = layout.csv_table(path, wanted, encoding)
     length = extent.length_of(path, header, lines, partial(layout.cells_of, separator=header.separator), wanted, date)
     try:
         cells = pd.concat(_csv_chunks(path, header, length, encoding, limits)).iloc[1:]
     except pd.errors.ParserError as error:
         if found := re.search(r"fields in line (\d+)", str(error)):
-            raise _too_many_cells(path, header, int(found[1])) from None
+            raise _too_many_cells(str(path), header, header.rows_above + int(found[1])) from None
         raise
-    has_spare = cells.pop(len(header.names)).str.strip().fillna("") != ""
-    # Google Analytics leaves the first cell of a total row empty, and labels the row in a cell past the last.
-    if len(spilled := cells.index[has_spare & ((cells.index > 1) | (cells[0] != ""))]):
-        raise _too_many_cells(path, header, spilled[0] + 1)
+    if cells[spare := len(header.names)].str.strip().fillna("").isin(EMPTY_CELLS).all():
+        del cells[spare]
     return _numbered(path, header, cells)
 
 
@@ -123,9 +123,15 @@ def _csv_chunks(
             yield chunk
 
 
-def _too_many_cells(path: Path, header: Header, line: int) -> InputError:
+def check_width(sheet: Sheet) -> None:
+    spare = sheet.cells.get(len(sheet.header.names))
+    if spare is not None and (row := spare.first_valid_index()) is not None:
+        raise _too_many_cells(sheet.where, sheet.header, row)
+
+
+def _too_many_cells(where: str, header: Header, row: int) -> InputError:
     return InputError(
-        f"{path}, row {line + header.rows_above}: there are more cells than column names. "
+        f"{where}, row {row}: there are more cells than column names. "
         f"Put quotes around values that contain {header.separator!r}."
     )
 

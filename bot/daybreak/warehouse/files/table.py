@@ -24,7 +24,7 @@ from daybreak.warehouse.files.cells import (
 from daybreak.warehouse.files.dates import counted_from, to_dates
 from daybreak.warehouse.files.extent import TOTAL_LABEL, without_totals
 from daybreak.warehouse.files.layout import is_parquet, is_workbook, key, no_column, position
-from daybreak.warehouse.files.sheet import Sheet, Table, open_sheet
+from daybreak.warehouse.files.sheet import Sheet, Table, check_width, open_sheet
 from daybreak.warehouse.files.size import checked_rows
 
 UNSTATED = Spelling()
@@ -44,7 +44,7 @@ def column_names(data: Table, wanted: Sequence[str] = (), spelling: Spelling = U
             return list(pq.ParquetDataset(data).schema.names)
     if is_workbook(data):
         return list(layout.sheet_table(data, wanted, spelling.sheet)[0].names)
-    return list(layout.csv_header(data, wanted, spelling.encoding).names)
+    return list(layout.csv_table(data, wanted, spelling.encoding)[0].names)
 
 
 def read_table(
@@ -87,10 +87,11 @@ def read_table(
 
 def open_table(data: Table, dates: Sequence[str], wanted: Sequence[str], spelling: Spelling, limits: Limits) -> Sheet:
     sheet = open_sheet(data, wanted, spelling, limits, is_dated=bool(dates))
-    if dates and (dated := position(sheet.header.names, dates[0], sheet.where)) is not None:
-        cells = without_totals(sheet.cells, dated, spelling.decimal)
-        cells[dated] = counted_from(cells[dated], sheet.header.notes)
-        sheet = replace(sheet, cells=cells)
+    dated = position(sheet.header.names, dates[0], sheet.where) if dates else None
+    sheet = replace(sheet, cells=without_totals(sheet.cells, sheet.header, dated, spelling.decimal))
+    check_width(sheet)
+    if dated is not None:
+        sheet.cells[dated] = counted_from(sheet.cells[dated], sheet.header.notes)
     if sheet.cells.empty:
         raise InputError(f"{sheet.where} has no rows below its column names.")
     return sheet
