@@ -1,12 +1,14 @@
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import duckdb
+import pandas as pd
 import pytest
 import time_machine
 
 from daybreak.brief.model import Brief
 from daybreak.core.segment import Segment
+from daybreak.project import now
 from tests.support.projects import daybreak, write_project
 
 
@@ -77,6 +79,21 @@ def test_a_starter_project_checks_out_once_it_has_a_warehouse(demo, tmp_path, mo
     assert result.code == 0, result.err
     for expected in ("OK      dau: ", "SELECT", "retention_d1", "Definitions", "daily: ", "08:00 UTC"):
         assert expected in result.out
+
+
+def test_a_run_on_data_that_ended_long_ago_names_the_day_to_use(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ends = {name: now().date() - timedelta(days=ago) for name, ago in {"old": 40, "slow": 3, "fresh": 1}.items()}
+    for name, end in ends.items():
+        pd.DataFrame({"date": pd.date_range(end=end, periods=30), "value": 100}).to_csv(f"{name}.csv", index=False)
+    config = "".join(f'[metrics.{name}]\nfile = "{name}.csv"\n' for name in ends)
+    write_project(
+        tmp_path, config, old='metrics = ["old"]', slow='metrics = ["slow"]', mixed='metrics = ["old", "fresh"]'
+    )
+    assert f"add --as-of {ends['old']}" in daybreak("run", "old", "--no-send").err
+    for arguments in (["old", "--as-of", ends["old"]], ["slow"], ["mixed"]):
+        result = daybreak("run", *arguments, "--no-send")
+        assert (result.code, "--as-of" in result.err) == (0, False)
 
 
 def test_init_keeps_the_files_that_exist(tmp_path):

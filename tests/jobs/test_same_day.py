@@ -14,6 +14,7 @@ from daybreak.core.errors import ConfigError
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import stored_snapshot
 from daybreak.jobs.run import run_report
+from daybreak.render.pages import report_html
 from daybreak.reporting import build
 from daybreak.service.slack.commands import answer
 from daybreak.service.slack.request import Request
@@ -96,6 +97,9 @@ def test_a_fault_is_told_once_within_the_hour_and_the_morning_continues_its_thre
     assert "&lt;!channel&gt;" in words(alert)
     (story,), truth = brief.stories, shop.log[shop.log["ts"].between(at(0), at(24))]["amount"].sum()
     assert story.heading.band.lo_95 < truth < story.heading.band.hi_95 and story.heading.against_expected.change < -0.15
+
+    page = report_html(brief, shop.project.settings.style)
+    assert page.index("<h1") < page.index('class="story ') < page.index("DAU is heading for")
 
     today = words(answer(shop.project, Request(OWNER, "ann", CHANNEL, "today")).message.model_dump(mode="json"))
     assert all(text in today for text in ("🔴 Revenue", "Revenue is heading for", "DAU is heading for"))

@@ -53,6 +53,14 @@ def test_a_shops_log_gives_a_project_that_runs_with_no_edit(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path / "acme")
     assert daybreak("check", "--as-of", LAST).code == 0
     assert total(tmp_path, "revenue") == pytest.approx(shop()["amount"].sum())
+    assert config["currency"] == "USD" and "No hourly report" in said and "run hourly" not in said
+    (funnel,) = (line.split()[1:] for line in said.splitlines() if "daybreak show checkout" in line)
+    assert daybreak(*funnel).code == 0
+
+
+def test_a_flag_in_a_csv_file_is_no_segment(tmp_path):
+    shop().assign(is_return=shop()["user_id"] % 2 == 0).to_csv(tmp_path / "events.csv", index=False)
+    assert init(tmp_path, tmp_path / "events.csv")[0]["activity"]["by"] == ["platform", "country"]
 
 
 def test_no_id_or_personal_detail_is_proposed_as_a_segment_whatever_its_column_is_called(tmp_path):
@@ -92,6 +100,7 @@ def test_a_funnel_is_found_among_events_with_unknown_names_and_fresh_data_needs_
     assert (refused.code, "with --user" in refused.err, (tmp_path / "acme").exists()) == (2, True, False)
     config, said = init(tmp_path, tmp_path / "events.parquet", "--user", "who")
     assert [funnel["steps"] for funnel in config["funnels"].values()] == [list(names.values())[1:]]
+    assert "daybreak run hourly --no-send" in said and (tmp_path / "acme" / "reports" / "hourly.toml").exists()
     assert "--as-of" not in said and Project.open(tmp_path / "acme" / "config.toml").settings.activity.time == "logged"
 
 

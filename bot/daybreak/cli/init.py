@@ -91,10 +91,14 @@ def _next_steps(config: Path, proposal: "Proposal") -> str:
     as_of = f" --as-of {proposal.as_of}" if proposal.as_of else ""
     lines = [
         proposal.as_of and f"The log's last complete day is {proposal.as_of}, so runs need{as_of}.",
+        not proposal.has_hours
+        and "No hourly report was written: it needs a log that is up to date, with times of day.",
         proposal.needs_url and f"The URL may hold a password, so it was not written. Export it as {URL_VARIABLE}.",
         f"Next, read {config}, above all its time zone, and try:",
         f"  cd {quote(str(config.parent))}",
         f"  daybreak check{as_of}",
         f"  daybreak run daily --no-send{as_of}",
+        proposal.funnel and f"  daybreak show {proposal.funnel} --grain week{as_of}",
+        proposal.has_hours and "  daybreak run hourly --no-send",
     ]
     return "\n".join(line for line in lines if line)

@@ -5,13 +5,17 @@ import signal
 import sys
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from daybreak.cli import options
 from daybreak.core.errors import DaybreakError
 
+if TYPE_CHECKING:
+    from daybreak.brief.model import Brief
+
+_OLD_DATA_DAYS = 7  # data that is later than this is more likely an export than a slow load
 _OUTCOMES = {
     "done": "Sent.",
     "written": "The report has no recipients, so nothing was sent.",
@@ -64,11 +68,20 @@ def run(
         print(result.text)
     for path in result.files:
         print(f"Wrote {path}", file=sys.stderr)
+    if not as_of and result.verdict != "calm" and result.brief and (day := _end_of_old_data(result.brief)):
+        print(f"The data ends on {day}. To report on that day, add --as-of {day}.", file=sys.stderr)
     if result.problems:
         raise DaybreakError("\n".join(result.problems))
     repeat = f"{report} for {result.period.key} has already run. --force sends it again, and --no-send only writes it."
     quiet = {"quiet": _NO_NEWS[result.verdict]} if result.verdict else {}
     print((_OUTCOMES | quiet).get(result.status, repeat), file=sys.stderr)
+
+
+def _end_of_old_data(brief: "Brief") -> date | None:
+    """The newest day with a complete value, if every metric that comes by the day or the hour stopped long ago."""
+    ends = {late.metric: late.through for late in brief.late if late.through and late.days > _OLD_DATA_DAYS}
+    daily = [reading.metric for reading in brief.readings if brief.metrics[reading.metric].grain in ("hour", "day")]
+    return max(ends[name] for name in daily).date() if daily and all(name in ends for name in daily) else None
 
 
 def _prepare_worker() -> None:

@@ -15,6 +15,7 @@ _COMMENT_COLUMN = 35
 _COUNTED_EVENTS = 3
 _COMMENTS = {
     "timezone": 'where a day begins and ends, such as "America/New_York"',
+    "currency": "what the amounts are in",
     "event": "the column that names each event",
     "by": "the columns that explain a change",
     "retention": "day N exactly (dN), or calendar week or month N (wN, mN)",
@@ -35,9 +36,12 @@ def config_text(folder: Path, log: Located, found: Survey, retention: Sequence[s
     if (file := activity.get("file")) and file.is_relative_to(folder.absolute()):
         activity["file"] = file.relative_to(folder.absolute())
     signup = None if "first_seen" in activity else roles.likeliest(log.sample.columns, roles.FIRST_SEEN)
+    currency = "USD" if found.purchases and found.purchases.amount else None
     parts = [
         "# Written by `daybreak init` from a look at the log. Correct its guesses, then run `daybreak check`.",
-        _lines({"name": name[:1].upper() + name[1:] or "My product", "timezone": "UTC"}, _COMMENTS)
+        _lines(
+            {"name": name[:1].upper() + name[1:] or "My product", "timezone": "UTC", "currency": currency}, _COMMENTS
+        )
         + "\n"
         + _commented('# country = "US"', "whose public holidays apply"),
         log.url and _table("warehouse", {"url": log.url if can_be_written(log.url) else f"${{{URL_VARIABLE}}}"}),
@@ -80,8 +84,12 @@ def _counts(found: Survey) -> Iterator[str]:
         yield _table("metrics.events_per_user", {"formula": "events / dau"})
 
 
+def funnel_name(found: Survey) -> str:
+    return "checkout" if found.purchases else f"{_name_of(found.funnel[-1]) or 'main'}_funnel"
+
+
 def _funnel(found: Survey) -> str:
-    name = "checkout" if found.purchases else f"{_name_of(found.funnel[-1]) or 'main'}_funnel"
+    name = funnel_name(found)
     keys = _lines({"steps": found.funnel, "within_days": 0}, {"within_days": "0 is the same day"})
     return f"{_commented(f'[funnels.{name}]', 'what most users do on their way to the last step')}\n{keys}"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from daybreak.config.sources import ActivitySettings
 from daybreak.core.bundled import BUNDLED
 from daybreak.project import now
-from daybreak.starter.config_text import can_be_written, config_text
+from daybreak.starter.config_text import can_be_written, config_text, funnel_name
 from daybreak.starter.source import Located
 from daybreak.starter.survey import survey
 from daybreak.warehouse.activity import read_activity
@@ -25,6 +25,8 @@ class Proposal:
     """Whether the warehouse's URL was left out of the text, and must be in the environment."""
     has_hours: bool
     """Whether the log is up to date and has times of day, so that an hourly report can watch it."""
+    funnel: str | None
+    """The name of the funnel's metric."""
 
 
 def propose(folder: Path, located: Located) -> Proposal:
@@ -38,4 +40,5 @@ def propose(folder: Path, located: Located) -> Proposal:
         found.last_day if (today - found.last_day).days > 1 else None,
         needs_url=located.url is not None and not can_be_written(located.url),
         has_hours=has_times and (today - found.last_day).days <= 1,
+        funnel=funnel_name(found) if found.funnel else None,
     )

@@ -67,6 +67,7 @@ def may_be_segment(column: str) -> bool:
 
 
 def are_labels(values: Sequence[str]) -> bool:
-    """False for e-mail addresses, and where most values look like ids, dates, phone numbers or IP addresses."""
+    """False for a flag or e-mail addresses, and where most values look like ids, dates, phone numbers or IPs."""
+    is_flag = {value.lower() for value in values} <= {"true", "false"}
     codes = sum(bool(_NOT_A_LABEL.fullmatch(value)) for value in values)
-    return not any("@" in value for value in values) and codes < len(values) / 2
+    return not is_flag and not any("@" in value for value in values) and codes < len(values) / 2
