@@ -16,6 +16,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from incidents import WARM_UP, Planted, count_alerts, plant
 
 from daybreak.anomalies import lifecycle, suppression, tuning
 from daybreak.anomalies.monitor import Monitor
@@ -26,12 +27,6 @@ from daybreak.core.panel import Panel
 from daybreak.core.segment import TOTAL
 from daybreak.forecast.engine import Replay, replay
 
-# Each shape is the effect on each date, and the number of dates within which it must be caught.
-# For days, the effect is a share of the incident's size: a drop, a spike, a step and a leak.
-DAILY_SHAPES = [([-1], 1), ([1], 1), ([-1] * 7, 2), (np.linspace(-1 / 8, -1, 8), 8)]
-# For hours, it is the share of the value that is left: an outage, a halving and a sag.
-HOURLY_SHAPES = [([0.1] * 3, 1), ([0.5] * 8, 3), ([0.75] * 36, 12)]
-WARM_UP = {"day": 150, "hour": 1008}
 SPACING = {"day": 35, "hour": 120}
 # The settings in `tuning` that turn each rule off.
 TURNED_OFF = {
@@ -55,28 +50,8 @@ TURNED_OFF = {
 @dataclass
 class Case:
     replay: Replay
-    windows: list[slice]
-    """The dates on which an alert catches each planted incident. An untouched series has none."""
-
-
-def plant(values: pd.Series, grain: str, random: np.random.Generator) -> tuple[pd.Series, list[slice]]:
-    """A daily incident is 3 to 6 times the local noise, from 15% to fourfold. An hourly one begins in a busy hour."""
-    logs = np.log1p(values.clip(lower=0))
-    detrended = logs - logs.rolling(15, center=True, min_periods=1).median()
-    same_weekday = pd.concat([detrended.shift(7 * weeks) for weeks in range(-6, 7)], axis=1).median(axis=1)
-    noise = (detrended - same_weekday).abs().rolling(181, center=True, min_periods=1).quantile(0.9)
-    can_begin = values > (values.rolling(336, center=True, min_periods=1).median() if grain == "hour" else 0)
-    factors, windows = np.ones(len(values)), []
-    for slot in range(WARM_UP[grain], len(values) - SPACING[grain], SPACING[grain]):
-        if len(choices := np.flatnonzero(can_begin.iloc[slot : slot + SPACING[grain] // 5])):
-            start, shapes = slot + random.choice(choices), HOURLY_SHAPES if grain == "hour" else DAILY_SHAPES
-            effect, allowed = shapes[random.integers(len(shapes))]
-            if grain == "day":
-                effect = np.exp(np.multiply(effect, np.clip(random.uniform(3, 6) * noise.iloc[start], 0.15, np.log(4))))
-            factors[start : start + len(effect)] = effect
-            windows.append(slice(start, start + allowed))
-    planted = values * factors
-    return planted.round() if (values.dropna() % 1 == 0).all() else planted, windows
+    incidents: Planted
+    """An untouched series has none."""
 
 
 def cases_of(rows: pd.DataFrame, copies: int) -> list[Case]:
@@ -87,9 +62,10 @@ def cases_of(rows: pd.DataFrame, copies: int) -> list[Case]:
         grain = "hour" if values.index.hour.any() else "day"
         values = values.asfreq("h" if grain == "hour" else "D")
         calendar = Calendar(country=table["country"].fillna("").iloc[0] or None) if "country" in table else Calendar()
-        for copy, windows in [(values, []), *(plant(values, grain, random) for _ in range(copies))]:
+        planted = (plant(values, grain, random, WARM_UP[grain], SPACING[grain]) for _ in range(copies))
+        for copy, incidents in [(values, []), *planted]:
             panel = Panel(copy.index, copy.to_numpy()[None], (TOTAL,), grain)
-            cases.append(Case(replay(panel, calendar, leads=LEADS), windows))
+            cases.append(Case(replay(panel, calendar, leads=LEADS), incidents))
     return cases
 
 
@@ -101,16 +77,13 @@ def alerts_of(case: Case, sensitivity: float) -> np.ndarray:
 
 
 def measure(cases: list[Case], sensitivity: float = tuning.SERIES_SENSITIVITY) -> dict[str, float]:
-    """A run of daily alerts counts once for each week that it lasts. Hourly alerts count once for each day."""
     caught, alerts, days = [], 0, 0
     for case in cases:
         panel, is_alert = case.replay.panel, alerts_of(case, sensitivity)
-        caught += [is_alert[window].any() for window in case.windows]
-        if not case.windows:
-            daily = pd.Series(is_alert, panel.dates).iloc[WARM_UP[panel.grain] :].resample("D").max().astype(bool)
-            runs = daily.groupby((~daily).cumsum()).sum()
-            alerts += daily.sum() if panel.grain == "hour" else np.ceil(runs / 7).sum()
-            days += len(daily)
+        caught += [is_alert[window].any() for _, window in case.incidents]
+        if not case.incidents:
+            count, length = count_alerts(pd.Series(is_alert, panel.dates).iloc[WARM_UP[panel.grain] :], panel.grain)
+            alerts, days = alerts + count, days + length
     return {"caught": 100 * np.mean(caught), "alerts a year": 365.25 * alerts / days}
 
 
@@ -129,7 +102,7 @@ def main() -> None:
     options = parser.parse_args()
     rows = pd.read_parquet(options.file) if options.file.suffix == ".parquet" else pd.read_csv(options.file)
     cases = cases_of(rows, options.copies)
-    print(f"{rows['series'].nunique()} series, {sum(len(case.windows) for case in cases)} planted incidents")
+    print(f"{rows['series'].nunique()} series, {sum(len(case.incidents) for case in cases)} planted incidents")
 
     def show(name: str, sensitivity: float = tuning.SERIES_SENSITIVITY) -> None:
         result = measure(cases, sensitivity)
