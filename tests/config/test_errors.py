@@ -96,3 +96,12 @@ def test_a_secret_under_the_wrong_key_is_not_echoed(tmp_path, monkeypatch):
 @pytest.mark.filterwarnings("error")
 def test_a_country_whose_holidays_are_known_only_for_some_years_loads_without_a_warning(tmp_path):
     assert write_project(tmp_path, 'country = "in"' + METRIC).settings.country == "IN"
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("name = “Acme”", "left double quotation mark"), ('name =\N{NO-BREAK SPACE}"Acme"', "no-break space")],
+)
+def test_a_pasted_look_alike_is_named(tmp_path, line, cause):
+    with pytest.raises(ConfigError, match=f"line 2.*{cause}"):
+        write_project(tmp_path, f"# Pasted\n{line}{METRIC}")

@@ -45,6 +45,12 @@ def test_ids_exported_as_floats_lose_their_point_but_versions_do_not(tmp_path, e
     assert [label for (label,) in query(tmp_path / "log.csv", "user_id")] == read
 
 
+def test_a_no_break_space_makes_no_new_label(tmp_path, either_way):
+    labels = ["New York", "New\N{NO-BREAK SPACE}York"]
+    pd.DataFrame({"user_id": labels, "ts": "2026-01-02", "amount": 1}).to_csv(tmp_path / "log.csv", index=False)
+    assert query(tmp_path / "log.csv", "DISTINCT user_id") == [("New York",)]
+
+
 def test_a_bad_time_is_named(tmp_path, either_way):
     (tmp_path / "log.csv").write_text(LOG.replace("2026-01-13", "someday"))
     with pytest.raises(InputError, match=r"log\.csv.*column 'ts': 'someday 23:00:00' is not a date"):

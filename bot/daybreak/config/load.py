@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -33,13 +34,15 @@ def load_section(model: type[S], file: Path, folder: Path, *, as_written: bool =
     With `as_written`, a credential in a query stays `${NAME}`. Such settings describe a project and cannot run.
     """
     try:
-        raw = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        raw = tomllib.loads(text := file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         raise ConfigError(f"{file} does not exist. Run `daybreak init`, or name the file with --config.") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
+    except OSError as error:
         raise ConfigError(f"{file} cannot be read as TOML: {error}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{file} cannot be read as TOML: {error}{_look_alike(text, error)}") from None
     try:
         return model.model_validate(_expand(raw, file, (), as_written), context={"folder": folder})
     except ValidationError as error:
@@ -50,6 +53,16 @@ def load_section(model: type[S], file: Path, folder: Path, *, as_written: bool =
 def reason_of(error: ErrorDetails) -> str:
     """A validator's own words, without the label that Pydantic puts before them."""
     return error["msg"].removeprefix("Value error, ")
+
+
+def _look_alike(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Text pasted from a page or a chat has curly quotes and no-break spaces, which an editor shows like plain ones."""
+    if not (place := re.search(r"line (\d+), column (\d+)", str(error))):
+        return ""
+    character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    if character.isascii() or character.isalnum():
+        return ""
+    return f". That character is a {unicodedata.name(character, 'special one').lower()}. Type a plain one in its place."
 
 
 def _expand(value: Any, file: Path, location: Location, as_written: bool) -> Any:

@@ -65,7 +65,8 @@ def are_percentages(cells: pd.Series) -> bool:
 def to_labels(cells: pd.Series) -> pd.Series:
     """Categories of text. Only an empty cell is missing, because NA is Namibia, and 5.0 is the label 5."""
     coded = cells.astype("category").cat
-    labels = pd.Series([_label(value) for value in coded.categories], dtype=str).str.normalize("NFC").str.strip()
+    labels = pd.Series([_label(value) for value in coded.categories], dtype=str).str.normalize("NFC")
+    labels = labels.str.replace("\N{NO-BREAK SPACE}", " ").str.strip()
     if are_float_ids(labels):
         labels = labels.str.removesuffix(".0")
     merged = pd.Categorical(labels.mask(labels == ""))

@@ -130,7 +130,7 @@ def _label(connection: "DuckDBPyConnection", scan: str, column: str, kind: str, 
     """Whole numbers lose their .0, as they do in a small file. Other Parquet columns keep their type, for speed."""
     has_points = kind in ("FLOAT", "DOUBLE")
     if is_csv:
-        column = f"nullif(trim({column}), '')"
+        column = f"nullif({trimmed(column)}, '')"
         sample = connection.execute(f"SELECT {column} AS label FROM {scan} AS log LIMIT {_SAMPLED_ROWS}").df()
         has_points = are_float_ids(sample["label"].dropna().astype(str))
     return rf"regexp_replace(CAST({column} AS VARCHAR), '\.0$', '')" if has_points else column
@@ -192,6 +192,11 @@ def _csv_scan(path: Path, wanted: Sequence[str], spelling: Spelling) -> str:
         f"read_csv({_literal(glob.escape(str(path)))}, delim = {_literal(header.separator)}, quote = '\"', "
         f"skip = {header.rows_above}, header = true, nullstr = [{nulls}], types = {{{as_text}}})"
     )
+
+
+def trimmed(text: str) -> str:
+    """SQL for a label with no padding, and with plain spaces for no-break ones."""
+    return f"trim(replace({text}, chr(160), ' '))"
 
 
 def quoted(name: str) -> str:

@@ -11,7 +11,7 @@ from daybreak.core.errors import InputError
 from daybreak.warehouse.files import layout
 from daybreak.warehouse.files.cells import Spelling, to_labels
 from daybreak.warehouse.files.dates import to_dates
-from daybreak.warehouse.files.log import quoted, select_log
+from daybreak.warehouse.files.log import quoted, select_log, trimmed
 from daybreak.warehouse.files.size import check_rows, checked_rows, has_more_text_than
 from daybreak.warehouse.files.table import column_names
 from daybreak.warehouse.grid import stack
@@ -58,7 +58,7 @@ class _Scan:
         self.connection = duckdb.connect(config={"memory_limit": _MEMORY, "temp_directory": self._scratch.name})
         self.connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         log = select_log(self.connection, path, dates=[date], numbers=numbers, texts=by, spelling=spelling)
-        labels = [f"nfc_normalize(trim(CAST({name} AS VARCHAR))) AS {name}" for name in map(quoted, by)]
+        labels = [f"nfc_normalize({trimmed(f'CAST({name} AS VARCHAR)')}) AS {name}" for name in map(quoted, by)]
         values = [f"CAST({name} AS DOUBLE) AS {name}" for name in map(quoted, numbers)]
         self.rows = f"(SELECT {', '.join([quoted(date), *values, *labels])} FROM ({log}))"
 
