@@ -14,6 +14,7 @@
 """
 
 import argparse
+import logging
 import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -240,6 +241,7 @@ def main() -> None:
     for named in sorted(read(options), key=lambda named: named.name):
         sources.setdefault(named.source, []).append(named)
     every = [named for source in sources.values() for named in source[: options.per_source]]
+    logging.getLogger("daybreak").setLevel(logging.ERROR)  # Its notes would come again for every origin.
     if options.only != "alerts":
         show_forecasts(every, chosen, options)
     if options.only != "forecasts":
