@@ -10,7 +10,7 @@ SHAPES = {
     "hour": {"outage": ([0.1] * 3, 1), "halving": ([0.5] * 8, 3), "sag": ([0.75] * 36, 12)},
 }
 WARM_UP = {"day": 150, "hour": 1008}
-_BEGINS_WITHIN = {"day": 7, "hour": 20}
+_BEGINS_WITHIN = {"day": 7, "hour": 24}
 
 Planted = list[tuple[str, slice]]
 """Each incident's shape, and the dates on which an alert catches it."""
