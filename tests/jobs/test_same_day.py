@@ -9,7 +9,7 @@ import pytest
 import time_machine
 
 from daybreak.alerting.feedback import list_incidents
-from daybreak.alerting.scopes import false_alarm_rate
+from daybreak.alerting.scopes import false_alarm_rates
 from daybreak.core.errors import ConfigError
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import stored_snapshot
@@ -243,7 +243,7 @@ def test_targets_and_drivers_are_for_days_and_an_hourly_report_has_neither(tmp_p
 def test_an_hourly_report_leaves_the_daily_false_alarm_rate_alone(open_shop):
     with_hours = open_shop(daily="", hourly=HOURLY + 'segment = {platform = "ios"}').project
     without = open_shop(daily="", hourly="").project
-    assert false_alarm_rate(with_hours.config, "revenue") == false_alarm_rate(without.config, "revenue")
+    assert false_alarm_rates(with_hours.config, ["revenue"]) == false_alarm_rates(without.config, ["revenue"])
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from daybreak.alerting.gaps import follow_gaps
 from daybreak.alerting.grains import continue_groups
-from daybreak.alerting.scopes import false_alarm_rate, scopes_of, still_watched
+from daybreak.alerting.scopes import false_alarm_rates, scopes_of, still_watched
 from daybreak.anomalies.assessment import Assessment, Observation
 from daybreak.anomalies.causes import join_groups, with_explanation
 from daybreak.anomalies.incident import Change, Incident, Mute
@@ -96,10 +96,10 @@ def evaluate(dataset: Dataset, names: Collection[str], config: Config, ledger: L
     other_grain = [i for i in watched if not config.settings.is_own_grain(i.metric, i.grain)]
     stored, outdated = _current_incidents([i for i in watched if i not in other_grain], ledger, dataset)
     incidents = [i for i in stored if i.metric not in metrics and i.opened < dataset.end]
-    changes, news, reported = [], [], {}
+    changes, news, reported, rates = [], [], {}, false_alarm_rates(config, metrics)
     for name, scored in metrics.items():
         for scope in scored.scopes:
-            monitor = _monitor(scored, scope, false_alarm_rate(config, name))
+            monitor = _monitor(scored, scope, rates[name])
             before = ledger.reported.get(name, {}).get(scope, {})
             own = [incident for incident in stored if (incident.metric, incident.scope) == (name, scope)]
             is_backdated = bool(before) and max(before) > scored.scores.dates[-1]

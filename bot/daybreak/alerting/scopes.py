@@ -16,17 +16,18 @@ def scopes_of(config: Config, name: str) -> list[Segment]:
     return list(dict.fromkeys([TOTAL, *(Segment.of(report.segment) for report in limited)]))
 
 
-def false_alarm_rate(config: Config, name: str, sensitivity: float | None = None) -> float:
-    """False incidents a year for one scope of a metric: its even share of the project's.
+def false_alarm_rates(config: Config, names: Collection[str], sensitivity: float | None = None) -> dict[str, float]:
+    """False incidents a year for one scope of each metric: its even share of the project's.
 
     The log's hourly series divide a rate of their own, so that an hourly report changes nothing for the daily ones.
     """
     settings, metrics = config.settings, metrics_of(config.settings)
     spare = settings.spare_retention  # these take the place of others
-    by_hour = name in metrics and metrics[name].by_hour
-    rivals = [metric for metric in metrics.values() if (metric.by_hour if by_hour else not metric.entries_of)]
-    alerting = sum(metric.alerts for metric in rivals if metric.name not in spare)
-    return (sensitivity or settings.alerts.sensitivity) / max(alerting, 1) / len(scopes_of(config, name))
+    alerting = [metric for metric in metrics.values() if metric.alerts and metric.name not in spare]
+    hourly, daily = sum(metric.by_hour for metric in alerting), sum(not metric.entries_of for metric in alerting)
+    rivals = {name: hourly if name in metrics and metrics[name].by_hour else daily for name in names}
+    rate = sensitivity or settings.alerts.sensitivity
+    return {name: rate / max(count, 1) / len(scopes_of(config, name)) for name, count in rivals.items()}
 
 
 def still_watched(config: Config, incidents: Collection[Incident]) -> list[Incident]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from daybreak.alerting.evaluate import score
-from daybreak.alerting.scopes import false_alarm_rate
+from daybreak.alerting.scopes import false_alarm_rates
 from daybreak.analyses.fitting import pieces
 from daybreak.analyses.inputs import Data, Input, ReadOptions, open_input
 from daybreak.anomalies.incident import Incident
@@ -101,7 +101,7 @@ def detections(source: Input, rules: Rules, total: bool, plot: Path | str | None
     """`detect`, some series at a time, so that memory does not grow with their number."""
     metric, rate = rules.applied_to(source.metric), rules.sensitivity or SERIES_SENSITIVITY
     if source.project:
-        rate = false_alarm_rate(source.project.config, metric.name, rules.sensitivity)
+        rate = false_alarm_rates(source.project.config, [metric.name], rules.sensitivity)[metric.name]
     is_shared = total or source.project is not None
     batches = [source.dataset.monitored(metric.name)] if is_shared else _batches(source)
     charts: list[Plot] = []

@@ -67,8 +67,17 @@ def reread(scores: Scores, incident: Incident) -> Incident:
     row, origin = scores.panel.row_of.get(incident.segment), scores.column_of.get(incident.origin)
     if row is None or origin is None or incident.state == "corrected":
         return incident
-    readings = (scores.observation(row, origin, scores.column_of[reading.date]) for reading in incident.readings)
-    return replace(incident, readings=tuple(readings))
+
+    def now(reading: Observation) -> Observation:
+        t = scores.column_of[reading.date]
+        plain = scores.observation(row, origin, t, with_bands=False)
+        # The same expected value means that nothing before it was restated, so the band holds too.
+        is_same = plain.expected and math.isclose(plain.expected, reading.expected or 0, rel_tol=1e-6)
+        if is_same and t > origin and reading.lo_80 is not None:
+            return replace(reading, value=plain.value)
+        return scores.observation(row, origin, t)
+
+    return replace(incident, readings=tuple(map(now, incident.readings)))
 
 
 def _is_long_closed(incident: Incident, date: datetime) -> bool:

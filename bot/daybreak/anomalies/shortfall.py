@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
-import pandas as pd
 
 from daybreak.anomalies import tuning
 from daybreak.core.arrays import Floats
 from daybreak.core.panel import Panel
+from daybreak.core.segment import TOTAL
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +39,10 @@ NO_SHORTFALL = Shortfall()
 
 def usual_shortfall(panel: Panel, first_readings: Mapping[datetime, float]) -> Shortfall:
     """The median share by which the total's recent first readings fell short, if at least three in four did."""
-    settled = panel.series().iloc[:-1]
-    shares = (1 - pd.Series(first_readings, dtype=float) / settled[settled > 0]).dropna().tail(tuning.MOST_READINGS)
+    dates = sorted(first_readings)
+    settled = np.append(panel.values[panel.row_of[TOTAL], :-1], [np.nan] * 2)[panel.dates.get_indexer(dates)]
+    shares = 1 - np.array([first_readings[date] for date in dates])[settled > 0] / settled[settled > 0]
+    shares = shares[-tuning.MOST_READINGS :]
     if len(shares) < tuning.FEWEST_READINGS:
         return NO_SHORTFALL
     low, usual, high = np.quantile(shares, [0.25, 0.5, 0.75]).tolist()

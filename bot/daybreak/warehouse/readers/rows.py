@@ -15,7 +15,7 @@ from daybreak.core.period import Grain, Period, is_shorter, local_time, midnight
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import EARLIEST, spelling_of, zones_of
 from daybreak.warehouse.files import is_large, read_large, read_table
-from daybreak.warehouse.grid import stack, wall_clock, with_groups
+from daybreak.warehouse.grid import group, stack, wall_clock, with_groups
 from daybreak.warehouse.metrics import own_metric
 from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
 from daybreak.warehouse.rows import localize, tidy
@@ -71,7 +71,7 @@ class RowsReader(Reader):
     def _grain(self, rows: pd.DataFrame) -> Grain:
         """As configured or, where the config does not say, the longer grain by which the rows' dates are spaced."""
         times = _as_written(rows)
-        if (np.diff(np.unique(times.iloc[:100_000])) < np.timedelta64(1, "D")).any():
+        if (np.diff(np.sort(pd.unique(times.to_numpy()[:100_000]))) < np.timedelta64(1, "D")).any():
             return self.source.grain  # single events have too many distinct times to list
         days = pd.DatetimeIndex(times.unique()).sort_values()
         if "grain" in self.source.model_fields_set or len(days) < 3:
@@ -113,9 +113,9 @@ class RowsReader(Reader):
         fresh = self._rows(order, start.date() - MARGIN)
         # Both hold the day before the window. If they disagree on it, the past was restated, or the query's answer
         # depends on where it starts, as a count of first orders does.
-        before, now = (_totals(rows, start - timedelta(days=1), self.source.by) for rows in (kept, fresh))
-        moved = before.sub(now, fill_value=0).abs().sum()
-        if fresh["date"].dtype != kept["date"].dtype or (moved > _TOLERANCE * before.abs().sum()).any():
+        if fresh["date"].dtype != kept["date"].dtype or _has_moved(
+            kept, fresh, start - timedelta(days=1), self.source.by
+        ):
             return None
         return stack(rows[(_as_written(rows) < start) == (rows is kept)] for rows in (kept, fresh))
 
@@ -136,11 +136,18 @@ def _newest_day(rows: pd.DataFrame, end: datetime) -> datetime | None:
     return None if pd.isna(newest) else midnight(newest.date())
 
 
-def _totals(rows: pd.DataFrame, day: datetime, by: Sequence[str]) -> pd.DataFrame:
-    """A day's values, and a ratio's denominators, by segment."""
-    rows = rows[_as_written(rows).between(day, day + timedelta(days=1), inclusive="left")]
-    segments = [rows[name].astype(str).fillna("") for name in by] or np.zeros(len(rows))
-    return rows[rows.columns.intersection(["value", "per"])].groupby(segments).sum()
+def _has_moved(before: pd.DataFrame, now: pd.DataFrame, day: datetime, by: Sequence[str]) -> bool:
+    """Whether a day's values, or a ratio's denominators, differ by more than the tolerance over all its segments."""
+    old, new = (
+        rows[_as_written(rows).between(day, day + timedelta(days=1), inclusive="left")] for rows in (before, now)
+    )
+    both = stack([old, new])
+    segments, values = group(both, by)[0], np.nan_to_num([both[name] for name in ("value", "per") if name in both])
+    is_old = np.arange(len(both)) < len(old)
+    moved, size = (
+        np.abs([np.bincount(segments, each * signs) for each in values]) for signs in (2 * is_old - 1, is_old)
+    )
+    return bool((moved.sum(axis=1) > _TOLERANCE * size.sum(axis=1)).any())
 
 
 def _period_starts(dates: pd.Series, grain: Grain, week_start: int) -> pd.Series:
