@@ -9,11 +9,12 @@ import pytest
 import time_machine
 
 from daybreak.alerting.feedback import list_incidents
-from daybreak.alerting.scopes import false_alarm_rate
+from daybreak.alerting.scopes import false_alarm_rates
 from daybreak.core.errors import ConfigError
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import stored_snapshot
 from daybreak.jobs.run import run_report
+from daybreak.render.pages import report_html
 from daybreak.service.slack.commands import answer
 from daybreak.service.slack.request import Request
 from tests.support.projects import write_project
@@ -94,6 +95,9 @@ def test_a_fault_is_told_once_within_the_hour_and_the_morning_continues_its_thre
     assert "&lt;!channel&gt;" in words(alert)
     (story,), truth = brief.stories, shop.log[shop.log["ts"].between(at(0), at(24))]["amount"].sum()
     assert story.heading.band.lo_95 < truth < story.heading.band.hi_95 and story.heading.against_expected.change < -0.15
+
+    page = report_html(brief, shop.project.settings.style)
+    assert page.index("<h1") < page.index('class="story ') < page.index("DAU is heading for")
 
     today = words(answer(shop.project, Request(OWNER, "ann", CHANNEL, "today")).message.model_dump(mode="json"))
     assert all(text in today for text in ("🔴 Revenue", "Revenue is heading for", "DAU is heading for"))
@@ -237,7 +241,7 @@ def test_targets_and_drivers_are_for_days_and_an_hourly_report_has_neither(tmp_p
 def test_an_hourly_report_leaves_the_daily_false_alarm_rate_alone(open_shop):
     with_hours = open_shop(daily="", hourly=HOURLY + 'segment = {platform = "ios"}').project
     without = open_shop(daily="", hourly="").project
-    assert false_alarm_rate(with_hours.config, "revenue") == false_alarm_rate(without.config, "revenue")
+    assert false_alarm_rates(with_hours.config, ["revenue"]) == false_alarm_rates(without.config, ["revenue"])
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,18 @@ import signal
 import sys
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from daybreak.cli import options
 from daybreak.core.errors import DaybreakError
+from daybreak.core.memory import importing
 
+if TYPE_CHECKING:
+    from daybreak.brief.model import Brief
+
+_OLD_DATA_DAYS = 7  # data that is later than this is more likely an export than a slow load
 _OUTCOMES = {
     "done": "Sent.",
     "written": "The report has no recipients, so nothing was sent.",
@@ -38,17 +43,21 @@ def run(
 ) -> None:
     """Run one report now: write its HTML, PDF and JSON, and send it unless it has been sent."""
     from daybreak.jobs.worker import Worker
-    from daybreak.project import Project
     from daybreak.service.logs import log_plainly
 
     log_plainly()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinds, which releases the lease
     with Worker(_prepare_worker) as worker:
         if not no_send:
-            worker.start()
-        project = Project.open(config)
-        from daybreak.jobs.run import run_report
+            worker.start()  # first, since its imports take longer than those of this process
+        with importing():
+            from daybreak.project import Project
 
+            project = Project.open(config)
+            from daybreak.jobs.run import run_report
+
+            if no_send:
+                _prepare_worker()
         result = run_report(
             project,
             report,
@@ -64,11 +73,20 @@ def run(
         print(result.text)
     for path in result.files:
         print(f"Wrote {path}", file=sys.stderr)
+    if not as_of and result.verdict != "calm" and result.brief and (day := _end_of_old_data(result.brief)):
+        print(f"The data ends on {day}. To report on that day, add --as-of {day}.", file=sys.stderr)
     if result.problems:
         raise DaybreakError("\n".join(result.problems))
     repeat = f"{report} for {result.period.key} has already run. --force sends it again, and --no-send only writes it."
     quiet = {"quiet": _NO_NEWS[result.verdict]} if result.verdict else {}
     print((_OUTCOMES | quiet).get(result.status, repeat), file=sys.stderr)
+
+
+def _end_of_old_data(brief: "Brief") -> date | None:
+    """The newest day with a complete value, if every metric that comes by the day or the hour stopped long ago."""
+    ends = {late.metric: late.through for late in brief.late if late.through and late.days > _OLD_DATA_DAYS}
+    daily = [reading.metric for reading in brief.readings if brief.metrics[reading.metric].grain in ("hour", "day")]
+    return max(ends[name] for name in daily).date() if daily and all(name in ends for name in daily) else None
 
 
 def _prepare_worker() -> None:

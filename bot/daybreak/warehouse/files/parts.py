@@ -11,12 +11,13 @@ from daybreak.core.errors import InputError
 from daybreak.warehouse.files import layout
 from daybreak.warehouse.files.cells import Spelling, to_labels
 from daybreak.warehouse.files.dates import to_dates
-from daybreak.warehouse.files.log import quoted, select_log
+from daybreak.warehouse.files.log import quoted, select_log, trimmed
 from daybreak.warehouse.files.size import check_rows, checked_rows, has_more_text_than
 from daybreak.warehouse.files.table import column_names
 from daybreak.warehouse.grid import stack
 
 PART_ROWS = 1_000_000
+_HELD_PARTS = 4  # a file of no more parts than this is held whole, which spares sorting it
 _LOADED_BYTES = 200_000_000  # more text than this is read in parts, however few its rows
 _MEMORY = "768MB"
 
@@ -25,7 +26,9 @@ def is_large(path: Path, columns: Sequence[str], spelling: Spelling, limits: Lim
     """Whether the file has these columns, and rows for several parts. One that is past a limit is refused."""
     rows = checked_rows(path, limits, limits.max_rows_in_parts)
     is_text = not (layout.is_parquet(path) or layout.is_workbook(path))
-    if rows <= 2 * PART_ROWS and not (is_text and has_more_text_than(path, _LOADED_BYTES)):
+    if rows <= (2 if is_text else _HELD_PARTS) * PART_ROWS and not (
+        is_text and has_more_text_than(path, _LOADED_BYTES)
+    ):
         return False
     return set(map(layout.key, columns)) <= set(map(layout.key, column_names(path, columns, spelling)))
 
@@ -58,7 +61,7 @@ class _Scan:
         self.connection = duckdb.connect(config={"memory_limit": _MEMORY, "temp_directory": self._scratch.name})
         self.connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         log = select_log(self.connection, path, dates=[date], numbers=numbers, texts=by, spelling=spelling)
-        labels = [f"nfc_normalize(trim(CAST({name} AS VARCHAR))) AS {name}" for name in map(quoted, by)]
+        labels = [f"nfc_normalize({trimmed(f'CAST({name} AS VARCHAR)')}) AS {name}" for name in map(quoted, by)]
         values = [f"CAST({name} AS DOUBLE) AS {name}" for name in map(quoted, numbers)]
         self.rows = f"(SELECT {', '.join([quoted(date), *values, *labels])} FROM ({log}))"
 
