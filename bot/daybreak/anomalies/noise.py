@@ -14,6 +14,7 @@ from daybreak.core.panel import Panel
 from daybreak.core.period import Grain
 from daybreak.forecast.engine import Replay
 from daybreak.forecast.engine.compiled import kernel
+from daybreak.forecast.engine.robust import insert_sorted
 
 DATES_A_WEEK: dict[Grain, int] = {"hour": 168, "day": 7}
 DATES_A_DAY: dict[Grain, int] = {"hour": 24, "day": 1}
@@ -204,22 +205,21 @@ def _running_size(values: Floats, memory: int, outlier: float, counts_as: float,
 
     After `first_values` dates, a value beyond `outlier` times the mean counts as `counts_as` times the mean.
     """
-    sizes, first = np.full(values.shape, np.nan), np.empty(first_values)
+    sizes, first = np.zeros(values.shape), np.zeros(first_values)
     for row in range(values.shape[0]):
         size, seen = 0.0, 0
         for t in range(values.shape[1]):
-            if seen:
-                sizes[row, t] = size
+            sizes[row, t] = size if seen else np.nan
             value = abs(values[row, t])
             if np.isfinite(value):
                 if seen < first_values:
-                    first[seen] = value
+                    insert_sorted(first, seen, value)
                 elif value > outlier * size > 0:
                     value = counts_as * size
                 seen += 1
                 size += (value - size) / min(seen, memory)
                 if seen == first_values:  # An outlier may have been among them, so an upper quantile bounds the mean.
-                    size = min(size, 2 * np.sort(first)[first_values * 2 // 3])
+                    size = min(size, 2 * first[first_values * 2 // 3])
     return sizes
 
 

@@ -5,7 +5,7 @@ import signal
 import sys
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,10 +13,6 @@ from daybreak.cli import options
 from daybreak.core.errors import DaybreakError
 from daybreak.core.memory import importing
 
-if TYPE_CHECKING:
-    from daybreak.brief.model import Brief
-
-_OLD_DATA_DAYS = 7  # data that is later than this is more likely an export than a slow load
 _OUTCOMES = {
     "done": "Sent.",
     "written": "The report has no recipients, so nothing was sent.",
@@ -73,7 +69,7 @@ def run(
         print(result.text)
     for path in result.files:
         print(f"Wrote {path}", file=sys.stderr)
-    if not as_of and result.verdict != "calm" and result.brief and (day := _end_of_old_data(result.brief)):
+    if not as_of and (day := result.old_data_ends):
         print(f"The data ends on {day}. To report on that day, add --as-of {day}.", file=sys.stderr)
     if result.problems:
         raise DaybreakError("\n".join(result.problems))
@@ -82,15 +78,10 @@ def run(
     print((_OUTCOMES | quiet).get(result.status, repeat), file=sys.stderr)
 
 
-def _end_of_old_data(brief: "Brief") -> date | None:
-    """The newest day with a complete value, if every metric that comes by the day or the hour stopped long ago."""
-    ends = {late.metric: late.through for late in brief.late if late.through and late.days > _OLD_DATA_DAYS}
-    daily = [reading.metric for reading in brief.readings if brief.metrics[reading.metric].grain in ("hour", "day")]
-    return max(ends[name] for name in daily).date() if daily and all(name in ends for name in daily) else None
-
-
 def _prepare_worker() -> None:
+    from daybreak.render.pdf import start_printer
     from daybreak.service.logs import log_plainly
 
     log_plainly()
+    start_printer()
     importlib.import_module("daybreak.reporting.build")

@@ -29,6 +29,7 @@ from daybreak.jobs.sample import send_sample
 from daybreak.project import Project, now
 from daybreak.render.pages import check_style
 from daybreak.render.typography import font_problem
+from daybreak.reporting.tuning import OLD_DATA_DAYS
 from daybreak.state.database import check_integrity
 from daybreak.state.identity import replaces_lost_state
 from daybreak.state.leases import try_writing
@@ -107,8 +108,12 @@ def _source_findings(project: Project, inspection: Inspection) -> Iterator[Findi
     dataset = Dataset.of(snapshot, project.settings.calendar, project.settings.timezone)
     late = dataset.late
     for name, observed in dataset.metrics.items():
-        lateness = f" It is late: a run now would need {late[name].due:%Y-%m-%d}." if name in late else ""
-        yield Finding("note" if lateness else "ok", name, _extent(observed) + lateness)
+        yield Finding("note" if name in late else "ok", name, _extent(observed))
+    if first := next(iter(late.values()), None):  # A log's metrics are late together.
+        lateness = f"It is late: a run now would need {first.due:%Y-%m-%d}."
+        if first.through and first.days > OLD_DATA_DAYS:
+            lateness += f" To check or run it as it was, add --as-of {first.through:%Y-%m-%d}."
+        yield Finding("note", inspection.name, lateness)
     for name, reason in snapshot.failures.items():
         yield Finding("note" if name in snapshot.too_young else "failed", name, reason)
     yield from (Finding("note", inspection.name, note) for note in inspection.notes)

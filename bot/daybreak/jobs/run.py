@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 from sqlalchemy import Connection
 
@@ -31,12 +31,13 @@ from daybreak.state.runs import COMPLETE, Run, RunStatus, period_key
 if TYPE_CHECKING:
     from daybreak.brief.model import Brief
 
+_Status = RunStatus | Literal["preview", "repeat", "busy"]
 _LATE_DATA_POLLS = 12  # how many times a run reads late data again while it waits
 
 
 @dataclass(frozen=True)
 class RunResult:
-    status: RunStatus | Literal["preview", "repeat", "busy"]
+    status: _Status
     """`repeat`: the period had already gone out. `busy`: another process is running a report."""
     period: Period
     files: tuple[Path, ...] = ()
@@ -45,6 +46,13 @@ class RunResult:
     problems: tuple[str, ...] = ()
     """Why the run failed, which metrics it lacks, and what was not delivered."""
     verdict: Verdict | None = None
+    old_data_ends: date | None = None
+    """The newest complete day, if all the data stopped long ago."""
+
+    @classmethod
+    def of(cls, status: _Status, period: Period, output: ReportOutput, unsent: Collection[str] = ()) -> Self:
+        problems = (*output.problems, *dict.fromkeys(unsent))
+        return cls(status, period, output.files, output.text, problems, output.verdict, output.old_data_ends)
 
     @cached_property
     def brief(self) -> "Brief | None":
@@ -80,8 +88,7 @@ def run_report(
         if out:
             _check_writable(out)
         if not send:
-            output = _build(project, request)
-            return RunResult("preview", request.period, output.files, output.text, output.problems, output.verdict)
+            return RunResult.of("preview", request.period, _build(project, request))
         redo: Collection[RunStatus] = get_args(RunStatus) if force else ("written", "failed", "skipped")
         return ReportJob(project, name).run(request, worker, redo=redo, patient=patient, wait=wait)
 
@@ -132,11 +139,8 @@ class ReportJob(Job):
             return RunResult(run.status, request.period, problems=(run.detail,))
         with self.project.state.connect() as connection:
             unsent = [describe_unsent(m) for m in messages_of(connection, run.job, run.period) if m.status != "sent"]
-        problems = (*output.problems, *dict.fromkeys(unsent))
         is_repeat = not last.worked or (run.status == "done" and not output.routing.drafts)
-        return RunResult(
-            "repeat" if is_repeat else run.status, request.period, output.files, output.text, problems, output.verdict
-        )
+        return RunResult.of("repeat" if is_repeat else run.status, request.period, output, unsent)
 
 
 def _check_writable(folder: Path) -> None:

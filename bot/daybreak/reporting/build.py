@@ -1,8 +1,9 @@
 """The heavy part of a run: from the warehouse to files and unsent messages."""
 
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from daybreak.dataset.audience import Audience
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import read_snapshot
 from daybreak.delivery.routing import Routing, route
+from daybreak.forecast.models import DEFAULT, load_model
 from daybreak.project import Project, now
 from daybreak.render.digest import digest_text
 from daybreak.render.pages import report_html, report_pdf
@@ -30,6 +32,7 @@ from daybreak.reporting.compose import compose
 from daybreak.reporting.index import write_index
 from daybreak.reporting.news import new_changes, openings_in
 from daybreak.reporting.request import ReportOutput, ReportRequest
+from daybreak.reporting.tuning import OLD_DATA_DAYS
 from daybreak.state.outbox import messages_of
 from daybreak.state.runs import find_run
 
@@ -42,7 +45,9 @@ def build(project: Project, request: ReportRequest, snapshot: Snapshot | None = 
         start_printer()
     release = release_memory if request.writes else lambda: None  # it makes room for the PDF, and takes time
     follow_rotations(project)
-    snapshot = snapshot or read_for(project, request)
+    with ThreadPoolExecutor(1) as meanwhile:
+        meanwhile.submit(load_model, DEFAULT)  # while the warehouse answers
+        snapshot = snapshot or read_for(project, request)
     metrics = project.settings.metrics_of(report, snapshot.retention_grain)
     audience = Audience.of_report(project.config, request.report)
     dataset = project_dataset(project, snapshot, audience)
@@ -95,6 +100,7 @@ def build(project: Project, request: ReportRequest, snapshot: Snapshot | None = 
         problems=(*_once_each(faults), *documents.problems),
         verdict=brief.verdict,
         overdue=_overdue(brief) if request.live else (),
+        old_data_ends=_end_of_old_data(brief),
         routing=routing,
         cursor=cursor,
     )
@@ -125,6 +131,12 @@ def _overdue(brief: Brief) -> tuple[str, ...]:
         f"{', '.join(metrics)}: " + (f"nothing complete since {day:%Y-%m-%d}." if day else "nothing complete yet.")
         for day, metrics in names.items()
     )
+
+
+def _end_of_old_data(brief: Brief) -> date | None:
+    ends = {late.metric: late.through for late in brief.late if late.through and late.days > OLD_DATA_DAYS}
+    daily = [reading.metric for reading in brief.readings if brief.metrics[reading.metric].grain in ("hour", "day")]
+    return max(ends[name] for name in daily).date() if daily and all(name in ends for name in daily) else None
 
 
 def _once_each(faults: Mapping[str, str]) -> list[str]:

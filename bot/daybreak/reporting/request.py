@@ -1,7 +1,7 @@
 """What a run asks for and what it gets back. Both cross to the worker, and neither needs a heavy import."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,6 +51,8 @@ class ReportOutput:
     verdict: Verdict | None = None
     overdue: tuple[str, ...] = ()
     """For the owner, the data that has been late for over a day."""
+    old_data_ends: date | None = None
+    """The newest complete day, if all the data stopped long ago, as an export does."""
     routing: Routing = field(default_factory=Routing)
     cursor: Cursor | None = None
     brief: "Brief | None" = None

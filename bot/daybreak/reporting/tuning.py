@@ -11,3 +11,4 @@ FALSE_MARK_RATE = 0.05  # the chance that a table of segments that do not differ
 FEWEST_IN_AVERAGE = 30  # the denominator below which an average, such as order value, is too skewed to test
 FEWEST_ON_CURVE = 30  # users back in the median point of retention curves. With fewer, the curves cross by chance
 WIDEST_BAND = 10  # multiple of the highest actual or forecast: an outlook whose band ends above it has no chart
+OLD_DATA_DAYS = 7  # days: data that is later than this is more likely an export than a slow load

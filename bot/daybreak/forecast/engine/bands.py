@@ -13,7 +13,7 @@ from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.compiled import helper, kernel
 from daybreak.forecast.engine.profile import LOG, POWERS, ROOT, SPARSE, SeriesProfile, back_transform
-from daybreak.forecast.engine.robust import residual, trailing_median, update_mad
+from daybreak.forecast.engine.robust import fill, residual, trailing_median, update_mad
 from daybreak.forecast.engine.timeline import NEAR_ANCHORS, ForecastGrid, Timeline
 
 # The share of outcomes beyond lo_80, hi_80, lo_95 and hi_95, and the side that each is on.
@@ -125,7 +125,8 @@ def track_bands(
         each.overlap[j] = anchors[j] ** tuning.EDGE_OVERLAP_POWER
         for e in range(4):
             edges[j, e] = tuning.EDGE_80 if e < 2 else tuning.EDGE_95
-    slots[:], short, medium, counting, gap, seen = 1.0, 0.0, 0.0, 0.0, 0, 0
+    fill(slots, 1.0)
+    short, medium, counting, gap, seen = 0.0, 0.0, 0.0, 0, 0
     for t in range(len(values) + 1):
         _deviations(each, short, medium)
         # Counting explains at most all of the one-step variance. That part follows the size of each target's count.

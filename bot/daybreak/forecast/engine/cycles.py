@@ -11,7 +11,7 @@ import numpy as np
 from daybreak.core.arrays import Floats, Integers
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.compiled import helper, kernel
-from daybreak.forecast.engine.robust import RESOLUTION, clip, insert_sorted, residual, running_median, update_mad
+from daybreak.forecast.engine.robust import RESOLUTION, clip, fill, insert_sorted, residual, running_median, update_mad
 from daybreak.forecast.engine.timeline import ForecastGrid, Timeline
 
 
@@ -138,7 +138,8 @@ def _find_period(shape: Floats, delay: int) -> Floats:
     """(origins,): the row of `Timeline.cycle_ago` at which `shape` repeats best, or -1 if none stands out."""
     (shortest, longest), keep = tuning.CYCLE_PERIODS, 1 - 1 / tuning.CYCLE_MEMORY
     rows, newest_first = np.zeros(len(shape) + 1), np.zeros(len(shape) + 2 * longest)
-    rows[:], covariances, mad, seen = -1.0, np.zeros(2 * longest + 1), 0.0, 0
+    fill(rows, -1.0)
+    covariances, mad, seen = np.zeros(2 * longest + 1), 0.0, 0
     for d in range(len(shape) - delay):
         if not np.isnan(shape[d]):
             value, seen, lagged = residual(shape[d], 0.0), seen + 1, newest_first[len(shape) - 1 - d :]

@@ -18,7 +18,7 @@ import numpy as np
 from daybreak.core.arrays import Floats
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.compiled import helper, kernel
-from daybreak.forecast.engine.robust import RESOLUTION, clip, dot, least, residual, update_mad
+from daybreak.forecast.engine.robust import RESOLUTION, clip, dot, fill, least, residual, update_mad
 from daybreak.forecast.engine.timeline import ForecastGrid
 
 LEVEL, TREND, TRANSIENT = range(3)
@@ -96,7 +96,8 @@ def run_filters(
     mix = _Combination(pending, losses, np.zeros((anchors, size)), np.zeros(anchors), np.zeros(anchors))
     for j in range(anchors):
         _weigh(mix, j, grid.anchors[j], bank)
-    out.forecasts[:], state, scratch = np.nan, np.zeros((3, size)), np.zeros(size)
+    fill(out.forecasts, np.nan)
+    state, scratch = np.zeros((3, size)), np.zeros(size)
     seen, mad, run = 0, 0.0, _OutlierRun(0, 0.0, 0.0, 0)
     for t in range(n + 1):
         if seen:

@@ -18,16 +18,17 @@ from daybreak.core.memory import tune_memory
 from daybreak.core.panel import Panel
 from daybreak.core.processes import python_command
 from daybreak.forecast import tuning
-from daybreak.forecast.engine.bands import CountingNoise, track_bands
+from daybreak.forecast.engine.bands import CountingNoise, counting_noise, track_bands
 from daybreak.forecast.engine.correction import correct, level_regressors
 from daybreak.forecast.engine.filters import build_bank, run_filters
+from daybreak.forecast.engine.profile import profile_series
 from daybreak.forecast.engine.robust import without_absurd_start
 from daybreak.forecast.engine.timeline import lay_out
 
 log = logging.getLogger(__name__)
 
 
-class _FirstCompile(event.Listener):  # type: ignore[misc]
+class _FirstCompile(event.Listener):
     def on_start(self, compiling: event.Event) -> None:
         if compiling.data["dispatcher"] is not without_absurd_start:  # the first kernel of every forecast
             return
@@ -59,3 +60,4 @@ def compile_last_stages() -> None:
     correct(values, pairs, dict.fromkeys(tuning.REGRESSOR_PRIORS, pairs), grid)
     filtered = run_filters(values, values, values, 1, 1, build_bank(grain.alphas, ((0, 0),), (), timeline.reach), grid)
     level_regressors(values, filtered, pairs, timeline)
+    counting_noise(pairs, 0, 1.0, profile_series(values, values, timeline), values, timeline, timeline.is_anchor)

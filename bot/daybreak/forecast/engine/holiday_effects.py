@@ -11,7 +11,7 @@ from daybreak.core.arrays import Flags, Floats
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.compiled import helper, kernel
 from daybreak.forecast.engine.holiday_terms import SpecialDays
-from daybreak.forecast.engine.robust import RESOLUTION, clip, kalman_update, residual, update_mad
+from daybreak.forecast.engine.robust import RESOLUTION, clip, fill, kalman_update, residual, update_mad
 from daybreak.forecast.engine.timeline import ForecastGrid
 
 
@@ -61,7 +61,7 @@ def holiday_effects(
         seen += 1
         error = residual(values[t], level + out[0, grid.starts[t]])
         if days.special[t] and seen > tuning.MAD_START:
-            fit.x[:] = 0.0
+            fill(fit.x, 0.0)
             _wake(fit, reactions, days, t, error, mad)
             _, variance, _ = _predict(fit, days, t, to_rest[grid.starts[t]], variation, prior_scale)
             noise = max(tuning.SPECIAL_NOISE * mad, RESOLUTION) ** 2
@@ -73,7 +73,7 @@ def holiday_effects(
         elif seen > 1:
             mad = update_mad(mad, error, max(seen - start, min(seen - 1, tuning.MAD_START - 1)), tuning.MAD_MEMORY)
             if days.starts[t] < days.starts[t + 1] and seen > start and mad > 0:
-                fit.x[:] = 0.0
+                fill(fit.x, 0.0)
                 _wake(fit, reactions, days, t, error, mad)
                 _, variance, _ = _predict(fit, days, t, to_rest[grid.starts[t]], variation, prior_scale)
                 # An incident on such a date must teach little, so a large residual counts as noisy.

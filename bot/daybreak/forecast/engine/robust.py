@@ -50,7 +50,8 @@ def dot(x: Floats, y: Floats) -> float:
 @helper
 def kalman_update(mean: Floats, covariance: Floats, x: Floats, error: float, variance: float, gain: Floats) -> None:
     """Update regression coefficients by one observation with regressors `x` (Kalman 1960). `gain` is scratch space."""
-    gain[:], diagonal = 0.0, 0.0
+    diagonal = 0.0
+    fill(gain, 0.0)
     for i in range(len(x)):
         if x[i] != 0:
             diagonal += abs(covariance[i, i]) * x[i] ** 2
@@ -64,6 +65,13 @@ def kalman_update(mean: Floats, covariance: Floats, x: Floats, error: float, var
             mean[i] += step * error
             for k in range(len(x)):
                 covariance[i, k] -= step * gain[k]
+
+
+@helper
+def fill(x: Floats, value: float) -> None:
+    """`x[:] = value`, which takes Numba several times as long to compile."""
+    for i in range(len(x)):
+        x[i] = value
 
 
 @helper
@@ -117,7 +125,9 @@ def running_median(values: Floats, window: int) -> Floats:
     """The median of the `window` values centred on each date. It is final `window // 2` dates later."""
     out, ordered, kept = np.zeros(len(values)), np.zeros(window), np.zeros(window + 1)
     # A missing value is kept as infinity, which sorts last. The loops then have no branch, and run on vectors.
-    out[:], ordered[:], kept[0], kept[window], size, half = np.nan, np.inf, -np.inf, np.inf, 0, window // 2
+    kept[0], kept[window], size, half = -np.inf, np.inf, 0, window // 2
+    fill(ordered, np.inf)
+    fill(out, np.nan)
     for t in range(len(values)):
         old = values[t - window] if t >= window and not np.isnan(values[t - window]) else np.inf
         new = np.inf if np.isnan(values[t]) else values[t]

@@ -8,7 +8,7 @@ import numpy as np
 from daybreak.core.arrays import Floats, Integers
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.compiled import helper, kernel
-from daybreak.forecast.engine.robust import clip, dot, residual, update_mad
+from daybreak.forecast.engine.robust import clip, dot, fill, residual, update_mad
 from daybreak.forecast.engine.timeline import ForecastGrid, Timeline
 
 
@@ -124,7 +124,9 @@ def _start(values: Floats, first: int, end: int, indices: Floats, counts: Floats
         if not np.isnan(values[d] - values[d - period]):
             growth, pairs = growth + values[d] - values[d - period], pairs + 1
     growth /= max(pairs, 3)
-    indices[:], counts[:], total, seen = 0.0, 0, 0.0, 0
+    total, seen = 0.0, 0
+    fill(indices, 0.0)
+    fill(counts, 0.0)
     for d in range(first, end):
         if not np.isnan(values[d]):
             value = values[d] - growth * (d - first) / period
@@ -151,7 +153,7 @@ def _neighbours(values: Floats, indices: Floats, centre: int, half: int) -> floa
 @helper
 def _shrink(indices: Floats, noise: float, out: Floats) -> None:
     """Centre `indices`, and copy them to `out` shrunk by the share of their variance that `noise` explains."""
-    out[:] = 1 / len(indices)
+    fill(out, 1 / len(indices))
     centre = dot(indices, out)
     for slot in range(len(indices)):
         indices[slot] -= centre

@@ -1,6 +1,6 @@
 """The engine's stages in order, for one series: profile, transform, point forecast, bands, and back-transform."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -82,7 +82,9 @@ def run_series(series: SeriesInput, timeline: Timeline, wanted: Integers) -> Ser
         expected, spread, woken = _forecast_on_scale(series, scale, profile, timeline, is_banded)
         mine, dates = chosen[origins], chosen[:n]
         bands[:, mine] = _bands_in_range(expected, spread, scale, wanted[mine], profile, grid)
-        paths[dates] = _in_range(expected, scale, timeline.paths[dates], profile, grid)
+        if paths.size:
+            on_scale = _in_range(expected, scale, timeline.paths, np.s_[:n, None], profile)
+            np.copyto(paths, on_scale, where=dates[:, None])
         np.copyto(scales, spread[0, timeline.one_step], where=dates)
         recurring |= dates & (woken[timeline.one_step] > 0)
     failed = ready[origins] & ~np.isfinite(bands).all(axis=0)
@@ -197,9 +199,8 @@ def _sparse_forecast(values: Floats, size: Floats, timeline: Timeline) -> Floats
     return run_filters(values, np.zeros_like(size), least_mad, 1, shift_run, bank, timeline.grid).forecasts
 
 
-def _in_range(expected: Floats, scale: int, pairs: Integers, profile: SeriesProfile, grid: ForecastGrid) -> Floats:
+def _in_range(expected: Floats, scale: int, pairs: Integers, origins: Any, profile: SeriesProfile) -> Floats:
     """The expected values of `pairs`, in the series' own units and kept to the values that it can have."""
-    origins = grid.origins[pairs]
     values = back_transform(expected[pairs], POWERS[scale]).clip(profile.lowest[origins], profile.highest[origins])
     return np.where(profile.closed[pairs] | (profile.stopped > 0)[origins], 0, values)
 
@@ -208,7 +209,8 @@ def _bands_in_range(
     expected: Floats, spread: Floats, scale: int, pairs: Integers, profile: SeriesProfile, grid: ForecastGrid
 ) -> Floats:
     """(5, pairs): the same with the four edges. `spread` is from `track_bands`."""
-    origins, middle = grid.origins[pairs], _in_range(expected, scale, pairs, profile, grid)
+    origins = grid.origins[pairs]
+    middle = _in_range(expected, scale, pairs, origins, profile)
     offsets = spread[1:5, pairs]
     if scale == LOG:
         offsets[1::2] = bent(offsets[1::2], spread[5, pairs])
