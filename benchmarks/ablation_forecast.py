@@ -127,7 +127,7 @@ def read(path):
 def measure(panel, timeline):
     """The logs of the absolute error and of the interval score, as means over leads, and each band's coverage."""
     values, grid, anchors = panel.values[0], timeline.grid, len(timeline.grid.anchors)
-    pairs = timeline.one_step[len(values) // 4 :, None] + np.arange(anchors)
+    pairs = grid.starts[len(values) // 4 : len(values), None] + np.arange(anchors)
     series = stages.series_input(panel, 0, np.zeros(len(values), bool))
     bands = stages.run_series(series, timeline, pairs.ravel()).bands.reshape(5, -1, anchors)
     actual = np.append(values, np.full(grid.anchors[-1], np.nan))[grid.targets[pairs]]
@@ -152,8 +152,8 @@ def run(cases, laid_out, changes):
 
 
 def lay_out(cases):
-    timelines._timeline.cache_clear()
-    return [timelines.lay_out(panel, 0, calendar) for _, panel, calendar in cases]
+    timelines._by_date.cache_clear()
+    return [timelines.lay_out(panel, tuning.GRAINS[panel.grain].anchors[-1], calendar) for _, panel, calendar in cases]
 
 
 def main():

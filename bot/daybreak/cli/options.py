@@ -4,11 +4,13 @@ import functools
 import inspect
 from collections.abc import Callable
 from datetime import date
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
+from daybreak.core.memory import importing
 from daybreak.core.metric import Kind
 from daybreak.core.period import Grain, read_day
 
@@ -75,6 +77,8 @@ def reads_metric(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_options(**given: Any) -> None:
         reading = {name: value for name in _READING if (value := given.pop(name)) is not None}
+        with importing():
+            import_module("daybreak.analyses.inputs")
         command(reading=reading, **given)
 
     own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "reading"]

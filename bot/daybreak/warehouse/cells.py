@@ -77,7 +77,8 @@ class Cells:
 def _places(times: pd.Series, dates: pd.DatetimeIndex) -> NDArray[np.int32]:
     """The date that each time falls in. Only the distinct times are searched for."""
     codes, distinct = pd.factorize(times)
-    return np.asarray(dates.searchsorted(distinct, side="right").astype(np.int32)[codes] - 1)
+    places: NDArray[np.int32] = dates.searchsorted(distinct, side="right").astype(np.int32) - 1
+    return places[codes]
 
 
 def _arrivals(times: pd.Series, dates: pd.DatetimeIndex) -> Arrivals:
@@ -103,10 +104,14 @@ def _refuse_duplicates(rows: pd.DataFrame, metric: Metric) -> None:
 
 def _floored(times: pd.Series, step: pd.Timedelta) -> pd.Series:
     """Times that are whole steps already are not copied."""
+    ticks = times.to_numpy().view(np.int64)
+    each = step // pd.Timedelta(1, times.dt.unit)
+    if not any((ticks[part] // each * each != ticks[part]).any() for part in grid.slices_of(len(times))):
+        return times
     floors = np.empty(len(times), times.dtype)
     for part in grid.slices_of(len(times)):
         floors[part] = times.iloc[part].dt.floor(step)
-    return times if (floors == times.to_numpy()).all() else pd.Series(floors, times.index, copy=False)
+    return pd.Series(floors, times.index, copy=False)
 
 
 def _whole_dates(rows: pd.DataFrame, metric: Metric, *, add_duplicates: bool) -> tuple[pd.DataFrame, bool]:

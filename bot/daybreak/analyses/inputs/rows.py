@@ -17,7 +17,17 @@ from daybreak.core.errors import InputError
 from daybreak.core.forecast import COLUMNS
 from daybreak.core.metric import MOST_DRIVERS
 from daybreak.core.period import MONTHS, Grain
-from daybreak.warehouse.files import Table, column_names, describe, is_large, key, read_in_parts, read_large, read_table
+from daybreak.warehouse.files import (
+    Table,
+    column_names,
+    describe,
+    fits_in_memory,
+    is_large,
+    key,
+    read_in_parts,
+    read_large,
+    read_table,
+)
 from daybreak.warehouse.grid import check_size
 from daybreak.warehouse.rows import localize
 from daybreak.warehouse.zones import Zones
@@ -51,6 +61,7 @@ class Rows:
             isinstance(table, Path)
             and is_large(table, [*self._measures, *self.by], self._spelling, settings.limits)
             and self.by
+            and not fits_in_memory(table, settings.limits)
         ):
             self.count, self._later = read_in_parts(
                 table, self.by, settings.limits, dates=[self._date], numbers=self._measures, spelling=self._spelling

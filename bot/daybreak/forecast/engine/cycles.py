@@ -35,11 +35,12 @@ def cycle_effects(values: Floats, timeline: Timeline) -> Floats:
     # those edges, so its repeats take them in, once the other days have shown that there is one.
     shape[days.unusual[:known]] = np.nan
     inner, repeats, grid = np.where(days.edge[:known], np.nan, shape), tuning.CYCLE_REPEATS, timeline.grid
+    first_row = np.zeros(known + 1, np.int64)
 
     def by_month(shape: Floats) -> Floats:
-        first_row = np.zeros(known + 1, np.int64)
         effects = _repeat(shape, delay, timeline.month_ago, first_row, repeats, tuning.MONTH_WEIGHT, grid)
-        return np.where(days.edge[grid.targets], 0, effects)
+        effects[timeline.on_edge] = 0
+        return effects
 
     month = by_month(inner)
     periods = _find_period(inner - month[timeline.one_step], delay).astype(np.int64)
@@ -54,9 +55,9 @@ def year_effects(values: Floats, timeline: Timeline) -> tuple[Floats, Floats]:
     grid, windows = timeline.grid, tuning.GRAINS[timeline.grain].year_windows
     if windows is None or timeline.year_ago[1, -1] < 0:
         return np.zeros(len(grid.targets)), np.zeros(len(grid.targets))
+    first_row = np.zeros(len(values) + 1, np.int64)
 
     def repeat(shape: Floats, window: int, earlier: Integers, prior: float) -> Floats:
-        first_row = np.zeros(len(values) + 1, np.int64)
         return _repeat(shape, window // 2, earlier, first_row, tuning.YEAR_REPEATS, prior, grid)
 
     short, long = (running_median(values, window) for window in windows)

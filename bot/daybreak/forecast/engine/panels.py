@@ -131,8 +131,9 @@ def replay(
         output = run_series(series, timeline, timeline.shown)
         bands[:, row], failed[row], paths[row], scales[row], recurring[row], profile = output
         both = np.array([series.actuals, bands[0, row, :n]])
-        actual, expected = transform(both, POWERS[profile.scale[:n]], profile.size[:n])
-        errors[row] = (actual - expected) / scales[row]
+        for scale in set(profile.scale[:n].tolist()):
+            actual, expected = transform(both, POWERS[scale], profile.size[:n])
+            np.divide(actual - expected, scales[row], out=errors[row], where=profile.scale[:n] == scale)
 
     _for_each_row(fill, rows)
     past = _wrap(panel.dates, panel.segments, bands[..., :n], failed[:, :n])

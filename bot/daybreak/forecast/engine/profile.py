@@ -45,11 +45,12 @@ def profile_series(values: Floats, denominators: Floats, timeline: Timeline) -> 
     return SeriesProfile(scale, seen, seen_open, size, low, high, whole > 0, stopped * ~sparse, closed, closed_dates)
 
 
-def transform(values: Floats, power: Floats | float, size: Floats) -> Floats:
+def transform(values: Floats, power: float, size: Floats) -> Floats:
     """Box and Cox (1964), without the shift and factor. A small share of `size` stands in for zero in a log."""
-    with np.errstate(divide="ignore"):
-        logs = np.log(np.where(values <= 0, tuning.LOG_FLOOR * size, values))
-    return np.where(power == 0, logs, np.where(power == 0.5, np.copysign(np.sqrt(np.abs(values)), values), values))
+    if power == 0:
+        with np.errstate(divide="ignore"):
+            return np.log(np.where(values <= 0, tuning.LOG_FLOOR * size, values))
+    return np.copysign(np.sqrt(np.abs(values)), values) if power == 0.5 else values
 
 
 def back_transform(values: Floats, power: float) -> Floats:

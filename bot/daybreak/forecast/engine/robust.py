@@ -144,4 +144,4 @@ def running_median(values: Floats, window: int) -> Floats:
 
 def trailing_median(values: Floats, window: int) -> Floats:
     """(origins,): the median of the `window` values before each origin."""
-    return running_median(np.append(np.full(window // 2 + 1, np.nan), values), window)[: len(values) + 1]
+    return running_median(np.concatenate(([np.nan] * (window // 2 + 1), values)), window)[: len(values) + 1]

@@ -20,7 +20,8 @@ def seasonal_effects(values: Floats, timeline: Timeline) -> tuple[Floats, Floats
     for period, usual_gain in zip(grain.seasons, grain.season_gains, strict=False):
         usual, recent = (_indices(left, period, gain) for gain in (usual_gain, tuning.FAST_SEASON_GAIN))
         amplitude = _add_season(parts, usual, recent, timeline.special_days.rest, timeline.grid)
-        left = after_first(left - parts[0, timeline.one_step], period)
+        if period < grain.seasons[-1]:
+            left = after_first(left - parts[0, timeline.one_step], period)
     return parts[0], parts[1], parts[2], amplitude
 
 
@@ -54,7 +55,9 @@ def sparse_hours(values: Floats, size: Floats, first_hour: int, grid: ForecastGr
 
 def after_first(values: Floats, count: int) -> Floats:
     """Blank the first values, from which no season could be taken yet."""
-    return np.where(np.cumsum(~np.isnan(values)) > count, values, np.nan)
+    later, known = values.copy(), (~np.isnan(values)).nonzero()[0]
+    later[: known[count] if count < len(known) else None] = np.nan
+    return later
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The dates of a run and the forecasts that it makes. One timeline serves every series of a panel."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,8 +42,8 @@ class Timeline:
     """The history, every later target, and perhaps some more."""
     grain: Grain
     grid: ForecastGrid
-    one_step: Integers
-    """(history,): the pair that forecasts each date from the dates just before it."""
+    one_step: slice
+    """The pair that forecasts each date of the history from the dates just before it."""
     paths: Integers
     """(history, leads): the pairs that make up each origin's path."""
     shown: Integers
@@ -62,6 +62,11 @@ class Timeline:
     cycle_ago: Integers
     """(periods, dates): the date one period earlier, for each period in `CYCLE_PERIODS`. Days only."""
 
+    @cached_property
+    def on_edge(self) -> Integers:
+        """The pairs whose target is at the edge of a month."""
+        return np.flatnonzero(self.special_days.edge[self.grid.targets])
+
 
 def lay_out(panel: Panel, horizon: int, calendar: Calendar, leads: int = 0, known: int | None = None) -> Timeline:
     """The run that keeps a path of `leads` dates from every origin, and forecasts `horizon` dates after the panel.
@@ -79,7 +84,7 @@ def lay_out(panel: Panel, horizon: int, calendar: Calendar, leads: int = 0, know
     return Timeline(
         grain=panel.grain,
         grid=grid,
-        one_step=one_step,
+        one_step=slice(0, known * len(each), len(each)),
         paths=one_step[:, None] + np.argsort(each)[:leads],
         shown=np.append(one_step, np.arange(end - horizon, end)),
         is_anchor=np.arange(end) - grid.starts[grid.origins] < len(anchors),

@@ -142,9 +142,13 @@ def _in_sql(
     """The column as it is or with a cast, if every row has a standard spelling."""
     if kind == "VARCHAR":
         casts = _DATE_CASTS if is_date else _NUMBER_CASTS
-        tests = ", ".join(f"bool_and(regexp_full_match({column}, {_literal(form)}))" for form in casts.values())
-        (fits,) = connection.execute(f"SELECT {tests} FROM {scan} AS log").fetchall()
-        kind = next((cast for cast, fit in zip(casts, fits, strict=True) if fit), "")
+
+        def all_fit(form: str, limit: str = "") -> bool:
+            cells = f"SELECT {column} AS cell FROM {scan} AS log WHERE {column} IS NOT NULL {limit}"
+            sql = f"SELECT bool_and(regexp_full_match(cell, {_literal(form)})) FROM ({cells})"
+            return bool(connection.execute(sql).fetchall()[0][0])
+
+        kind = next((cast for cast, form in casts.items() if all_fit(form, "LIMIT 1") and all_fit(form)), "")
         if not kind:
             return None
         if kind == "TIMESTAMPTZ" and spelling.ignore_offsets:

@@ -17,7 +17,7 @@ from daybreak.warehouse.files.table import column_names
 from daybreak.warehouse.grid import stack
 
 PART_ROWS = 1_000_000
-_HELD_PARTS = 4  # a file of no more parts than this is held whole, which spares sorting it
+_HELD_PARTS = 4
 _LOADED_BYTES = 200_000_000  # more text than this is read in parts, however few its rows
 _MEMORY = "768MB"
 
@@ -33,11 +33,19 @@ def is_large(path: Path, columns: Sequence[str], spelling: Spelling, limits: Lim
     return set(map(layout.key, columns)) <= set(map(layout.key, column_names(path, columns, spelling)))
 
 
+def fits_in_memory(path: Path, limits: Limits) -> bool:
+    """Whether a file is short enough to be held whole, which spares sorting it."""
+    return checked_rows(path, limits, limits.max_rows_in_parts) <= min(_HELD_PARTS * PART_ROWS, limits.max_rows)
+
+
 def read_in_parts(
     path: Path, by: Sequence[str], limits: Limits, *, dates: Sequence[str], numbers: Sequence[str], spelling: Spelling
 ) -> tuple[int, Iterator[pd.DataFrame]]:
     """The number of series, and tables like `read_table`'s that each hold all the rows of some of them."""
     scan, keys = _Scan(path, dates[0], numbers, by, spelling), ", ".join(map(quoted, by))
+    # Labels that differ only in their spaces or accents' encoding must sort together.
+    labels = (f"nfc_normalize({trimmed(f'CAST({name} AS VARCHAR)')}) AS {name}" for name in map(quoted, by))
+    scan.rows = f"(SELECT * REPLACE ({', '.join(labels)}) FROM {scan.rows})"
     series = scan.check(limits.max_rows_in_parts, f"GROUP BY {keys}")
     return series, map(scan.typed, _whole_series(scan.batches(f"ORDER BY {keys}"), list(by)))
 
@@ -61,7 +69,7 @@ class _Scan:
         self.connection = duckdb.connect(config={"memory_limit": _MEMORY, "temp_directory": self._scratch.name})
         self.connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         log = select_log(self.connection, path, dates=[date], numbers=numbers, texts=by, spelling=spelling)
-        labels = [f"nfc_normalize({trimmed(f'CAST({name} AS VARCHAR)')}) AS {name}" for name in map(quoted, by)]
+        labels = [f"CAST({name} AS VARCHAR) AS {name}" for name in map(quoted, by)]
         values = [f"CAST({name} AS DOUBLE) AS {name}" for name in map(quoted, numbers)]
         self.rows = f"(SELECT {', '.join([quoted(date), *values, *labels])} FROM ({log}))"
 
