@@ -65,7 +65,7 @@ def cases_of(rows: pd.DataFrame, copies: int) -> list[Case]:
         planted = (plant(values, grain, random, WARM_UP[grain], SPACING[grain]) for _ in range(copies))
         for copy, incidents in [(values, []), *planted]:
             panel = Panel(copy.index, copy.to_numpy()[None], (TOTAL,), grain)
-            cases.append(Case(replay(panel, calendar, leads=LEADS), incidents))
+            cases.append(Case(replay(panel, calendar, leads=LEADS[panel.grain]), incidents))
     return cases
 
 
@@ -109,7 +109,7 @@ def main() -> None:
         print(f"{name:44}{result['caught']:5.1f}% caught {result['alerts a year']:5.1f} alerts a year", flush=True)
 
     # No rule changes the engine's forecasts, so each is made once.
-    with patch.multiple(Replay, path_bands=cache(Replay.path_bands), forecast_from=cache(Replay.forecast_from)):
+    with patch.object(Replay, "bands_from", cache(Replay.bands_from)):
         show("Every rule")
         for factor in (0.5, 2):
             show(f"Sensitivity x {factor}", factor * tuning.SERIES_SENSITIVITY)

@@ -12,9 +12,9 @@ import pandas as pd
 from measure import run_command
 
 from daybreak.alerting.ledger import evaluate_and_commit
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.observed import Snapshot
 from daybreak.project import Project
-from daybreak.warehouse.metrics import metrics_of
 from daybreak.warehouse.tidy import observe
 
 DETECT_DAYS = 120

@@ -24,7 +24,8 @@ from daybreak.core.panel import Panel
 from daybreak.core.target import Target
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.targets import judge_targets
-from daybreak.forecast.engine import replay
+from daybreak.forecast.engine.series import run_series, series_input
+from daybreak.forecast.engine.timeline import lay_out
 from daybreak.forecast.engine.totals import PastTotals
 from daybreak.forecast.estimate import Estimate
 from daybreak.warehouse.tidy import observe
@@ -37,7 +38,9 @@ SWING = 0.3
 def replayed(values, calendar):
     """A row for each period, day and target. One pass of the engine gives every day's forecast."""
     actuals = values.to_numpy(float)
-    bands = replay(Panel(values.index, actuals[None]), calendar, leads=LONGEST).path_bands(0)
+    panel = Panel(values.index, actuals[None])
+    timeline, series = lay_out(panel, 0, calendar, LONGEST), series_input(panel, 0, np.zeros(len(actuals), bool))
+    bands = run_series(series, timeline, timeline.paths.ravel()).bands.reshape(-1, *timeline.paths.shape)
     past = PastTotals(actuals, bands)
     for kind, frequency in PERIODS.items():
         for period, places in values.groupby(values.index.to_period(frequency)).indices.items():

@@ -44,6 +44,14 @@ def cheap_pdf(monkeypatch):
     monkeypatch.setattr("daybreak.reporting.build.report_pdf", lambda *_: b"%PDF")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def compiled_engine():
+    """Or whichever test came first would see the note that it is being compiled."""
+    from daybreak.forecast.models import DEFAULT, load_model
+
+    load_model(DEFAULT)
+
+
 @pytest.fixture
 def slack():
     from tests.support.slack import FakeSlack

@@ -114,8 +114,8 @@ class Project:
 
     @cached_property
     def _identity(self) -> "Identity":
+        from daybreak.catalog.metrics import digest, metrics_of
         from daybreak.state.identity import Identity
-        from daybreak.warehouse.metrics import digest, metrics_of
 
         def is_public(file: Path) -> bool:
             return redact(str(file)) == str(file)

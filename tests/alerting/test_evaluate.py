@@ -8,12 +8,12 @@ from sqlalchemy import func, select
 from daybreak.alerting.feedback import list_incidents
 from daybreak.analyses.detect import detect
 from daybreak.anomalies.incident import by_message
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.observed import Snapshot
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.reporting.news import changes_after, opening_changes
 from daybreak.state.database import metadata
 from daybreak.state.incidents import editing, prune_incidents
-from daybreak.warehouse.metrics import metrics_of
 from daybreak.warehouse.tidy import observe
 from tests.support.watching import Mornings, by_country, day, quiet, rows, watch
 

@@ -171,6 +171,9 @@ def test_a_plan_names_months_of_weeks_by_their_first_dates_and_refuses_two_rows_
     (tmp_path / "plan.csv").write_text("date,revenue\n2024-03-04,1\n2024-04-02,2\n")
     with pytest.raises(InputError, match="two rows for the month from 2024-03-03"):
         targets_between(settings.targets[0], settings.calendar, day, day)
+    (tmp_path / "plan.csv").write_text("date,revenue\n2024-03-04,\n2024-04-02,\n")
+    with pytest.raises(InputError, match="no value in its column 'revenue'"):
+        targets_between(settings.targets[0], settings.calendar, day, day)
 
 
 def test_a_plan_that_cannot_be_read_is_named_and_holds_nothing_back(shop, brief_of):

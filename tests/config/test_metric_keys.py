@@ -1,7 +1,7 @@
 import pytest
 
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.errors import ConfigError
-from daybreak.warehouse.metrics import metrics_of
 from tests.support.projects import write_project
 
 LOG = '[activity]\ntable = "events"\nevent = "name"\n'

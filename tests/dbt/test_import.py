@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from daybreak import api
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.errors import ConfigError
-from daybreak.warehouse.metrics import metrics_of
 from tests.support.dbt import LAST, NOT_IMPORTED, importing, shop_tables, write_tables
 from tests.support.projects import daybreak
 

@@ -13,6 +13,7 @@ from daybreak.alerting.scopes import false_alarm_rates
 from daybreak.core.errors import ConfigError
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import stored_snapshot
+from daybreak.jobs.replay import replay
 from daybreak.jobs.run import run_report
 from daybreak.render.pages import report_html
 from daybreak.service.slack.commands import answer
@@ -257,3 +258,15 @@ def test_an_hourly_report_leaves_the_daily_false_alarm_rate_alone(open_shop):
 def test_a_bad_owner_link_or_quiet_hours_is_refused(tmp_path, metric, report, error):
     with pytest.raises(ConfigError, match=error):
         write_project(tmp_path, f'[metrics.a]\nfile = "a.csv"\ngrain = "hour"\n{metric}', hourly=report)
+
+
+def test_an_hourly_replay_of_a_log_that_ended_long_ago_tells_of_its_fault(open_shop):
+    shop = open_shop()
+    shop.lose(at(13), rows=f"event == 'buy' and platform == '{LOUD}'")
+    shop.log.to_parquet(shop.folder / "events.parquet")
+    shop.clock.move_to(at(0, days=200).replace(tzinfo=UTC))
+
+    runs = list(replay(shop.project.config, "hourly", at(0, days=-1).date(), DAY.date()))
+
+    first = next(run for run in runs if run.verdict != "calm")
+    assert len(runs) == 48 and first.at == at(14, 5) and first.alerts[0].key[:2] == ("opened", "revenue")

@@ -1,7 +1,13 @@
 import io
+import subprocess
+import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import psutil
 import pytest
 from PIL import Image
 from pypdf import PdfReader
@@ -81,3 +87,27 @@ def test_a_missing_font_is_named_with_its_fix(tmp_path, monkeypatch):
     monkeypatch.setenv("FONTCONFIG_FILE", str(tmp_path / "fonts.conf"))
     assert missing_glyphs(["北京"]) == "京北"
     assert "fonts-noto-cjk" in font_problem(["北京"])
+
+
+def test_a_printer_that_died_is_replaced_and_each_thread_gets_its_own_page():
+    pdf_of("<p>first")
+    (printer,) = (child for child in psutil.Process().children() if "render.pdf" in " ".join(child.cmdline()))
+    printer.kill()
+    while printer.status() != psutil.STATUS_ZOMBIE:
+        pass
+    words = [f"page{number}" for number in range(6)]
+    with ThreadPoolExecutor(3) as pool:
+        assert [pdf_pages(pdf)[0].strip() for pdf in pool.map(pdf_of, words)] == words
+
+
+def test_a_script_needs_no_main_guard_and_leaves_no_printer_behind(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import psutil; from daybreak.render.pdf import pdf_of\n"
+        "print(pdf_of('<p>a')[:4].decode(), psutil.Process().children()[0].pid)"
+    )
+    kind, pid = subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True).split()
+    assert kind == "%PDF"
+    with suppress(psutil.NoSuchProcess):
+        printer, deadline = psutil.Process(int(pid)), time.monotonic() + 20
+        while printer.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline

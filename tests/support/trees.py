@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from daybreak.alerting.evaluate import Ledger, evaluate
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period
 from daybreak.dataset.model import Dataset
 from daybreak.reporting.compose import compose
-from daybreak.warehouse.metrics import metrics_of
 from daybreak.warehouse.tidy import observe
 
 END = datetime(2026, 6, 25)

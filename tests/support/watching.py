@@ -8,10 +8,10 @@ import pandas as pd
 import time_machine
 
 from daybreak.alerting.ledger import evaluate_and_commit, preview
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.observed import Load, Snapshot
 from daybreak.dataset.project import project_dataset
 from daybreak.state.incidents import last_id, read_changes
-from daybreak.warehouse.metrics import metrics_of
 from daybreak.warehouse.tidy import observe
 from tests.support.projects import write_project
 

@@ -8,6 +8,8 @@ import pytest
 import time_machine
 from numpy.testing import assert_array_equal
 
+from daybreak.catalog.definitions import definitions
+from daybreak.catalog.metrics import metrics_of
 from daybreak.config.settings import Settings
 from daybreak.config.sources import ActivitySettings
 from daybreak.core.cohorts import AGES
@@ -17,8 +19,6 @@ from daybreak.core.segment import TOTAL, Segment
 from daybreak.dataset.project import project_dataset
 from daybreak.dataset.snapshot import read_snapshot
 from daybreak.warehouse.activity import read_activity
-from daybreak.warehouse.definitions import definitions
-from daybreak.warehouse.metrics import metrics_of
 from tests.support.logs import Tally, simulated_log
 
 END = datetime(2024, 5, 15)

@@ -10,10 +10,10 @@ import pytest
 import time_machine
 from numpy.testing import assert_allclose
 
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.errors import ConfigError
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.dataset.snapshot import inspect_sources, read_snapshot
-from daybreak.warehouse.metrics import metrics_of
 from tests.support.events import METRICS, shop_log
 from tests.support.projects import daybreak, write_project
 

@@ -14,6 +14,7 @@ from daybreak.anomalies.judging import assess
 from daybreak.anomalies.monitor import Monitor
 from daybreak.anomalies.restatements import replay_history, resume
 from daybreak.anomalies.scores import LEADS, Scores
+from daybreak.catalog.metrics import metrics_of
 from daybreak.config.project import Config
 from daybreak.core.explanation import Explanation
 from daybreak.core.metric import Metric
@@ -23,7 +24,6 @@ from daybreak.core.tree import split_of
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.series import MetricSeries
 from daybreak.state.verdicts import Reported
-from daybreak.warehouse.metrics import metrics_of
 
 RECENT = timedelta(days=100)
 """How long closed incidents are shown."""

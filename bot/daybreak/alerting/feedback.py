@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from daybreak.alerting.scopes import still_watched
 from daybreak.anomalies.incident import Change, Incident, Mark, MarkKind, Mute
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.calendar import Event
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.metric import check_metric_name
@@ -23,7 +24,6 @@ from daybreak.project import Project, now
 from daybreak.state import incidents as store
 from daybreak.state import marks
 from daybreak.state.marks import Note
-from daybreak.warehouse.metrics import metrics_of
 
 if TYPE_CHECKING:
     from daybreak.render.templating import Words

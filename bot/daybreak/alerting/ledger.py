@@ -6,6 +6,7 @@ from datetime import timedelta
 from sqlalchemy import Connection
 
 from daybreak.alerting.evaluate import RECENT, Evaluation, Ledger, evaluate
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.observed import Snapshot
 from daybreak.dataset.audience import Audience
 from daybreak.dataset.model import Dataset
@@ -17,7 +18,6 @@ from daybreak.state.definitions import follow_definition
 from daybreak.state.forecasts import add_forecast
 from daybreak.state.marks import read_mutes
 from daybreak.state.verdicts import forget_verdicts, read_verdicts, save_verdicts
-from daybreak.warehouse.metrics import metrics_of
 
 _CORRECTABLE = timedelta(days=35)
 """How long a reported date can still be corrected."""

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from functools import cache
 
 from daybreak.anomalies.incident import Incident
+from daybreak.catalog.metrics import metrics_of
 from daybreak.config.project import Config
 from daybreak.config.report import ReportSettings
 from daybreak.core.segment import TOTAL, Segment
-from daybreak.warehouse.metrics import metrics_of
 
 
 def scopes_of(config: Config, name: str) -> list[Segment]:

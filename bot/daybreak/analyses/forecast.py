@@ -228,8 +228,7 @@ def _first_usable(source: Input, outcomes: Iterator[Outcome]) -> list[Outcome]:
 
 def _is_closed_throughout(series: MetricSeries, ahead: Forecast) -> bool:
     """Whether some series is blank only because it is closed on every date ahead."""
-    is_closed = np.logical_or(*series.states.closures(ahead.dates))[:, len(series.panel.dates) :]
-    return bool(is_closed.all(axis=1).any())
+    return bool(series.states.closed_ahead(ahead.dates).all(axis=1).any())
 
 
 def _plot(source: Input, outcomes: list[Outcome], file: Path) -> None:

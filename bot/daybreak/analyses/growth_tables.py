@@ -9,6 +9,7 @@ import pandas as pd
 
 from daybreak.analyses.inputs.options import refuse_taken_names
 from daybreak.analyses.inputs.users import Rows, UserInput
+from daybreak.core.cohorts import WINDOWS
 from daybreak.core.errors import InputError
 from daybreak.core.forecast import COLUMNS, Forecast
 from daybreak.core.panel import segment_columns
@@ -17,7 +18,7 @@ from daybreak.core.rollup import narrow
 from daybreak.core.segment import Segment
 from daybreak.core.target import Target
 from daybreak.dataset.targets import judge_targets
-from daybreak.growth.metrics import WINDOWS, RollingActives, retention_forecasts
+from daybreak.growth.metrics import RollingActives, retention_forecasts
 from daybreak.growth.outlook import Outlook
 from daybreak.growth.scenario import Scenario, WhatIf, what_if
 from daybreak.growth.tables import check_new_users

@@ -27,7 +27,7 @@ def with_explanation(incident: Incident, panel: Panel, metrics: Mapping[str, Obs
     readings = [r for r in incident.readings if start <= r.date < end and r.gap is not None]
     if not readings or incident.segment not in panel.row_of:
         return incident
-    series = panel.select([incident.segment]).since(readings[0].date).before(end)
+    series = panel.select([incident.segment]).between(readings[0].date, end)
     expected = pd.Series({r.date: r.expected for r in readings}, dtype=float).reindex(series.dates).to_numpy()[None]
     judged = replace(series, values=np.where(np.isnan(expected), np.nan, series.values))
     overall = metrics[incident.metric].metric.arithmetic.combine(expected, judged)[0]

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, Self
@@ -132,6 +132,10 @@ class Incident:
         """Those of `others` that its explanation does not already tell of, on its way down the tree."""
         told = {factor.name for factor in self.explanation.main_factors} if self.explanation else set()
         return [other for other in others if other.metric not in told]
+
+    def limited_to(self, metrics: Collection[str]) -> Self:
+        """With no word of any other metric."""
+        return replace(self, explanation=self.explanation and self.explanation.limited_to(metrics))
 
     def closed_as(self, state: State) -> Self:
         return replace(self, state=state, closed=self.latest.date)

@@ -16,7 +16,7 @@ def demo(
     from daybreak.jobs.run import run_report
     from daybreak.project import Project, now
 
-    note("Simulating a shop, then forecasting it. The first run on a machine also compiles the forecaster.")
+    note("Simulating a shop, then forecasting it.")
     config = write_demo(out, now())
     project = Project.open(config)
     results = {name: run_report(project, name) for name in ("daily", "weekly", "monthly", "campaign")}

@@ -18,11 +18,11 @@ def notes(
 ) -> None:
     """List the notes and mutes that people have made, or remove one and tell the channels that it touched."""
     from daybreak.alerting import feedback
+    from daybreak.catalog.metrics import metrics_of
     from daybreak.delivery.dispatch import flush_outbox
     from daybreak.project import Project
     from daybreak.render.templating import Words
     from daybreak.service.logs import log_plainly
-    from daybreak.warehouse.metrics import metrics_of
 
     log_plainly()
     project = Project.open(config)

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from daybreak.config.base import DatabaseUrl, Name, ProjectPath, Section, TimeZone
+from daybreak.core.errors import InputError
 from daybreak.core.formula import names_in, parse
 from daybreak.core.metric import MOST_DRIVERS, Direction, Kind, Unit
 from daybreak.core.period import Grain
@@ -320,3 +321,12 @@ class Limits(Section):
     def max_rows_in_parts(self) -> int:
         """Memory does not grow with such a file's rows."""
         return self.max_rows if "max_rows" in self.model_fields_set else 100_000_000
+
+
+def query_of(source: Source) -> str | None:
+    if source.sql_file is None:
+        return source.sql
+    try:
+        return source.sql_file.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"{source.sql_file} cannot be read as UTF-8 text: {error}") from None

@@ -10,6 +10,8 @@ import pandas as pd
 from daybreak.core.arrays import Floats
 from daybreak.core.period import Grain
 
+WINDOWS = {"wau": 7, "mau": 30}
+"""The days over which each counts active users."""
 AGES = 92
 """A log's cohorts are followed from age 0 to 13 weeks. Older users join the old pool."""
 CURVE_AGES: dict[Grain, int] = {"day": 90, "week": 12, "month": 6}

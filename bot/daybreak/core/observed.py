@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import Literal
+from typing import Literal, Self
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from daybreak.core.cohorts import Cohorts, PeriodCohorts
 from daybreak.core.metric import Metric
 from daybreak.core.panel import Panel
 from daybreak.core.period import Grain
-from daybreak.core.segment import Segment
+from daybreak.core.segment import TOTAL, Segment
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,13 @@ class Observed:
     arrivals: Arrivals | None = None
     first_of_day: Panel | None = None
     """For a distinct count by the hour, the ids not seen earlier that day, which add up to the day's count."""
+
+    @classmethod
+    def of(cls, metric: Metric, panel: Panel) -> Self:
+        """From a panel that has the total, the watched segments and the leaves."""
+        watched = sorted((s for s in panel.segments if 1 <= len(s) <= 2), key=lambda s: (len(s), s.dimensions))
+        leaves = [segment for segment in panel.segments if len(segment) == len(metric.dimensions)]
+        return cls(metric, panel.select([TOTAL]), panel.select(watched), panel.select(leaves))
 
     @property
     def every_segment(self) -> Panel:

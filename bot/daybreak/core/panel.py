@@ -91,6 +91,11 @@ class Panel:
             raise ValueError("only a ratio has parts")
         return self.numerators, self.denominators
 
+    @property
+    def sizes(self) -> Floats:
+        """How much there is behind each value: a ratio's denominators, and else the values themselves."""
+        return self.values if self.denominators is None else self.denominators
+
     @cached_property
     def row_of(self) -> dict[Segment, int]:
         return {segment: row for row, segment in enumerate(self.segments)}
@@ -109,6 +114,13 @@ class Panel:
     def since(self, moment: date) -> Self:
         """The dates from `moment` on."""
         return self._cut(slice(None), slice(self.dates.searchsorted(pd.Timestamp(moment)), None), self.segments)
+
+    def between(self, start: date, end: date) -> Self:
+        return self._cut(slice(None), self.columns(start, end), self.segments)
+
+    def columns(self, start: date, end: date) -> slice:
+        """Those of the dates from `start` up to `end`."""
+        return slice(self.dates.searchsorted(pd.Timestamp(start)), self.dates.searchsorted(pd.Timestamp(end)))
 
     def to_frame(self) -> pd.DataFrame:
         return long_table(self.segments, self.dates, value=self.values)

@@ -90,7 +90,7 @@ def _combine(observed: Observed, spans: Sequence[Span], grain: Grain) -> Observe
 
 def _each_span(panel: Panel, arithmetic: Arithmetic, spans: Sequence[Span]) -> Floats:
     """(segments, spans)"""
-    columns = [arithmetic.over_dates(panel.since(start).before(end)) for start, end in spans]
+    columns = [arithmetic.over_dates(panel.between(start, end)) for start, end in spans]
     return np.reshape(columns, (len(spans), len(panel.segments))).T.copy()
 
 

@@ -84,7 +84,7 @@ class DriverEffect:
 def effects_between(series: MetricSeries, start: datetime, end: datetime) -> list[DriverEffect]:
     """For a lone series. A driver's usual value is its median on the same weekday, or hour, of the weeks before."""
     panel, earlier = series.panel, series.before(start)
-    dates, first = panel.since(start).before(end).dates, len(earlier.panel.dates)
+    dates, first = panel.between(start, end).dates, len(earlier.panel.dates)
     cycle = max(tuning.CYCLES[panel.grain], default=1)
     back = first + np.arange(len(dates)) % cycle - cycle * np.arange(1, tuning.USUAL_DRIVER_CYCLES + 1)[:, None]
     if not panel.drivers or dates.empty or back.min() < 0:

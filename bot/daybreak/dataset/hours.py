@@ -188,7 +188,7 @@ def _sizes(observed: Observed) -> pd.Series:
     total = observed.total
     if observed.arrivals:
         return observed.arrivals.hourly_events.astype(float)
-    return (total if total.denominators is None else total.of(total.denominators)).series()
+    return total.of(total.sizes).series()
 
 
 def _hours_before(moment: datetime) -> pd.DatetimeIndex:

@@ -160,7 +160,7 @@ class Dataset(Snapshot):
             return History(cohorts, dau.values[0], self.calendar, segment, mask)
 
         def closures(ahead: pd.DatetimeIndex) -> Flags:
-            return np.asarray(np.logical_or(*states.closures(ahead))[0, len(states.dates) :])
+            return np.asarray(states.closed_ahead(ahead)[0])
 
         mask |= (states.are(DateState.GAP, DateState.CLOSED) & ~states.on_cycle)[0]
         return History(cohorts, dau.values[0], self.calendar, segment, mask, closures)
@@ -216,6 +216,6 @@ class Dataset(Snapshot):
 def _largest(segments: Panel, most: int) -> Panel:
     if len(segments.segments) <= most:
         return segments
-    sizes = np.nansum(np.abs(segments.values if segments.denominators is None else segments.denominators), axis=1)
+    sizes = np.nansum(np.abs(segments.sizes), axis=1)
     rows = np.sort(np.argsort(-sizes, kind="stable")[:most])
     return segments.select([segments.segments[row] for row in rows])

@@ -51,6 +51,8 @@ def _read_plan(goal: TargetSettings, file: Path, every: Interval, calendar: Cale
     """By each period's start. A row is for the period that holds its date, and a blank one sets no target."""
     column, spelling = goal.column or goal.metric, Spelling(goal.date_order, goal.decimal, goal.sheet)
     rows = read_table(file, dates=["date"], numbers=[column], spelling=spelling).dropna()
+    if rows.empty and goal.value is None:
+        raise InputError(f"{file.name} has no value in its column '{column}', so it sets no target.")
     planned: dict[datetime, float] = {}
     # People write March as March 1, although a March of whole weeks may begin some days later.
     names_months = calendar.fiscal.weeks and every != "week" and (rows["date"].dt.day == 1).all()

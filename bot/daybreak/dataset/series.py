@@ -92,7 +92,7 @@ class MetricSeries:
     @property
     def gaps(self) -> Flags:
         """(segments, dates): those whose value is unknown, or is short of some of its days."""
-        size = self.panel.values if self.panel.denominators is None else self.panel.denominators
+        size = self.panel.sizes
         return self.states.are(DateState.GAP) | (
             np.isnan(size) & self.states.are(DateState.VALUE) & (not self.metric.formula)
         )
@@ -107,11 +107,11 @@ class MetricSeries:
             return None
         if not arithmetic and (value := self._in_period(start, end)) is not None:
             return known(value)
-        return known((arithmetic or self.metric.arithmetic).over_dates(self.panel.since(start).before(end))[0])
+        return known((arithmetic or self.metric.arithmetic).over_dates(self.panel.between(start, end))[0])
 
     def _in_period(self, start: datetime, end: datetime) -> float | None:
         for panel in self.periods:
-            period = panel.since(start).before(end)
+            period = panel.between(start, end)
             if (
                 len(period.dates) == 1
                 and (period.dates[0], period.end) == (start, end)
@@ -124,7 +124,7 @@ class MetricSeries:
         self, start: datetime, end: datetime, origin: datetime | None = None, arithmetic: Arithmetic | None = None
     ) -> Estimate:
         """What was forecast before `origin`, by default `start`, for the dates that make up `actual`."""
-        earlier, span = self.before(origin or start), self.panel.since(start).before(end)
+        earlier, span = self.before(origin or start), self.panel.between(start, end)
         steps = len(self.panel.before(end).dates) - len(earlier.panel.dates)
         ahead, is_closed = earlier._if_open(steps, DEFAULT), self.states.are(DateState.CLOSED)
         values = np.where(is_closed[:, len(earlier.panel.dates) :][:, :steps], 0, ahead.expected)[:, -len(span.dates) :]
@@ -197,9 +197,7 @@ class MetricSeries:
             ]
         coming = np.zeros(ahead.expected.shape)
         coming[:, ahead.dates.isin(dates)] = weights[:, is_ahead]
-        is_closed = np.logical_or(*self.states.closures(ahead.dates))[:, len(self.panel.dates) :] | np.zeros(
-            coming.shape, bool
-        )
+        is_closed = np.broadcast_to(self.states.closed_ahead(ahead.dates), coming.shape)
         when_open, engine, totals = coming * ~(is_closed & (ahead.hi_95 == 0)), self.replay(), []
         for row, own in enumerate(when_open):
             if np.isnan(ahead.expected[row]).all() and not is_closed[row].all():

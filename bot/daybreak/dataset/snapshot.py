@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.errors import DaybreakError, QueryError
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Load, Snapshot
@@ -19,7 +20,6 @@ from daybreak.project import CLOCK_SKEW, Project, now
 from daybreak.warehouse import cache
 from daybreak.warehouse.cache import CacheHeader, Stored
 from daybreak.warehouse.connection import SharedConnection, is_ready
-from daybreak.warehouse.metrics import metrics_of
 from daybreak.warehouse.readers import Reader, ReadOrder, readers_of
 
 log = logging.getLogger(__name__)

@@ -106,6 +106,11 @@ class DateStates:
         telling = self.begun & ~on_cycle[:, : len(self.dates)]
         return on_cycle, closed.closed_on_calendar(self.empty, telling, dates, self.grain, self.calendar)
 
+    def closed_ahead(self, ahead: pd.DatetimeIndex) -> Flags:
+        """Which of the dates that follow its own are closed, for any reason."""
+        on_cycle, on_calendar = self.closures(ahead)
+        return (on_cycle | on_calendar)[:, len(self.dates) :]
+
     def in_hindsight(self) -> Self:
         """A closure's first two years were empty before it had repeated. A forecast need not learn from them either."""
         is_closed = self.are(DateState.CLOSED) & ~self.on_cycle

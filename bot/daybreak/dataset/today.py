@@ -41,7 +41,7 @@ def day_end(dataset: Dataset, name: str, segment: Segment, incidents: Sequence[I
     if observed.total.grain != "hour" or observed.total.dates.empty or observed.metric.entries_of:
         return None
     if observed.first_of_day and segment in observed.first_of_day.row_of:
-        counted = observed.first_of_day.select([segment]).since(observed.total.dates[0]).before(observed.total.end)
+        counted = observed.first_of_day.select([segment]).between(observed.total.dates[0], observed.total.end)
         series = dataset.series_on(name, replace(counted, values=counted.values + 0 * observed.total.values))
     elif observed.metric.arithmetic.accumulates and observed.metric.arithmetic.is_additive:
         series = dataset.series(name, segment)

@@ -1,16 +1,10 @@
 """One uncertain number, and a period's total that is partly known."""
 
 from dataclasses import dataclass
-from datetime import date
 from math import isnan
 from statistics import NormalDist
-from typing import Self
 
 import numpy as np
-import pandas as pd
-
-from daybreak.core.forecast import Forecast
-from daybreak.core.segment import TOTAL, Segment
 
 Z_80, Z_95 = NormalDist().inv_cdf(0.9), NormalDist().inv_cdf(0.975)
 
@@ -24,11 +18,6 @@ class Estimate:
     hi_80: float
     lo_95: float
     hi_95: float
-
-    @classmethod
-    def at(cls, forecast: Forecast, day: date, segment: Segment = TOTAL) -> Self:
-        row, column = forecast.segments.index(segment), forecast.dates.get_loc(pd.Timestamp(day))
-        return cls(*(float(values[row, column]) for values in forecast.arrays))
 
     def chance_above(self, value: float) -> float:
         """The chance that the outcome is `value` or more.

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from daybreak.core.arrays import Flags, Floats, divide
+from daybreak.core.cohorts import WINDOWS
 from daybreak.core.forecast import Forecast
 from daybreak.growth import tuning
 from daybreak.growth.model import forecast_rows
@@ -13,7 +14,6 @@ from daybreak.growth.scenario import WhatIf
 from daybreak.growth.triangle import by_day, calendar_days, delayed, fill_by_weekday, with_usual_ages
 
 RETENTION_AGES = (1, 7, 30)
-WINDOWS = {"wau": 7, "mau": 30}
 
 
 def retention_forecasts(outlook: Outlook, case: WhatIf) -> dict[str, Forecast]:

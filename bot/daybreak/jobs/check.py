@@ -10,6 +10,8 @@ from itertools import islice
 
 import pandas as pd
 
+from daybreak.catalog.definitions import definitions
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.errors import StateError
 from daybreak.core.finding import Finding, try_out
 from daybreak.core.holidays import fuller_region
@@ -33,8 +35,6 @@ from daybreak.reporting.tuning import OLD_DATA_DAYS
 from daybreak.state.database import check_integrity
 from daybreak.state.identity import replaces_lost_state
 from daybreak.state.leases import try_writing
-from daybreak.warehouse.definitions import definitions
-from daybreak.warehouse.metrics import metrics_of
 
 _RUNS_LISTED = 3
 _ROOM_BYTES = 2_000_000  # about what one report needs for its files and its messages

@@ -1,9 +1,10 @@
 """Runs a report over past mornings, as live runs would have, with a state that is thrown away."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
@@ -14,6 +15,7 @@ from daybreak.alerting.ledger import preview
 from daybreak.config.channels import Recipients, StateSettings
 from daybreak.config.project import Config
 from daybreak.core.errors import DaybreakError, InputError
+from daybreak.core.observed import Snapshot
 from daybreak.core.period import Period, midnight
 from daybreak.dataset.earlier import as_read_before
 from daybreak.dataset.project import project_dataset
@@ -61,26 +63,37 @@ class Difference:
 
 
 def replay(config: Config, name: str, first: date, last: date) -> Iterator[Morning]:
-    """The runs that were due on the days from `first` through `last`. The sources are read once."""
+    """The runs that were due on the days from `first` through `last`."""
     with _throwaway(config, name) as project:
         due = _due(project, name, first, last)
         project = project.for_period(project.config.report(name).period)
-        snapshot = read_for(project, ReportRequest(name, max(due)))
-        # The engine's forecast of a date never depends on later ones, so all the mornings can share one pass.
-        names = project.settings.metrics_of(project.config.report(name), snapshot.retention_grain)
-        passes = [m.scores.replay for m in preview(project, project_dataset(project, snapshot), names).metrics.values()]
-        for period, moment in due.items():
-            request = ReportRequest(name, period, writes=False)
-            with clock_at(moment), reusing(passes):
-                cut = as_read_before(snapshot, reading_end(project), moment, project.settings.calendar.week_start)
-                try:
-                    output = build(project, request, cut)
-                except InputError as error:  # such as a review of a campaign that had not begun
-                    yield Morning(project.local(moment), period, "failed", str(error), ())
-                    continue
-                with project.state.begin() as connection:
-                    store_messages(connection, project, request, output)
-            yield Morning(project.local(moment), period, str(output.verdict), output.text, _alerts(project, output))
+        if not project.settings.is_by_hour:
+            yield from _mornings(project, name, due, read_for(project, ReportRequest(name, max(due))))
+            return
+        # Only a few weeks of a log's hours are read, so each day needs a read of its own.
+        for _, runs in groupby(due.items(), key=lambda run: project.local(run[1]).date()):
+            day = dict(runs)
+            with clock_at(max(day.values())):
+                snapshot = read_for(project, ReportRequest(name, max(day)))
+            yield from _mornings(project, name, day, snapshot)
+
+
+def _mornings(project: Project, name: str, due: Mapping[Period, datetime], snapshot: Snapshot) -> Iterator[Morning]:
+    # The engine's forecast of a date never depends on later ones, so all the mornings can share one pass.
+    names = project.settings.metrics_of(project.config.report(name), snapshot.retention_grain)
+    passes = [m.scores.replay for m in preview(project, project_dataset(project, snapshot), names).metrics.values()]
+    for period, moment in due.items():
+        request = ReportRequest(name, period, writes=False)
+        with clock_at(moment), reusing(passes):
+            cut = as_read_before(snapshot, reading_end(project), moment, project.settings.calendar.week_start)
+            try:
+                output = build(project, request, cut)
+            except InputError as error:  # such as a review of a campaign that had not begun
+                yield Morning(project.local(moment), period, "failed", str(error), ())
+                continue
+            with project.state.begin() as connection:
+                store_messages(connection, project, request, output)
+        yield Morning(project.local(moment), period, str(output.verdict), output.text, _alerts(project, output))
 
 
 def compare(own: Sequence[Morning], other: Sequence[Morning]) -> list[Difference]:

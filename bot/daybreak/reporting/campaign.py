@@ -30,7 +30,7 @@ def event_effect(series: MetricSeries, event: Event, until: datetime) -> EventEf
     if before is None or during is None:
         return None
     segment, baseline = series.segments[0], series.before(start).forecast((after_end - start).days, DEFAULT)
-    chart = points(series.panel.since(first).before(after_end).series(segment), baseline.table(segment))
+    chart = points(series.panel.between(first, after_end).series(segment), baseline.table(segment))
     return EventEffect(metric=series.metric.name, before=before, during=during, after=after, points=chart)
 
 
@@ -44,7 +44,7 @@ def _phase(series: MetricSeries, start: datetime, end: datetime, origin: datetim
     expected = band(astuple(series.expected(start, end, origin, arithmetic.per_date))) if origin else None
     if expected is None:
         return phase
-    dates = series.panel.since(start).before(end).series(series.segments[0]).count()
+    dates = series.panel.between(start, end).series(series.segments[0]).count()
     lift = {
         "band": expected,
         "lift": gap(actual, expected.expected),

@@ -8,6 +8,8 @@ from daybreak.alerting.evaluate import Evaluation
 from daybreak.anomalies.incident import Change
 from daybreak.brief.figures import Reading
 from daybreak.brief.model import Brief, Campaign, Failure
+from daybreak.catalog.definitions import definitions
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.calendar import Event
 from daybreak.core.errors import InputError, suggest
 from daybreak.core.period import Period
@@ -21,8 +23,6 @@ from daybreak.reporting.sections import SECTIONS, Fields
 from daybreak.reporting.stories import stories
 from daybreak.reporting.today import silences
 from daybreak.reporting.view import LONG_HORIZON, View
-from daybreak.warehouse.definitions import definitions
-from daybreak.warehouse.metrics import metrics_of
 
 
 def compose(
@@ -44,7 +44,7 @@ def compose(
             if period.start <= c.date + timedelta(days=metrics[c.metric].lag_days) < period.end
         ]
     changes = tuple(
-        replace(change, incident=change.incident and view.limited(change.incident))
+        replace(change, incident=change.incident and change.incident.limited_to(view.names))
         for change in changes
         if change.metric in view.names and change.scope == view.segment
     )

@@ -13,6 +13,7 @@ from daybreak.anomalies.assessment import Assessment, Observation
 from daybreak.anomalies.incident import Incident
 from daybreak.anomalies.scores import history_needed
 from daybreak.brief.figures import Assumption, Band, DriverNote, Gap, Point, Reading, Status
+from daybreak.core.cohorts import WINDOWS
 from daybreak.core.kinds import Arithmetic
 from daybreak.core.metric import Metric
 from daybreak.core.period import Grain, Period, is_shorter
@@ -22,7 +23,6 @@ from daybreak.dataset.series import MetricSeries
 from daybreak.dataset.states import DateState
 from daybreak.reporting.compare import band, gap
 from daybreak.reporting.view import View
-from daybreak.warehouse.activity.plan import WINDOWS
 
 _CHART_LENGTH: dict[Grain, int] = {"hour": 72, "day": 35, "week": 13, "month": 13, "quarter": 9}
 _WINDOW_DAYS = {**WINDOWS, "stickiness": WINDOWS["mau"]}
@@ -54,7 +54,7 @@ def _reading(view: View, name: str) -> Reading:
         return Reading(metric=name, status="late" if name in view.dataset.late else "unjudged", period=None)
 
     figures = _one_date(view, scored, period) if grain == scored.metric.grain else _several(view, name, series, period)
-    columns = slice(*series.panel.dates.searchsorted([period.start, period.end]))
+    columns = series.panel.columns(period.start, period.end)
     lost = series.panel.dates[columns][series.gaps[0, columns]]
     is_zero = bool(series.states.are(DateState.ZERO)[0, columns].all())
     is_closed = bool(series.states.are(DateState.CLOSED)[0, columns].all())
@@ -71,7 +71,7 @@ def _reading(view: View, name: str) -> Reading:
     a_week_earlier = Period(period.start - back, period.end - back, grain)
     previous = calendar.previous(period) if is_shorter("day", grain) else a_week_earlier
     last_year = calendar.year_before(period)
-    part = series.panel.since(period.start).before(period.end)
+    part = series.panel.between(period.start, period.end)
 
     def against(earlier: Period) -> Gap | None:
         is_comparable = actual is not None and not (
@@ -121,7 +121,7 @@ def _driver_notes(view: View, series: MetricSeries, period: Period) -> tuple[Dri
 
 def comparable(series: MetricSeries, period: Period, arithmetic: Arithmetic | None = None) -> float | None:
     """The period's value, unless it is a total that lacks some of its dates, which compares with nothing."""
-    has_gap = series.gaps[0, slice(*series.panel.dates.searchsorted([period.start, period.end]))].any()
+    has_gap = series.gaps[0, series.panel.columns(period.start, period.end)].any()
     is_short = has_gap and series.metric.arithmetic.accumulates
     return None if is_short else series.actual(period.start, period.end, arithmetic)
 
@@ -167,9 +167,7 @@ def _several(view: View, name: str, series: MetricSeries, period: Period) -> dic
     expected = None
     if period.start > series.panel.dates[0]:
         expected = band(astuple(series.expected(period.start, period.end)))
-    assessments = _assessments(
-        view.scored[name], view.segment, series.panel.since(period.start).before(period.end).dates
-    )
+    assessments = _assessments(view.scored[name], view.segment, series.panel.between(period.start, period.end).dates)
     status: Status = "unjudged"
     if actual is not None and expected is not None:
         off: Status = "alert" if any(assessment.status == "alert" for assessment in assessments) else "unusual"

@@ -73,7 +73,7 @@ def _is_open(view: View, day: date) -> bool:
     """DAU on a day that will be closed is not worth a sentence."""
     series = view.series["dau"]
     ahead = pd.date_range(series.panel.end, max(series.panel.end, midnight(day)))
-    return not any(closed[0, -1] for closed in series.states.closures(ahead))
+    return not series.states.closed_ahead(ahead)[0, -1]
 
 
 def _outlook(view: View, name: str) -> MetricOutlook | None:

@@ -34,7 +34,7 @@ def _table(view: View, dimension: str) -> SegmentTable | None:
         return None
     sizes: dict[Segment, float] = {}
     for panel in panels.values():
-        totals = np.nansum(np.abs(panel.values) if panel.denominators is None else panel.denominators, axis=1)
+        totals = np.nansum(np.abs(panel.sizes), axis=1)
         sizes |= {s: size for s, size in zip(panel.segments[1:], totals[1:], strict=True) if size and s not in sizes}
     if len(sizes) < 2:
         return None
@@ -68,8 +68,8 @@ def _recent(view: View, metric: Metric, dimension: str) -> Panel | None:
     end = view.dataset.calendar_of(metric.name).containing(min(view.period.end, series.panel.end), metric.grain).start
     length = max(view.period.end - view.period.start, timedelta(days=tuning.SEGMENT_DAYS))
     start = view.dataset.calendar_of(metric.name).containing(end - length, metric.grain).start
-    panel = Panel.stacked([observed.total, values]).since(start).before(end)
-    is_short = metric.kind == "sum" and series.gaps[0, slice(*series.panel.dates.searchsorted([start, end]))].any()
+    panel = Panel.stacked([observed.total, values]).between(start, end)
+    is_short = metric.kind == "sum" and series.gaps[0, series.panel.columns(start, end)].any()
     return panel if values.segments and len(panel.dates) and not is_short else None
 
 

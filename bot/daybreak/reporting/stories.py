@@ -7,6 +7,7 @@ from daybreak.anomalies.causes import top_first
 from daybreak.anomalies.incident import Change, Incident
 from daybreak.brief.figures import Point
 from daybreak.brief.model import Story
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.metric import Metric
 from daybreak.core.period import Period
 from daybreak.growth.attribution import split_residual
@@ -14,7 +15,6 @@ from daybreak.growth.findings import ResidualSplit
 from daybreak.reporting.readings import band_of, judged_points
 from daybreak.reporting.today import counted_in
 from daybreak.reporting.view import View
-from daybreak.warehouse.metrics import metrics_of
 
 
 def stories(view: View, changes: Sequence[Change]) -> tuple[Story, ...]:
@@ -24,7 +24,7 @@ def stories(view: View, changes: Sequence[Change]) -> tuple[Story, ...]:
     groups: dict[str, list[Incident]] = {}
     for incident in sorted(view.evaluation.incidents, key=lambda incident: incident.id != incident.group):
         if incident.id in wanted and incident.metric in view.scored:
-            groups.setdefault(incident.group, []).append(view.limited(incident))
+            groups.setdefault(incident.group, []).append(incident.limited_to(view.names))
     metrics = metrics_of(view.project.settings)
     groups |= _told_only_by_the_hour(view, groups)
     found = (_story(view, _in_order(group, metrics), changes) for group in groups.values())
@@ -36,7 +36,7 @@ def _told_only_by_the_hour(view: View, groups: Collection[str]) -> dict[str, lis
     found: dict[str, list[Incident]] = {}
     for incident in view.evaluation.other_grain if view.period.grain == "day" else ():
         if incident.harmful and incident.group not in groups and _was_open_in_period(view, incident):
-            found.setdefault(incident.group, []).append(view.limited(incident))
+            found.setdefault(incident.group, []).append(incident.limited_to(view.names))
     return found
 
 

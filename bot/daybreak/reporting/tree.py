@@ -60,8 +60,7 @@ def _funnel(view: View, name: str) -> Funnel | None:
     rates = [view.dataset.series(step, view.segment).panel for step in metric.step_metrics]
     reached = [rates[0].of(rates[0].parts[1]), *(rate.of(rate.parts[0]) for rate in rates)]
     now, then = (
-        [float(np.nansum(each.since(span.start).before(span.end).values)) for each in reached]
-        for span in (period, before)
+        [float(np.nansum(each.between(span.start, span.end).values)) for each in reached] for span in (period, before)
     )
     if not now[0]:
         return None

@@ -143,5 +143,5 @@ def _is_noise(view: View, name: str, points: tuple[TrendPoint, ...]) -> bool:
     series, periods = view.series[name], [point.period for point in points if point.value is not None]
     if not (periods and (series.metric.retention or series.metric.steps or series.metric.funnel)):
         return False
-    successes = [np.nansum(series.panel.since(period.start).before(period.end).parts[0]) for period in periods]
+    successes = [np.nansum(series.panel.between(period.start, period.end).parts[0]) for period in periods]
     return bool(np.median(successes) < tuning.FEWEST_SUCCESSES)

@@ -1,12 +1,12 @@
 """What one report may see."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from daybreak.alerting.evaluate import Evaluation, ScoredMetric
-from daybreak.anomalies.incident import Incident
 from daybreak.brief.figures import Heading
+from daybreak.catalog.metrics import metrics_of
 from daybreak.config.report import ReportSettings
 from daybreak.core.errors import TooLittleHistory
 from daybreak.core.forecast import Forecast
@@ -18,7 +18,6 @@ from daybreak.dataset.series import MetricSeries
 from daybreak.growth.outlook import Outlook
 from daybreak.project import Project
 from daybreak.reporting.today import heading
-from daybreak.warehouse.metrics import metrics_of
 
 LONG_HORIZON, SHORT_HORIZON = 90, 14
 
@@ -99,7 +98,3 @@ class View:
     @property
     def is_long(self) -> bool:
         return is_shorter("day", self.period.grain)
-
-    def limited(self, incident: Incident) -> Incident:
-        """The incident, with no word of the metrics that this report does not show."""
-        return replace(incident, explanation=incident.explanation and incident.explanation.limited_to(self.names))

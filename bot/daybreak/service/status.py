@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.secrets import redact
 from daybreak.delivery.dispatch import describe_unsent
 from daybreak.jobs.status import status
@@ -12,7 +13,6 @@ from daybreak.render.templating import Words
 from daybreak.render.typography import one_line
 from daybreak.state.outbox import Message
 from daybreak.state.runs import Run
-from daybreak.warehouse.metrics import metrics_of
 
 Sections = dict[str, list[str]]
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from daybreak.catalog.metrics import activity_metric
 from daybreak.config.growth import COHORT_METRICS, CohortSettings
 from daybreak.config.settings import Settings
 from daybreak.core.cohorts import Cohorts
@@ -20,7 +21,6 @@ from daybreak.core.segment import TOTAL, Segment
 from daybreak.growth.tables import Table, Tables, cohorts_from, total_of
 from daybreak.growth.triangle import dau
 from daybreak.warehouse.files import Spelling, read_table
-from daybreak.warehouse.metrics import activity_metric
 from daybreak.warehouse.tidy import observe
 
 _COLUMNS = {

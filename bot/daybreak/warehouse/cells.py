@@ -7,10 +7,9 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from daybreak.config.sources import Limits
-from daybreak.core.arrays import Flags, Floats
+from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.errors import InputError
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Arrivals
@@ -74,11 +73,10 @@ class Cells:
         return cls(dates, leaves, measures, absent, is_log & ~skipped, arrivals)
 
 
-def _places(times: pd.Series, dates: pd.DatetimeIndex) -> NDArray[np.int32]:
+def _places(times: pd.Series, dates: pd.DatetimeIndex) -> Integers:
     """The date that each time falls in. Only the distinct times are searched for."""
     codes, distinct = pd.factorize(times)
-    places: NDArray[np.int32] = dates.searchsorted(distinct, side="right").astype(np.int32) - 1
-    return places[codes]
+    return np.asarray((dates.searchsorted(distinct, side="right").astype(np.int32) - 1)[codes])
 
 
 def _arrivals(times: pd.Series, dates: pd.DatetimeIndex) -> Arrivals:

@@ -118,10 +118,10 @@ def repeated_rows(rows: pd.DataFrame, dimensions: Sequence[str]) -> pd.DataFrame
 
 
 def spread(rows: Integers, columns: Integers, values: Floats, shape: tuple[int, int]) -> Floats:
-    """Add each value into its cell. Columns outside the shape are left out."""
+    """Add each value into its cell. A row of -1, and a column outside the shape, are left out."""
     sums = np.zeros(shape[0] * shape[1])
     for part in slices_of(len(rows)):
-        inside = (columns[part] >= 0) & (columns[part] < shape[1])
+        inside = (rows[part] >= 0) & (columns[part] >= 0) & (columns[part] < shape[1])
         np.add.at(sums, (rows[part] * shape[1] + columns[part])[inside], values[part][inside])
     return sums.reshape(shape)
 

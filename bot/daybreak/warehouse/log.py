@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from daybreak.config.groups import GroupSettings
 from daybreak.config.settings import Settings
-from daybreak.config.sources import ActivitySettings, LogSource
+from daybreak.config.sources import ActivitySettings, LogSource, query_of
 from daybreak.core.errors import InputError
 from daybreak.warehouse.clock import Clock, shifted
 from daybreak.warehouse.connection import EARLIEST, LATEST, connect, spelling_of, zones_of
@@ -21,7 +21,7 @@ from daybreak.warehouse.database import Database
 from daybreak.warehouse.embedded import Embedded
 from daybreak.warehouse.files import select_log
 from daybreak.warehouse.rows import find_column
-from daybreak.warehouse.statements import query_of, with_dates
+from daybreak.warehouse.statements import with_dates
 from daybreak.warehouse.zones import DAY, MARGIN, date_of, day_number
 
 _SAMPLE_ROWS = 100

@@ -3,22 +3,12 @@
 import re
 from datetime import date
 
-from daybreak.config.sources import Source
 from daybreak.core.errors import InputError
 from daybreak.warehouse.dialects import DIALECTS, Dialect
 
 _QUOTED = r'"[^"]*"|`[^`]*`|\$\$.*?\$\$'
 _ESCAPED_STRING = r"'(?:[^'\\]|\\.)*'"
 _BOUND = r"(?<![:\w]):(start|end)\b"
-
-
-def query_of(source: Source) -> str | None:
-    if source.sql_file is None:
-        return source.sql
-    try:
-        return source.sql_file.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"{source.sql_file} cannot be read as UTF-8 text: {error}") from None
 
 
 def with_dates(sql: str, dialect: Dialect, start: date, end: date) -> str:

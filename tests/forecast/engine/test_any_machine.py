@@ -1,4 +1,5 @@
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -58,3 +59,30 @@ def test_a_cached_kernel_does_not_outlive_a_tuned_number(tmp_path):
         with (package / "forecast/tuning.py").open("a") as file:
             file.write(f"OUTLIER = {value}\n")
         assert float(subprocess.check_output(call, cwd=tmp_path)) == value
+
+
+def test_the_first_forecast_says_that_it_compiles_and_its_helper_compiles_the_same_kernels(tmp_path):
+    code = (
+        "import threading; from daybreak.forecast.models import load_model; load_model('default')\n"
+        "for thread in set(threading.enumerate()) - {threading.current_thread()}: thread.join()"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)
+        for _ in range(2)
+    )
+    assert first.stderr.count("Compiling the forecaster") == 1 and not second.stderr
+    # A kernel that the helper had called with other types would have a second entry.
+    for index in tmp_path.rglob("*.nbi"):
+        with index.open("rb") as file:
+            _, (_, entries) = pickle.load(file), pickle.load(file)
+        assert len(entries) == 1, index.name
+    assert list(tmp_path.rglob("*track_bands*.nbi"))
+
+
+@pytest.mark.parametrize("gap", [0, 3, 40])
+def test_a_near_date_has_one_band_however_far_the_forecast_goes(gap):
+    values = usual(300, 100) * np.random.default_rng(1).lognormal(0, 0.1, (3, 300))
+    values[0, 300 - gap :] = values[1, 200 : 200 + gap] = np.nan
+    near, far = (np.array(forecast(panel(values), horizon).arrays)[..., :14] for horizon in (14, 90))
+    assert_allclose(near, far, rtol=1e-9)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import date
 
 from daybreak.analyses.inputs.options import ReadOptions, end_of, names_in, overridden, spelling_of, with_events
+from daybreak.catalog.metrics import metrics_of
 from daybreak.config.settings import Settings
 from daybreak.core.errors import InputError, QueryError, TooLittleHistory, suggest
 from daybreak.core.metric import Metric, check_metric_name
@@ -17,7 +18,6 @@ from daybreak.core.tree import split_of
 from daybreak.dataset.model import Dataset
 from daybreak.dataset.series import MetricSeries
 from daybreak.project import Project, now
-from daybreak.warehouse.metrics import metrics_of
 
 _FOR_FILES = ("date", "value", "per", "drivers", "kind", "timezone", "sheet", "encoding")
 log = logging.getLogger(__name__)

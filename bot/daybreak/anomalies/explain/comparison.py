@@ -60,7 +60,7 @@ def _locate(total: Panel, arithmetic: Arithmetic, query: Query) -> _Dates:
     cycle = next((n for n in _CYCLES_OF_GRAIN.get(total.grain, ()) if origin - valued[0] >= 2 * n), 1)
     # After a long gap, the last known dates are still the best guide.
     first = min(max(origin - tuning.PATTERN_CYCLES * cycle, valued[0]), valued[-tuning.LEVEL_DATES :][0])
-    known = np.isfinite(total.values[0] if total.denominators is None else total.denominators[0])
+    known = np.isfinite(total.sizes[0])
     earlier = columns(query.earlier) if query.earlier else None
     return _Dates(slice(first, origin), cycle, known, columns(query.span), earlier)
 

@@ -83,7 +83,7 @@ def split_factors(
 ) -> tuple[Factor, ...]:
     """The parts of the gap between the top metric and `expected`. `rows` holds each metric's total."""
     top, total = metrics[tree.metric], rows[tree.metric]
-    is_open = np.isfinite(total.values[0] if total.denominators is None else total.denominators[0])
+    is_open = np.isfinite(total.sizes[0])
     # Summed factors do not multiply to a summed metric, so each is taken for a typical date, and scaled back after.
     dates = 1 if top.arithmetic.takes_last else int(query.span.cut(total.of(is_open[None] * 1.0)).values.sum())
     actual, scale = value_over(total, query.span, top.arithmetic), dates if top.arithmetic.accumulates else 1

@@ -21,7 +21,7 @@ class DateRange:
     end: datetime
 
     def cut(self, panel: Panel) -> Panel:
-        return panel.since(self.start).before(self.end)
+        return panel.between(self.start, self.end)
 
 
 @dataclass(frozen=True)

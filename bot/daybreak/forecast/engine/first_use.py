@@ -33,7 +33,7 @@ class _FirstCompile(event.Listener):
         if compiling.data["dispatcher"] is not without_absurd_start:  # the first kernel of every forecast
             return
         log.warning("Compiling the forecaster for this machine. That takes about ten seconds, once.")
-        if (os.cpu_count() or 1) > 1 and without_absurd_start.stats.cache_path:  # type: ignore[attr-defined]
+        if (os.cpu_count() or 1) > 1 and without_absurd_start.stats.cache_path:
             Thread(target=_run_helper, daemon=True).start()
 
     def on_end(self, compiled: event.Event) -> None:

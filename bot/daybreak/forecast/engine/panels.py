@@ -132,8 +132,9 @@ def replay(
         bands[:, row], failed[row], paths[row], scales[row], recurring[row], profile = output
         both = np.array([series.actuals, bands[0, row, :n]])
         for scale in set(profile.scale[:n].tolist()):
-            actual, expected = transform(both, POWERS[scale], profile.size[:n])
-            np.divide(actual - expected, scales[row], out=errors[row], where=profile.scale[:n] == scale)
+            dates = np.flatnonzero(profile.scale[:n] == scale)
+            actual, expected = transform(both[:, dates], POWERS[scale], profile.size[dates])
+            errors[row, dates] = (actual - expected) / scales[row, dates]
 
     _for_each_row(fill, rows)
     past = _wrap(panel.dates, panel.segments, bands[..., :n], failed[:, :n])

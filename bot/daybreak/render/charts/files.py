@@ -27,8 +27,8 @@ def png(chart: Chart, style: StyleSettings) -> bytes:
     return rasterise(titled_svg([chart], style, MESSAGE_WIDTH))
 
 
-def picture(chart: Chart, style: StyleSettings, name: str = "chart.png") -> Picture:
-    return Picture(name=name, description=shorten(one_line(chart.title), 200), png=png(chart, style))
+def picture(chart: Chart, style: StyleSettings) -> Picture:
+    return Picture(name="chart.png", description=shorten(one_line(chart.title), 200), png=png(chart, style))
 
 
 def save_chart(charts: Chart | Sequence[Chart], path: Path, style: StyleSettings) -> None:

@@ -1,7 +1,7 @@
 """Who may see and change what. Guests can run commands, so nothing is open merely for being in the workspace."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from daybreak.anomalies.incident import Incident
@@ -47,8 +47,7 @@ class Access:
 
     def limited(self, incident: Incident) -> Incident:
         """The incident, with no word of the metrics that may not be seen."""
-        explanation = incident.explanation
-        return replace(incident, explanation=explanation and explanation.limited_to(self.metrics_in(incident.scope)))
+        return incident.limited_to(self.metrics_in(incident.scope))
 
     def widest(self, metric: str) -> list[Segment]:
         """The metric's visible segments that are not part of another."""

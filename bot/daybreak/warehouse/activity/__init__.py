@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta
 import numpy as np
 import pandas as pd
 
+from daybreak.catalog.metrics import log_metrics
 from daybreak.config.settings import Settings
 from daybreak.config.sources import ActivitySettings
 from daybreak.core.errors import InputError, TooLittleHistory
@@ -19,7 +20,6 @@ from daybreak.warehouse.activity.measures import Measures
 from daybreak.warehouse.activity.panels import Panels
 from daybreak.warehouse.activity.plan import CountRequest
 from daybreak.warehouse.log import open_log
-from daybreak.warehouse.metrics import log_metrics
 
 
 def read_activity(

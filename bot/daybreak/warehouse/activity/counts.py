@@ -18,6 +18,7 @@ from daybreak.warehouse.activity import queries as sql
 from daybreak.warehouse.activity import tuning
 from daybreak.warehouse.activity.codes import Codes
 from daybreak.warehouse.activity.events import EventQueries
+from daybreak.warehouse.activity.measures import Measures
 from daybreak.warehouse.activity.plan import GRAINS, CountRequest, Window
 from daybreak.warehouse.activity.steps import EARLIER, has_dimensions
 from daybreak.warehouse.activity.totals import (
@@ -78,11 +79,7 @@ class Counts:
 
 def count_log(log: Log, request: CountRequest, previous: Counts | None = None) -> Counts:
     """Given `previous`, only what may have changed since is counted, where that is enough."""
-    first_seen = log.source.first_seen if isinstance(log.source, ActivitySettings) else None
-    signups = Log(first_seen, log.database) if isinstance(first_seen, LogSource) else None
-    logs, measures = [log, signups] if signups else [log], request.measures
-    named = [log.event] if log.event and measures.event_names else []
-    log.expect(numbers=measures.summed_columns, texts=[*named, *measures.id_columns])
+    logs = with_signups(log, request.measures)
     if previous and log.is_file and previous.settled_rows != log.rows_before(date_of(previous.restart(log))):
         previous = None
     if previous and not log.is_file:
@@ -92,6 +89,14 @@ def count_log(log: Log, request: CountRequest, previous: Counts | None = None) -
     if log.is_file and request.will_keep:
         return replace(counts, settled_rows=log.rows_before(date_of(counts.restart(log))))
     return counts
+
+
+def with_signups(log: Log, measures: Measures) -> list[Log]:
+    """The log, made ready for these measures, and then its table of sign-ups if it has one."""
+    named = [log.event] if log.event and measures.event_names else []
+    log.expect(numbers=measures.summed_columns, texts=[*named, *measures.id_columns])
+    first_seen = log.source.first_seen if isinstance(log.source, ActivitySettings) else None
+    return [log, Log(first_seen, log.database)] if isinstance(first_seen, LogSource) else [log]
 
 
 def _count_all(logs: Sequence[Log], request: CountRequest) -> Counts:
@@ -133,14 +138,14 @@ def _count_recent(logs: Sequence[Log], request: CountRequest, previous: Counts) 
     if codes != previous.codes:
         older = {n: t.assign(code=codes.translate(t["code"].to_numpy(), previous.codes)) for n, t in older.items()}
     queries = _queries(logs, codes, request, window)
+    cuts = {name: _recounted_from(name, queries) for name in older}
+    kept = {name: table[table["day"] < cuts[name]] for name, table in older.items()}
     if queries.needs_earlier and log.is_file:
-        earlier = older["origins"][older["origins"]["day"] < day_number(window.scan)]
-        log.register(EARLIER, earlier.rename(columns={"day": "first_day", "code": "first_leaf"}))
+        log.register(EARLIER, kept["origins"].rename(columns={"day": "first_day", "code": "first_leaf"}))
     tables = {"hours": hours}
     recent, has_curves = _run(queries, day_number(window.scan), previous.has_curves)
     for name, table in recent.items():
-        cut = _recounted_from(name, queries)
-        tables[name] = pd.concat([older[name][older[name]["day"] < cut], table[table["day"] >= cut]], ignore_index=True)
+        tables[name] = pd.concat([kept[name], table[table["day"] >= cuts[name]]], ignore_index=True)
     return Counts(tables, codes, [log.types for log in logs], previous.since, end, future, has_curves=has_curves)
 
 
@@ -167,7 +172,7 @@ def _run(queries: EventQueries, first_day: int, has_curves: bool | None) -> tupl
     )
 
     def ask(text: str) -> pd.DataFrame:
-        return _typed(log.database.query(shared + text, queries.bound_values))
+        return typed(log.database.query(shared + text, queries.bound_values))
 
     actives = by_segment(ask(queries.actives()), codes)
     tables = distinct_counts(actives, request)
@@ -179,7 +184,7 @@ def _run(queries: EventQueries, first_day: int, has_curves: bool | None) -> tupl
         if log.is_file and not log.signup and not queries.signups and request.will_keep:
             tables["origins"] = ask(queries.origins(_recounted_from("origins", queries)))
     if measures.totals or measures.event_names:
-        tables["totals"] = _typed(log.database.query(queries.totals(), queries.bound_values))
+        tables["totals"] = typed(log.database.query(queries.totals(), queries.bound_values))
     if measures.funnels:
         tables["funnels"] = ask(queries.funnels())
     if any(map(measures.returning_by, GRAINS)):
@@ -203,7 +208,7 @@ def _may_be_sparse(tables: dict[str, pd.DataFrame]) -> bool:
     return bool(back < tuning.CURVES_MARGIN * tuning.FEWEST_BACK_DAILY * days)
 
 
-def _typed(table: pd.DataFrame) -> pd.DataFrame:
+def typed(table: pd.DataFrame) -> pd.DataFrame:
     return table.astype({name: float if name.startswith("total_") else np.int64 for name in table if name != "user_id"})
 
 

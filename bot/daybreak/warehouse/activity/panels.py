@@ -9,7 +9,7 @@ import pandas as pd
 
 from daybreak.config.settings import Settings
 from daybreak.core.arrays import Floats, Integers
-from daybreak.core.cohorts import AGES, CURVE_AGES, Cohorts, PeriodCohorts
+from daybreak.core.cohorts import AGES, CURVE_AGES, WINDOWS, Cohorts, PeriodCohorts
 from daybreak.core.errors import InputError, TooLittleHistory
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Activity, Arrivals, Observed
@@ -19,7 +19,7 @@ from daybreak.core.rollup import complete_periods
 from daybreak.core.segment import TOTAL, Segment
 from daybreak.warehouse.activity.counts import Counts
 from daybreak.warehouse.activity.measures import EVERYTHING, Returns
-from daybreak.warehouse.activity.plan import GRAINS, WINDOWS, CountRequest
+from daybreak.warehouse.activity.plan import GRAINS, CountRequest
 from daybreak.warehouse.activity.totals import in_every_grouping, period_starts
 from daybreak.warehouse.grid import check_size, spread
 from daybreak.warehouse.zones import EPOCH, day_number, days_of
@@ -259,14 +259,12 @@ class Panels:
 
     def _spread(self, table: pd.DataFrame, column: str, places: Integers, width: int) -> Floats:
         rows = pd.Index(self._codes).get_indexer(table["code"])
-        return spread(rows, np.where(rows < 0, -1, places), table[column].to_numpy(float), (len(self._codes), width))
+        return spread(rows, places, table[column].to_numpy(float), (len(self._codes), width))
 
     def _panel(self, grain: Grain, values: Floats) -> Panel:
         return Panel(self._starts(grain), values, self.segments, grain)
 
     def _observed(self, metric: Metric, panel: Panel, periods: dict[Grain, Panel] | None = None) -> Observed:
-        watched = sorted((s for s in self.segments if 1 <= len(s) <= 2), key=lambda s: (len(s), s.dimensions))
-        leaves = [segment for segment in self.segments if len(segment) == len(metric.dimensions)]
         is_decided_later = bool(metric.retention or metric.steps or metric.funnel)
-        total, arrivals = panel.select([TOTAL]), replace(self._arrivals, days_later=metric.lag_days * is_decided_later)
-        return Observed(metric, total, panel.select(watched), panel.select(leaves), periods or {}, arrivals)
+        arrivals = replace(self._arrivals, days_later=metric.lag_days * is_decided_later)
+        return replace(Observed.of(metric, panel), periods=periods or {}, arrivals=arrivals)

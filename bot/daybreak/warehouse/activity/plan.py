@@ -4,12 +4,11 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import Self
 
-from daybreak.core.cohorts import AGES
+from daybreak.core.cohorts import AGES, WINDOWS
 from daybreak.core.period import Grain, Period, midnight
 from daybreak.core.segment import Segment
 from daybreak.warehouse.activity.measures import Measures
 
-WINDOWS = {"wau": 7, "mau": 30}
 GRAINS: tuple[Grain, ...] = ("day", "week", "month")
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import date
 
-from daybreak.core.cohorts import AGES
+from daybreak.core.cohorts import AGES, WINDOWS
 from daybreak.core.period import Grain
-from daybreak.warehouse.activity.plan import GRAINS, WINDOWS, CountRequest
+from daybreak.warehouse.activity.plan import GRAINS, CountRequest
 from daybreak.warehouse.activity.steps import PEOPLE, SIGNUPS, VISITS, Steps, has_dimensions
 from daybreak.warehouse.log import Log
 from daybreak.warehouse.zones import EPOCH, HOUR, day_number, seconds_of
@@ -19,7 +19,8 @@ def hours_sql(log: Log, request: CountRequest, start: date | None) -> str:
     slot = f"CASE WHEN seconds > {seconds_of(request.now)} THEN {FUTURE} ELSE {dialect.divide('seconds', HOUR)} END"
     computed, checksum = {}, "0"
     if dialect.row_hash:
-        named = [log.source.user, log.source.time, *log.source.by, log.signup, measures.event_names and log.event]
+        named = [log.source.user, log.source.time, *log.source.by, log.signup]
+        named += [log.event] if measures.event_names else []
         read = [*map(log.column, filter(None, [*named, *measures.summed_columns, *measures.id_columns]))]
         computed = {"hashed": dialect.row_hash.format(", ".join([*read, *map(log.flag, measures.conditions)]))}
         checksum = "CAST(SUM(hashed) AS BIGINT)"

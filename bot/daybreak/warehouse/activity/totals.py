@@ -5,9 +5,10 @@ import pandas as pd
 
 from daybreak.config.sources import Limits
 from daybreak.core.arrays import Integers
+from daybreak.core.cohorts import WINDOWS
 from daybreak.core.period import Grain, Period, midnight
 from daybreak.warehouse.activity.codes import Codes
-from daybreak.warehouse.activity.plan import GRAINS, WINDOWS, CountRequest
+from daybreak.warehouse.activity.plan import GRAINS, CountRequest
 from daybreak.warehouse.grid import check_size, spread
 from daybreak.warehouse.zones import date_of, day_number
 

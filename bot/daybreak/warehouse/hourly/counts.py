@@ -8,11 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from daybreak.config.sources import ActivitySettings, LogSource
 from daybreak.core.errors import DaybreakError, InputError
 from daybreak.core.secrets import redact
 from daybreak.warehouse.activity.codes import Codes
-from daybreak.warehouse.activity.counts import find_codes
+from daybreak.warehouse.activity.counts import find_codes, typed, with_signups
 from daybreak.warehouse.activity.plan import CountRequest
 from daybreak.warehouse.hourly import tuning
 from daybreak.warehouse.hourly.known_users import KnownUsers, hashed
@@ -61,11 +60,7 @@ class HourlyCounts:
 
 def count_hours(log: Log, request: CountRequest, previous: HourlyCounts | None, users_file: Path) -> HourlyCounts:
     """The hours up to the request's `now`. Given `previous`, only those since its `restart` are counted."""
-    first_seen = log.source.first_seen if isinstance(log.source, ActivitySettings) else None
-    signups = Log(first_seen, log.database) if isinstance(first_seen, LogSource) else None
-    logs, measures = [log, signups] if signups else [log], request.measures
-    named = [log.event] if log.event and measures.event_names else []
-    log.expect(numbers=measures.summed_columns, texts=[*named, *measures.id_columns])
+    logs, measures = with_signups(log, request.measures), request.measures
     oldest = request.now.date() - tuning.HISTORY
     if previous and (previous.last_event > request.now or previous.restart(request.now) <= oldest):
         previous = None
@@ -76,14 +71,11 @@ def count_hours(log: Log, request: CountRequest, previous: HourlyCounts | None, 
         log.check_numbers(name)
     since = previous.restart(request.now) if previous else oldest
     codes = previous.codes if previous else find_codes(logs, request, since, None, tuning.MOST_VALUES)
-    queries = HourlyQueries(log, signups, codes, request, None, since=since)
+    queries = HourlyQueries(log, logs[1] if logs[1:] else None, codes, request, None, since=since)
     shared = log.database.share(queries.steps(), queries.bound_values)
 
     def ask(sql: str) -> pd.DataFrame:
-        table = log.database.query(shared + sql, queries.bound_values)
-        return table.astype(
-            {name: float if name.startswith("total_") else np.int64 for name in table if name != "user_id"}
-        )
+        return typed(log.database.query(shared + sql, queries.bound_values))
 
     kept = {
         name: table[table["slot"].between(day_number(oldest) * 24, day_number(since) * 24 - 1)]
@@ -95,7 +87,7 @@ def count_hours(log: Log, request: CountRequest, previous: HourlyCounts | None, 
     for place, funnel in enumerate(measures.funnels.values()):
         tables[f"funnel_{place}"] = ask(queries.funnel(funnel))
     failure = previous.new_users_failure if previous else ""
-    if first_seen:
+    if log.signup or logs[1:]:
         tables["new"] = ask(queries.new_users())
     elif not failure:
         try:
@@ -111,7 +103,10 @@ def count_hours(log: Log, request: CountRequest, previous: HourlyCounts | None, 
     if kept:
         tables = {name: pd.concat([kept[name], table], ignore_index=True) for name, table in tables.items()}
     if tables["totals"].empty:
-        raise InputError(f"{log.name} has no events since {oldest}. Check `where`, and that the data is loaded.")
+        raise InputError(
+            f"{log.name} has no events since {oldest}. Check `where`, and that the data is loaded. "
+            "For a log that ended earlier, add --as-of."
+        )
     return HourlyCounts(tables, codes, [each.types for each in logs], failure)
 
 

@@ -1,6 +1,7 @@
 """A log's hourly counts as metrics."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
@@ -56,10 +57,7 @@ class HourlyPanels:
         else:
             count = measures.distinct.get(name, DistinctCount(EVERYTHING, None))
             panel, first_of_day = (self._panel(self._distinct(count, daily)) for daily in (0, 1))
-        watched = sorted((s for s in self._segments if 1 <= len(s) <= 2), key=lambda s: (len(s), s.dimensions))
-        leaves = [segment for segment in self._segments if len(segment) == len(metric.dimensions)]
-        total, segments = panel.select([TOTAL]), panel.select(watched)
-        return Observed(metric, total, segments, panel.select(leaves), {}, self._arrivals, first_of_day)
+        return replace(Observed.of(metric, panel), arrivals=self._arrivals, first_of_day=first_of_day)
 
     @cached_property
     def _arrivals(self) -> Arrivals:

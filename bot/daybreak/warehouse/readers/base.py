@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from daybreak.catalog.metrics import definition_of, digest
 from daybreak.config.growth import CohortSettings
 from daybreak.config.settings import Settings
 from daybreak.config.sources import Source
@@ -15,7 +16,6 @@ from daybreak.core.observed import Snapshot
 from daybreak.core.segment import OTHER
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import SharedConnection
-from daybreak.warehouse.metrics import definition_of, digest
 
 _FORMAT = 3
 """Raise this when the stored tables change their meaning, so that caches are rebuilt."""

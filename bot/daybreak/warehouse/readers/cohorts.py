@@ -2,6 +2,7 @@
 
 from daybreak.config.growth import COHORT_METRICS, CohortSettings
 from daybreak.config.settings import Settings
+from daybreak.config.sources import query_of
 from daybreak.core.observed import Snapshot
 from daybreak.growth import tables as aggregates
 from daybreak.growth.tables import Table
@@ -10,7 +11,6 @@ from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import run_query, spelling_of
 from daybreak.warehouse.grid import with_groups
 from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
-from daybreak.warehouse.statements import query_of
 
 
 class CohortsReader(Reader):

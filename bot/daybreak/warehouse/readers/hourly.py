@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
+from daybreak.catalog.metrics import digest, log_metrics, metrics_of
 from daybreak.config.settings import Settings
-from daybreak.config.sources import ActivitySettings
+from daybreak.config.sources import ActivitySettings, query_of
 from daybreak.core.errors import InputError
 from daybreak.core.observed import Snapshot
 from daybreak.core.segment import Segment
@@ -16,9 +17,8 @@ from daybreak.warehouse.hourly import tuning
 from daybreak.warehouse.hourly.counts import HourlyCounts, count_hours
 from daybreak.warehouse.hourly.panels import HourlyPanels
 from daybreak.warehouse.log import open_log
-from daybreak.warehouse.metrics import digest, log_metrics, metrics_of
 from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
-from daybreak.warehouse.statements import can_resume, query_of
+from daybreak.warehouse.statements import can_resume
 
 
 class HourlyReader(Reader):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from daybreak.catalog.metrics import digest, log_metrics, own_metric
 from daybreak.config.settings import Settings
 from daybreak.config.sources import ActivitySettings, LogSource, Source
 from daybreak.core.observed import Snapshot
@@ -17,7 +18,6 @@ from daybreak.warehouse.activity.panels import Panels
 from daybreak.warehouse.activity.plan import CountRequest
 from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.log import open_log
-from daybreak.warehouse.metrics import digest, log_metrics, own_metric
 from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
 
 

@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from daybreak.catalog.metrics import own_metric
 from daybreak.config.settings import Settings
+from daybreak.config.sources import query_of
 from daybreak.core.metric import Metric
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.period import Grain, Period, is_shorter, local_time, midnight
@@ -16,10 +18,9 @@ from daybreak.warehouse.cache import Stored
 from daybreak.warehouse.connection import EARLIEST, spelling_of, zones_of
 from daybreak.warehouse.files import is_large, read_large, read_table
 from daybreak.warehouse.grid import group, stack, wall_clock, with_groups
-from daybreak.warehouse.metrics import own_metric
 from daybreak.warehouse.readers.base import Reader, ReadOrder, Tables
 from daybreak.warehouse.rows import localize, tidy
-from daybreak.warehouse.statements import can_resume, query_of
+from daybreak.warehouse.statements import can_resume
 from daybreak.warehouse.tidy import observe
 from daybreak.warehouse.zones import MARGIN
 

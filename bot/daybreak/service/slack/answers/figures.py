@@ -38,7 +38,7 @@ class Span:
 
     def within(self, panel: Panel) -> "Span | None":
         """The panel's dates that begin in it or, if it is shorter than they are, the one that holds it."""
-        part = panel.since(self.start).before(self.end)
+        part = panel.between(self.start, self.end)
         if part.dates.empty and panel.dates[0] <= self.start < panel.end:
             part = panel.before(self.end).since(panel.before(self.end).dates[-1])
         return None if part.dates.empty else Span(part.dates[0].to_pydatetime(), part.end)
@@ -110,8 +110,8 @@ def parts_of(q: Question, series: MetricSeries, span: Span) -> tuple[list[Metric
         panel = observed.segments.select(segments)
     else:
         panel = Panel.stacked([q.dataset.series(name, each).panel for each in segments])
-    during = panel.since(span.start).before(span.end)
-    sizes = np.nansum(np.abs(during.values if during.denominators is None else during.denominators), axis=1)
+    during = panel.between(span.start, span.end)
+    sizes = np.nansum(np.abs(during.sizes), axis=1)
     largest = [segments[row] for row in np.argsort(-sizes, kind="stable")[:_MOST_PARTS]]
     whole = q.dataset.series_on(name, panel.select(largest))
     return [whole.select([each]) for each in largest], len(segments) - len(largest)

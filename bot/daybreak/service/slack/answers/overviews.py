@@ -3,6 +3,7 @@
 from daybreak.alerting.feedback import active_mutes, list_incidents
 from daybreak.alerting.ledger import preview
 from daybreak.anomalies.incident import Incident
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.errors import InputError
 from daybreak.core.segment import Segment
 from daybreak.dataset.audience import Audience
@@ -16,7 +17,6 @@ from daybreak.reporting.today import heading, silences
 from daybreak.service.slack.answers.figures import Span
 from daybreak.service.slack.answers.question import Question
 from daybreak.service.status import report_status, status_sections
-from daybreak.warehouse.metrics import metrics_of
 
 
 def digest(q: Question) -> SlackMessage:

@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta
 from functools import cached_property
 
 from daybreak.alerting.feedback import active_mutes, list_incidents
+from daybreak.catalog.metrics import metrics_of
 from daybreak.core.errors import InputError
 from daybreak.core.observed import Observed, Snapshot
 from daybreak.core.period import Grain, midnight
@@ -28,7 +29,6 @@ from daybreak.service.slack.grammar.vocabulary import Vocabulary
 from daybreak.service.slack.request import Request
 from daybreak.state.marks import read_notes
 from daybreak.state.runs import last_activity
-from daybreak.warehouse.metrics import metrics_of
 
 
 @dataclass

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import date
 
+from daybreak.catalog.metrics import log_metrics, metrics_of
 from daybreak.config.settings import Settings
 from daybreak.config.sources import ActivitySettings, Source
 from daybreak.core.kinds import KINDS
-from daybreak.warehouse.metrics import log_metrics, metrics_of
 
 
 def definitions(settings: Settings, metrics: Sequence[str] | None = None) -> dict[str, str]:

@@ -9,13 +9,12 @@ from typing import Any
 
 from daybreak.config.growth import CohortSettings
 from daybreak.config.settings import Settings
-from daybreak.config.sources import ActivitySettings, LogSource, Source, Watching
+from daybreak.config.sources import ActivitySettings, LogSource, Source, Watching, query_of
 from daybreak.core.errors import InputError
 from daybreak.core.formula import degree, parse
 from daybreak.core.kinds import kind_of_formula
 from daybreak.core.metric import Kind, Metric, Unit
 from daybreak.core.retention import Retention
-from daybreak.warehouse.statements import query_of
 
 _BUILT_IN: dict[str, tuple[str, Kind, Unit]] = {
     "dau": ("DAU", "distinct", "number"),
