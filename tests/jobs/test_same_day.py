@@ -266,7 +266,9 @@ def test_an_hourly_replay_of_a_log_that_ended_long_ago_tells_of_its_fault(open_s
     shop.log.to_parquet(shop.folder / "events.parquet")
     shop.clock.move_to(at(0, days=200).replace(tzinfo=UTC))
 
-    runs = list(replay(shop.project.config, "hourly", at(0, days=-1).date(), DAY.date()))
+    runs = {run.at: run for run in replay(shop.project.config, "hourly", DAY.date(), DAY.date())}
 
-    first = next(run for run in runs if run.verdict != "calm")
-    assert len(runs) == 48 and first.at == at(14, 5) and first.alerts[0].key[:2] == ("opened", "revenue")
+    assert len(runs) == 24 and runs[at(13, 5)].verdict == "calm"
+    (alert,) = runs[at(14, 5)].alerts
+    (change,) = shop.run(at(14, 5)).changes
+    assert alert.key == ("opened", "revenue", str(change.incident.segment))

@@ -5,12 +5,16 @@ from datetime import datetime, timedelta
 
 from daybreak.core.observed import Arrivals, Load, Observed, Snapshot
 from daybreak.core.period import Period
+from daybreak.dataset.hours import with_sighting
 
 
 def as_read_before(snapshot: Snapshot, end: datetime, read_at: datetime, week_start: int) -> Snapshot:
     """The Dataset cuts the cohorts to DAU's dates, so they are left as they are."""
     metrics = {name: _before(observed, end, week_start) for name, observed in snapshot.metrics.items()}
     loads = dict.fromkeys(snapshot.loads, Load(end, read_at))
+    for name, observed in metrics.items():
+        if observed.total.grain == "hour":
+            loads[name] = Load(end, read_at, sightings=with_sighting((), observed, end))
     return replace(snapshot, end=end, read_at=read_at, metrics=metrics, loads=loads)
 
 
@@ -26,6 +30,7 @@ def _before(observed: Observed, end: datetime, week_start: int) -> Observed:
             grain: panel.before(Period.containing(known, grain, week_start).start)
             for grain, panel in observed.periods.items()
         },
+        first_of_day=observed.first_of_day and observed.first_of_day.before(edge),
         arrivals=observed.arrivals and _arrivals_before(observed.arrivals, end),
     )
 
