@@ -4,7 +4,7 @@
     uv run python benchmarks/release_speed.py ../release [CASE ...]
 
 Both run the same project on the same simulated data, in turns. A first run has no state and no cache. A next day has
-those of the morning before. Each time is the median of its repeats.
+those of the morning before. Each time is the median of its repeats, and memory is watched in one run more.
 """
 
 import argparse
@@ -29,9 +29,9 @@ from measure import Usage, run_command
 HERE = Path(__file__).parents[1]
 
 
-def daybreak(checkout: Path, *arguments: object, **variables: object) -> Usage:
+def daybreak(checkout: Path, *arguments: object, watch: bool = False, **variables: object) -> Usage:
     environment = [f"{name}={value}" for name, value in {"PYTHONPATH": checkout / "bot", **variables}.items()]
-    return run_command("env", *environment, sys.executable, "-m", "daybreak", *arguments)
+    return run_command("env", *environment, sys.executable, "-m", "daybreak", *arguments, watch_memory=watch)
 
 
 def one_metric(folder: Path, peer: Path) -> None:
@@ -82,10 +82,10 @@ PROJECTS: dict[str, Callable[[Path, Path], None]] = {
 }
 
 
-def compare(label: str, measure: Callable[[Path], Usage], peer: Path, repeats: int) -> None:
-    theirs, ours = zip(*((measure(peer), measure(HERE)) for _ in range(repeats)), strict=True)
+def compare(label: str, measure: Callable[[Path, bool], Usage], peer: Path, repeats: int) -> None:
+    theirs, ours = zip(*((measure(peer, False), measure(HERE, False)) for _ in range(repeats)), strict=True)
     before, after = (statistics.median(usage.seconds for usage in usages) for usages in (theirs, ours))
-    memory = [max(usage.megabytes for usage in usages) for usages in (theirs, ours)]
+    memory = [measure(checkout, True).megabytes for checkout in (peer, HERE)]
     figures = f"{before:7.2f} s {memory[0]:5.0f} MB {after:7.2f} s {memory[1]:5.0f} MB {before / after:6.2f}×"
     print(f"{label:<26}{figures}", flush=True)
 
@@ -96,11 +96,11 @@ def compare_runs(case: str, folder: Path, peer: Path, repeats: int) -> None:
         PROJECTS[case](folder, peer)
     output, days_before = folder / ".daybreak", {peer: folder / "peer's", HERE: folder / "ours"}
 
-    def run(checkout: Path, start_from: Path | None = None) -> Usage:
+    def run(checkout: Path, watch: bool, start_from: Path | None = None) -> Usage:
         shutil.rmtree(output, ignore_errors=True)
         if start_from:
             shutil.copytree(start_from, output)
-        return daybreak(checkout, "run", "daily", "--config", folder / "config.toml")
+        return daybreak(checkout, "run", "daily", "--config", folder / "config.toml", watch=watch)
 
     for checkout, kept in days_before.items():  # This also compiles the forecaster.
         for stale in (output, kept):
@@ -108,16 +108,16 @@ def compare_runs(case: str, folder: Path, peer: Path, repeats: int) -> None:
         warehouse_scale.run(folder, days_ago=1, source=checkout)
         output.rename(kept)
     compare(f"{case}, first run", run, peer, 1 if case == "large_log" else repeats)
-    compare(f"{case}, next day", lambda checkout: run(checkout, days_before[checkout]), peer, repeats)
+    compare(f"{case}, next day", lambda checkout, watch: run(checkout, watch, days_before[checkout]), peer, repeats)
 
 
 def compare_first_forecasts(folder: Path, peer: Path, repeats: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     file = write_series(folder / "one.csv", 1)
 
-    def forecast(checkout: Path) -> Usage:
+    def forecast(checkout: Path, watch: bool) -> Usage:
         with TemporaryDirectory() as empty:
-            return daybreak(checkout, "forecast", file, "--country", "US", NUMBA_CACHE_DIR=empty)
+            return daybreak(checkout, "forecast", file, "--country", "US", watch=watch, NUMBA_CACHE_DIR=empty)
 
     compare("first_forecast", forecast, peer, repeats)
 

@@ -26,8 +26,8 @@ def report_html(brief: Brief, style: StyleSettings) -> str:
     return _standalone("report.html", style, "screen", Report(brief, style).context)
 
 
-def report_pdf(brief: Brief, style: StyleSettings) -> bytes:
-    return pdf_of(_standalone("report.html", style, "print", Report(brief, style).context))
+def report_pdf(brief: Brief, style: StyleSettings, meanwhile: Callable[[], object] | None = None) -> bytes:
+    return pdf_of(_standalone("report.html", style, "print", Report(brief, style).context), meanwhile)
 
 
 def page_html(template: str, style: StyleSettings, /, **context: Any) -> str:

@@ -8,6 +8,7 @@ import os
 import pickle
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from threading import Lock
@@ -30,7 +31,8 @@ def start_printer() -> None:
         _printer(os.getpid())
 
 
-def pdf_of(html: str) -> bytes:
+def pdf_of(html: str, meanwhile: Callable[[], object] | None = None) -> bytes:
+    """`meanwhile` is called while the printer works."""
     with _LOCK:
         if _printer(os.getpid()).poll() is not None:
             _discard()
@@ -39,6 +41,8 @@ def pdf_of(html: str) -> bytes:
         try:
             pickle.dump(html, pages)
             pages.flush()
+            if meanwhile:
+                meanwhile()
             answer: bytes | str = pickle.load(answers)
         except BaseException as error:  # after an interruption, the next caller would get this page
             _discard()

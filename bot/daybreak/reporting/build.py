@@ -36,6 +36,8 @@ from daybreak.reporting.tuning import OLD_DATA_DAYS
 from daybreak.state.outbox import messages_of
 from daybreak.state.runs import find_run
 
+_LARGE_CELLS = 2_000_000  # with more, giving memory back between the stages is worth the time that it takes
+
 
 def build(project: Project, request: ReportRequest, snapshot: Snapshot | None = None) -> ReportOutput:
     """A replay brings its own `snapshot`."""
@@ -43,7 +45,6 @@ def build(project: Project, request: ReportRequest, snapshot: Snapshot | None = 
     project = project.for_period(report.period)
     if request.writes and not report.alerts_only:
         start_printer()
-    release = release_memory if request.writes else lambda: None  # it makes room for the PDF, and takes time
     follow_rotations(project)
     with ThreadPoolExecutor(1) as meanwhile:
         meanwhile.submit(load_model, DEFAULT)  # while the warehouse answers
@@ -51,6 +52,8 @@ def build(project: Project, request: ReportRequest, snapshot: Snapshot | None = 
     metrics = project.settings.metrics_of(report, snapshot.retention_grain)
     audience = Audience.of_report(project.config, request.report)
     dataset = project_dataset(project, snapshot, audience)
+    is_large = sum(each.leaves.values.size for each in snapshot.metrics.values()) > _LARGE_CELLS
+    release = release_memory if request.writes and is_large else lambda: None
     # A log's silence is told at once. Nobody can say that its hours will come.
     awaited = [name for name in metrics if not (report.period == "hour" and project.settings.has_hourly_form(name))]
     if not (request.may_wait and dataset.late.keys() & awaited):
@@ -92,8 +95,8 @@ def build(project: Project, request: ReportRequest, snapshot: Snapshot | None = 
         if not (request.send and report.has_recipients):
             raise InputError(problem) from None
         documents.problems.append(problem)  # the messages go through the state, which may be on another disk
-    if not is_quiet:
-        documents.check_fonts()
+    if not is_quiet and documents.font_problem:
+        documents.problems.append(documents.font_problem)
     return ReportOutput(
         files=files,
         text=digest_text(brief, project.settings.style),
@@ -175,7 +178,7 @@ class _Documents:
     @cached_property
     def pdf(self) -> bytes | None:
         try:
-            return report_pdf(self.brief, self.style)
+            return report_pdf(self.brief, self.style, lambda: (self.font_problem, self.json))
         except Exception as error:  # the rest of the report is still worth sending
             self.problems.append(f"The PDF could not be made. {redact(describe(error))}")
             return None
@@ -184,17 +187,18 @@ class _Documents:
     def html(self) -> str:
         return report_html(self.brief, self.style)
 
-    def check_fonts(self) -> None:
+    @cached_property
+    def json(self) -> str:
+        return self.brief.model_dump_json(indent=1)
+
+    @cached_property
+    def font_problem(self) -> str | None:
         """The page has all the text that the PDF and the charts draw."""
-        if problem := glyph_problem([self.html]):
-            self.problems.append(problem)
+        return glyph_problem([self.html])
 
     def write(self, folder: Path, stem: str, *, with_pdf: bool) -> tuple[Path, ...]:
-        contents = {
-            "html": self.html.encode(),
-            "pdf": self.pdf if with_pdf else None,
-            "json": self.brief.model_dump_json(indent=1).encode(),
-        }
+        pdf = self.pdf if with_pdf else None
+        contents = {"html": self.html.encode(), "pdf": pdf, "json": self.json.encode()}
         return tuple(_write(folder / f"{stem}.{suffix}", data) for suffix, data in contents.items() if data)
 
 

@@ -6,9 +6,8 @@ sparse to forecast one by one, so each gets a baseline: its recent level times a
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ import pandas as pd
 from daybreak.anomalies import tuning
 from daybreak.core.arrays import Flags, Floats, Integers
 from daybreak.core.segment import Segment
+from daybreak.forecast.engine.compiled import kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +28,17 @@ class Grouping:
 
     def sums(self, values: Floats) -> Floats:
         """Adds (leaves,) up to (groups,), or (leaves, n) up to (groups, n)."""
-        return np.asarray(self._members @ values)
+        rows = np.require(values, float, "CW").reshape(len(values), -1)
+        return _add_rows(rows, self.group_of, self.group_of.max() + 1).reshape(-1, *values.shape[1:])
 
-    @cached_property
-    def _members(self) -> Any:
-        from scipy.sparse import csc_array
 
-        leaves = len(self.group_of)
-        return csc_array((np.ones(leaves), self.group_of, np.arange(leaves + 1)))
+@kernel
+def _add_rows(rows: Floats, group_of: Integers, groups: int) -> Floats:
+    sums = np.zeros((groups, rows.shape[1]))
+    for row in range(rows.shape[0]):
+        for column in range(rows.shape[1]):
+            sums[group_of[row], column] += rows[row, column]
+    return sums
 
 
 @dataclass(frozen=True, eq=False)

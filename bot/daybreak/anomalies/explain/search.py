@@ -7,6 +7,7 @@ with fewer dimensions. The best is named, its leaves are set aside, and the sear
 The ranking is a likelihood-ratio scan, as in Kulldorff (1997), "A spatial scan statistic", with segments for regions.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from daybreak.anomalies.explain.baseline import Baseline, Grouping, Leaves
 from daybreak.anomalies.explain.splits import share_of
 from daybreak.core.arrays import Flags, Floats, divide
 from daybreak.core.segment import Segment
+from daybreak.forecast.engine.compiled import kernel
 
 _MAD_TO_DEVIATION = 1.5  # a normal variable's standard deviation over its median absolute value
 # The grid on which likelihoods are worked out. It is finest near 1, which is no move.
@@ -57,14 +59,12 @@ class Evidence:
 
         A real cause hits its leaves unevenly, so they may differ from each other by as much as the move itself.
         """
-        from scipy.special import gammaln
-
         # Measuring from the size of the expected value lets negative values, such as losses, be treated as counts.
         events = np.maximum(self.sizes + self.gaps, 0)[:, None] / self.baseline.unit
         means = np.maximum(self.sizes / self.baseline.unit, 1e-9)[:, None] * MULTIPLIERS
         unevenness = (MULTIPLIERS - 1) / np.maximum(MULTIPLIERS, 1)
         shape = 1 / (self.overdispersion[:, None] + unevenness**2)
-        logs = gammaln(events + shape) - gammaln(shape) - shape * np.log1p(means / shape)
+        logs = _log_gamma(events + shape) - _log_gamma(shape) - shape * np.log1p(means / shape)
         logs -= events * np.log1p(shape / means)
         return np.asarray(logs - logs.max(axis=1, keepdims=True))
 
@@ -177,3 +177,13 @@ class _Step:
         sizes, growth = evidence.sizes * self.remaining, max(1 + evidence.move(self.remaining), tuning.LEAST_GROWTH)
         variances = growth * evidence.baseline.unit * sizes + evidence.overdispersion * sizes**2
         return sizes, evidence.gaps * self.remaining, variances
+
+
+@kernel
+def _log_gamma(values: Floats) -> Floats:
+    """SciPy has one, but importing it takes longer than most searches."""
+    logs = np.zeros(values.shape)
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            logs[row, column] = math.lgamma(values[row, column])
+    return logs

@@ -33,7 +33,10 @@ def is_dates(values: Any) -> bool:
 
 def as_numbers(values: Any) -> Floats:
     """Dates become days since 1970, and None becomes NaN."""
-    return np.asarray((pd.DatetimeIndex(values) - _EPOCH) / _DAY if is_dates(values) else values, dtype=float)
+    if not is_dates(values):
+        return np.asarray(values, dtype=float)
+    days: Floats = (np.asarray(values, "datetime64[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    return days
 
 
 def extent(arrays: list[Floats]) -> tuple[float, float]:

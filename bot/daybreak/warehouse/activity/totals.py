@@ -10,7 +10,7 @@ from daybreak.core.period import Grain, Period, midnight
 from daybreak.warehouse.activity.codes import Codes
 from daybreak.warehouse.activity.plan import GRAINS, CountRequest
 from daybreak.warehouse.grid import check_size, spread
-from daybreak.warehouse.zones import date_of, day_number
+from daybreak.warehouse.zones import EPOCH, day_number
 
 _MEASURES = ("active", "retained", "new")
 
@@ -66,6 +66,6 @@ def rolling_counts(actives: pd.DataFrame, days: range, name: str, limits: Limits
 def period_starts(days: Integers, grain: Grain, week_start: int) -> Integers:
     if grain == "day":
         return days
-    distinct, places = np.unique(days, return_inverse=True)
-    starts = [day_number(Period.containing(midnight(date_of(day)), grain, week_start).first_day) for day in distinct]
-    return np.array(starts, np.int64)[places]
+    if grain == "week":
+        return days - (days + EPOCH.weekday() - week_start) % 7
+    return days.astype("datetime64[D]").astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
