@@ -2,6 +2,9 @@
 # requires-python = ">=3.11"
 # dependencies = ["daybreak", "prophet", "psutil"]
 #
+# [tool.uv]
+# compile-bytecode = true
+#
 # [tool.uv.sources]
 # daybreak = { path = "..", editable = true }
 # ///

@@ -2,6 +2,9 @@
 # requires-python = ">=3.11"
 # dependencies = ["daybreak", "prophet", "statsforecast"]
 #
+# [tool.uv]
+# compile-bytecode = true
+#
 # [tool.uv.sources]
 # daybreak = { path = "..", editable = true }
 # ///
@@ -15,6 +18,7 @@ start to its last row, on files of 4,000 series. `--large` replays 100,000 serie
 """
 
 import argparse
+import compileall
 import logging
 import os
 import resource
@@ -25,11 +29,13 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
+import daybreak
 from daybreak.core.calendar import Calendar
 from daybreak.core.panel import Panel
 from daybreak.core.segment import Segment
@@ -94,6 +100,7 @@ def engine_seconds(panel):
 
 def command_seconds(panel, suffix):
     """The median of three runs."""
+    compileall.compile_dir(Path(daybreak.__file__).parent, quiet=1)  # as pip does
     rows = panel.to_frame().assign(date=lambda table: table["date"].dt.date)
     with TemporaryDirectory() as folder:
         file = f"{folder}/series.{suffix}"

@@ -20,6 +20,7 @@ from daybreak.core.processes import python_command
 from daybreak.forecast import tuning
 from daybreak.forecast.engine.bands import CountingNoise, counting_noise, track_bands
 from daybreak.forecast.engine.correction import correct, level_regressors
+from daybreak.forecast.engine.cycles import year_effects
 from daybreak.forecast.engine.filters import build_bank, run_filters
 from daybreak.forecast.engine.profile import profile_series
 from daybreak.forecast.engine.robust import without_absurd_start
@@ -32,7 +33,7 @@ class _FirstCompile(event.Listener):
     def on_start(self, compiling: event.Event) -> None:
         if compiling.data["dispatcher"] is not without_absurd_start:  # the first kernel of every forecast
             return
-        log.warning("Compiling the forecaster for this machine. That takes about ten seconds, once.")
+        log.warning("Compiling the forecaster for this machine. That takes some seconds, once.")
         if (os.cpu_count() or 1) > 1 and without_absurd_start.stats.cache_path:
             Thread(target=_run_helper, daemon=True).start()
 
@@ -52,8 +53,8 @@ def _run_helper() -> None:
 def compile_last_stages() -> None:
     """Call each with arguments of the types that `series.py` gives it."""
     tune_memory()
-    values, grain = np.ones(7), tuning.GRAINS["day"]
-    timeline = lay_out(Panel(pd.date_range("2024-01-01", periods=7), values[None]), 1, Calendar())
+    values, grain = np.ones(400), tuning.GRAINS["day"]
+    timeline = lay_out(Panel(pd.date_range("2024-01-01", periods=len(values)), values[None]), 1, Calendar())
     grid, pairs = timeline.grid, np.ones(len(timeline.grid.targets))
     noise = CountingNoise(pairs, pairs, pairs, timeline.is_anchor)
     track_bands(values, pairs, pairs, noise, True, False, 7, grain.band_memories, grid)
@@ -61,3 +62,4 @@ def compile_last_stages() -> None:
     filtered = run_filters(values, values, values, 1, 1, build_bank(grain.alphas, ((0, 0),), (), timeline.reach), grid)
     level_regressors(values, filtered, pairs, timeline)
     counting_noise(pairs, 0, 1.0, profile_series(values, values, timeline), values, timeline, timeline.is_anchor)
+    year_effects(values, timeline)

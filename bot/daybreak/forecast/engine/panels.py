@@ -23,7 +23,7 @@ from daybreak.forecast.engine.totals import total_deviations
 DEFAULT = "default"
 """The engine's name among the models."""
 _NO_CALENDAR = Calendar()
-_ROWS_PER_TASK = 25
+_ROWS_PER_TASK = 10
 _SCRATCH_BYTES = 16 << 20
 
 
