@@ -1,7 +1,8 @@
 """How fast `daybreak serve` acknowledges and answers Slack commands, over both transports.
 
 The service is a real process on the demo's simulated warehouse. Slack is the fake from the tests, on the loopback
-interface, so the times leave out the network and Slack's own processing of a chart.
+interface, so the times leave out the network and Slack's own processing of a chart. An argument sets the shop's
+sign-ups a day, of which the demo has 140.
 """
 
 import statistics
@@ -35,13 +36,15 @@ COMMANDS = (
     "whatif new_users +20%",
     "report weekly",
 )
+WITHOUT_CHART = ("targets", "incidents", "today", "mute revenue 7d", "unmute revenue", "notes", "status", "help")
 BURST, REPEATS = 50, 5
+SIGNUPS = int(sys.argv[1]) if sys.argv[1:] else 140
 ACK_TARGET, ANSWER_TARGET = 0.3, 1.0
 
 
 def open_demo(folder, slack, people):
     """The demo after its morning run, with a report that is due in a few hours."""
-    config = write_demo(folder, now())
+    config = write_demo(folder, now(), SIGNUPS)
     for report in (folder / "reports").glob("*.toml"):
         report.unlink()
     (folder / "reports" / "daily.toml").write_text(f'slack = ["{CHANNEL}"]')
@@ -56,7 +59,7 @@ def open_demo(folder, slack, people):
 def lone_answer(people, text):
     started = time.monotonic()
     answer = people.ask(text)
-    assert "image" in [block["type"] for block in answer["blocks"]], answer
+    assert text not in COMMANDS or "image" in [block["type"] for block in answer["blocks"]], answer
     return answer["received"] - started
 
 
@@ -81,6 +84,8 @@ def measure(transport):
         with Replica(Path(name)) as replica:
             eventually(lambda: people.is_ready() and replica.logged("Ready to answer"), pause=0.2)
             lone = {text: [lone_answer(people, text) for _ in range(REPEATS)] for text in COMMANDS}
+            lone |= {text: [lone_answer(people, text) for _ in range(REPEATS)] for text in WITHOUT_CHART}
+            lone |= {text: [lone_answer(people, text)] for text in (f'note {now():%Y-%m-%d} "Sale"', "unnote 1")}
             due = next_runs(project)["weekly"][0]
             set_calendar(Path(name), due + timedelta(seconds=1))
             eventually(lambda: replica.logged("Started"))
