@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import duckdb
@@ -81,7 +82,7 @@ def test_a_starter_project_checks_out_once_it_has_a_warehouse(demo, tmp_path, mo
         assert expected in result.out
 
 
-def test_a_run_on_data_that_ended_long_ago_names_the_day_to_use(tmp_path, monkeypatch):
+def test_a_run_or_check_on_data_that_ended_long_ago_names_the_day_to_use(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ends = {name: now().date() - timedelta(days=ago) for name, ago in {"old": 40, "slow": 3, "fresh": 1}.items()}
     for name, end in ends.items():
@@ -91,6 +92,8 @@ def test_a_run_on_data_that_ended_long_ago_names_the_day_to_use(tmp_path, monkey
         tmp_path, config, old='metrics = ["old"]', slow='metrics = ["slow"]', mixed='metrics = ["old", "fresh"]'
     )
     assert f"add --as-of {ends['old']}" in daybreak("run", "old", "--no-send").err
+    checked = daybreak("check").out
+    assert checked.count("It is late") == 2 and re.findall(r"--as-of ([\d-]+)", checked) == [str(ends["old"])]
     for arguments in (["old", "--as-of", ends["old"]], ["slow"], ["mixed"]):
         result = daybreak("run", *arguments, "--no-send")
         assert (result.code, "--as-of" in result.err) == (0, False)

@@ -222,3 +222,18 @@ def test_a_slow_query_is_stopped(warehouse):
         "slow": "slow: The query took over 0.3 s, which is warehouse.timeout_seconds."
     }
     warehouse.execute("drop table numbers")  # would wait for ever on a query that was still running
+
+
+def test_a_metric_that_fails_leaves_the_next_a_sound_connection(warehouse):
+    rows = pd.DataFrame({"day": pd.date_range("2024-03-01", periods=3), "sold": [1, 2, 3], "word": "many"})
+    warehouse.load("sales", rows, day="date")
+    columns = {"first": "sold", "refused": "missing", "second": "sold", "wordy": "word", "third": "sold"}
+    config = "".join(
+        f'[metrics.{name}]\nsql = "select day, {column} from sales"\ndate = "day"\nvalue = "{column}"\n'
+        for name, column in columns.items()
+    )
+
+    snapshot = read_snapshot(warehouse.project(config), datetime(2024, 3, 4))
+
+    assert set(snapshot.failures) == {"refused", "wordy"}
+    assert [observed.total.values.sum() for observed in snapshot.metrics.values()] == [6, 6, 6]

@@ -32,7 +32,8 @@ class _Task:
     panel: Panel
     name: str
     contender: Contender
-    origins: Sequence[int]
+    origin: int
+    is_last_fold: bool
 
 
 def backtest(
@@ -64,16 +65,17 @@ def backtest(
 
     def tasks() -> Iterator[_Task]:
         for series in source.independent():
+            tested = origins(series.panel, steps, folds)
             for name in names:
                 for piece in pieces([series], rows_per_task(name, source.count)):
                     contender = cohort_models.get(name) or partial(_from_origin, name, piece, steps)
-                    yield _Task(piece.panel, name, contender, origins(series.panel, steps, folds))
+                    yield from (_Task(piece.panel, name, contender, at, at == tested[-1]) for at in tested)
 
     count, done, trials = source.count * len(names), 0, []
     progress(done, count)
     pool = needs_pool(names, source.count, folds)
-    for series, results in run_tasks(_run, tasks(), pool=pool, scheduler=source.settings.dask_scheduler):
-        trials += results
+    for series, result in run_tasks(_run, tasks(), pool=pool, scheduler=source.settings.dask_scheduler):
+        trials.append(result)
         done += series
         progress(done, count)
     if not trials:
@@ -105,7 +107,8 @@ def _from_origin(name: str, series: MetricSeries, horizon: int, origin: int) -> 
     return series.before(series.panel.dates[origin]).forecast(horizon, name)
 
 
-def _run(task: _Task) -> tuple[int, list[pd.DataFrame]]:
+def _run(task: _Task) -> tuple[int, pd.DataFrame]:
+    """How many series this finishes, and their trial."""
     if task.name not in COHORT_MODELS:
         load_model(task.name)
-    return len(task.panel.segments), [trial(task.panel, task.name, task.contender, origin) for origin in task.origins]
+    return len(task.panel.segments) * task.is_last_fold, trial(task.panel, task.name, task.contender, task.origin)

@@ -37,8 +37,10 @@ def checked_horizon(source: Input, horizon: int | None) -> int:
 
 def needs_pool(models: Iterable[str], series: int, folds: int = 1) -> bool:
     """The default engine and Chronos use every core by themselves, so only the other models' fits count."""
-    single_core = sum(model != DEFAULT and not is_chronos(model) for model in models)
-    return series > 1 and single_core * series * folds >= _FITS_FOR_POOL
+    single_core = [model for model in models if model != DEFAULT and not is_chronos(model)]
+    # On one series only ARIMA's search for its orders takes longer than a pool does to start.
+    slow = [model for model in single_core if series > 1 or model in ("arma", "sarima")]
+    return len(slow) * series * folds >= _FITS_FOR_POOL
 
 
 def rows_per_task(model: str, count: int) -> int:

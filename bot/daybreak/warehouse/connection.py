@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing
 from datetime import date, timedelta
 from urllib.parse import unquote
 
@@ -22,24 +22,22 @@ _IDLE_SECONDS = 5  # a connection that has rested longer may have been dropped
 _LARGE_ROWS = 1_000_000  # after more rows than this, DuckDB's memory is worth more than a connection's time
 
 
-@contextmanager
-def connect(settings: Settings, *, for_files: bool = False, sent: list[str] | None = None) -> Iterator[Database]:
+def connect(settings: Settings, *, for_files: bool = False, sent: list[str] | None = None) -> closing[Database]:
     """The warehouse, or embedded DuckDB if there is none or the source is a file. Queries are noted in `sent`."""
+    return closing(_open(settings, for_files, [] if sent is None else sent))
+
+
+def _open(settings: Settings, for_files: bool, sent: list[str]) -> Database:
     url = settings.warehouse.url
     address = url.get_secret_value() if url and not for_files else "duckdb://"
-    sent = [] if sent is None else sent
-    database: Database
     if address.startswith("duckdb://"):
         from daybreak.warehouse.embedded import Embedded
 
         file = address.removeprefix("duckdb://").removeprefix("/").partition("?")[0]
-        database = Embedded(settings, sent, unquote(file))
-    else:
-        from daybreak.warehouse.server import Server
+        return Embedded(settings, sent, unquote(file))
+    from daybreak.warehouse.server import Server
 
-        database = Server(settings, sent, address)
-    with closing(database):
-        yield database
+    return Server(settings, sent, address)
 
 
 def run_query(
@@ -54,32 +52,33 @@ class SharedConnection:
     """Serves the queries of many metrics, since connecting often takes longer than one of them."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._stack = settings, ExitStack()
-        self._database: Database | None = None
-        self._used_at = 0.0
+        self._settings, self._used_at = settings, 0.0
+        self._idle: Database | None = None
 
     def query_in_parts(self, sql: str, start: date, end: date, sent: list[str]) -> Iterator[pd.DataFrame]:
-        """Like `run_query`, for a result that may be large. Each part's index numbers its rows within the whole."""
-        if not self._database or time.monotonic() - self._used_at > _IDLE_SECONDS:
+        """Like `run_query`, for a result that may be large. Each part's index numbers its rows within the whole.
+
+        A connection is kept only after a whole answer, so that one metric's failure never reaches the next.
+        """
+        if time.monotonic() - self._used_at > _IDLE_SECONDS:
             self.close()
-            self._database = self._stack.enter_context(connect(self._settings))
-        database, done = self._database, 0
-        database.sent = sent
+        database, self._idle = self._idle or _open(self._settings, False, sent), None
+        database.sent, done = sent, 0
         try:
             for part in database.query_in_parts(with_dates(sql, database.dialect, start, end)):
                 yield part.set_axis(pd.RangeIndex(done, done := done + len(part)))
-        except BaseException:  # the connection may be at fault, and the next metric deserves a sound one
-            self.close()
-            raise
-        self._used_at = time.monotonic()
-        if done > _LARGE_ROWS:
-            self.close()
+            if done <= _LARGE_ROWS:
+                self._idle, self._used_at = database, time.monotonic()
+        finally:
+            if self._idle is not database:
+                database.close()
         if not done:
             yield pd.DataFrame()
 
     def close(self) -> None:
-        self._database = None
-        self._stack.close()
+        if self._idle:
+            self._idle.close()
+        self._idle = None
 
 
 def is_ready(sql: str, settings: Settings, day: date, sent: list[str] | None = None) -> bool:
