@@ -28,7 +28,7 @@ class Grouping:
 
     def sums(self, values: Floats) -> Floats:
         """Adds (leaves,) up to (groups,), or (leaves, n) up to (groups, n)."""
-        rows = np.require(values, float, "CW").reshape(len(values), -1)
+        rows = np.require(values, float, ["C", "W"]).reshape(len(values), -1)
         return _add_rows(rows, self.group_of, self.group_of.max() + 1).reshape(-1, *values.shape[1:])
 
 
