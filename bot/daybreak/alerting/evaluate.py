@@ -149,7 +149,8 @@ def score(series: MetricSeries) -> Scores:
 
 
 def _scored(dataset: Dataset, name: str, scopes: Sequence[Segment]) -> ScoredMetric:
-    series = dataset.monitored(name, scopes)
+    # A segment is scored only for its alerts, or as some report's scope.
+    series = dataset.monitored(name, scopes, with_segments=dataset.metrics[name].metric.alerts)
     return ScoredMetric(series, score(series), tuple(scope for scope in scopes if scope in series.panel.row_of))
 
 

@@ -8,7 +8,7 @@ from typing import Unpack
 
 import pandas as pd
 
-from daybreak.analyses.fitting import checked_horizon, needs_pool, pieces, rows_per_task, run_tasks
+from daybreak.analyses.fitting import checked_horizon, pieces, pool_size, rows_per_task, run_tasks
 from daybreak.analyses.inputs import Data, Input, ReadOptions, open_input
 from daybreak.analyses.inputs.base import MetricInput
 from daybreak.analyses.inputs.users import log_input
@@ -73,7 +73,7 @@ def backtest(
 
     count, done, trials = source.count * len(names), 0, []
     progress(done, count)
-    pool = needs_pool(names, source.count, folds)
+    pool = pool_size(names, source.count, folds)
     for series, result in run_tasks(_run, tasks(), pool=pool, scheduler=source.settings.dask_scheduler):
         trials.append(result)
         done += series

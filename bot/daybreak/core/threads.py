@@ -31,6 +31,13 @@ def map_on_cores(function: Callable[[Item], Result], items: Sequence[Item], most
         return [*pool.map(lambda item: context.copy().run(function, item), items)]
 
 
+def on_one_core(function: Callable[[Item], Result], item: Item) -> Result:
+    """For a process of a pool, which already fills the cores."""
+    context = copy_context()
+    context.run(_cores.set, 1)
+    return context.run(function, item)
+
+
 def one_thread(module: str) -> AbstractContextManager[object]:
     """Limits the pools that `module` uses. Their threads spin while they wait, which slows small or crowded work."""
     limit: AbstractContextManager[object] = _thread_pools(module).limit(limits=1)

@@ -111,11 +111,11 @@ class Dataset(Snapshot):
         """With the fiscal periods that the metric's own dates can make up."""
         return self.calendar.for_grain(self.metrics[name].metric.grain) if name in self.metrics else self.calendar
 
-    def monitored(self, name: str, scopes: Iterable[Segment] = ()) -> MetricSeries:
+    def monitored(self, name: str, scopes: Iterable[Segment] = (), *, with_segments: bool = True) -> MetricSeries:
         """The series that can alert: the total, the watched segments, and any of `scopes` that is deeper than those."""
         observed = self.metrics[name]
         most = tuning.MOST_HOURLY_SEGMENTS if observed.metric.by_hour else tuning.MOST_SEGMENTS
-        panels = [observed.total, _largest(observed.segments, most)]
+        panels = [observed.total, _largest(observed.segments, most * with_segments)]
         for scope in scopes:
             if scope != TOTAL and scope not in panels[1].row_of:
                 with suppress(InputError):  # The report that asks for it says so.

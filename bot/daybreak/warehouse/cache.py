@@ -46,7 +46,7 @@ def save(file: Path, stored: Stored) -> None:
     with replacing(file) as partial, zipfile.ZipFile(partial, "w") as archive:
         archive.writestr(_HEADER, stored.header.model_dump_json())
         for name, table in stored.tables.items():
-            archive.writestr(name, table.to_parquet())
+            archive.writestr(name, table.to_parquet(use_dictionary=False, compression="lz4", write_statistics=False))
 
 
 def load(file: Path, key: str, skip: Collection[str] = ()) -> Stored | None:
