@@ -28,6 +28,7 @@ from numba.core.cpu import CPUContext
 from daybreak.core.calendar import Calendar
 from daybreak.core.panel import FREQUENCIES, Panel
 from daybreak.forecast import tuning
+from daybreak.forecast.engine import first_use
 from daybreak.forecast.engine import series as stages
 from daybreak.forecast.engine import timeline as timelines
 
@@ -162,6 +163,7 @@ def main():
     parser.add_argument("--only", default="", help="only the rules whose name holds this")
     options = parser.parse_args()
     cases = [case for path in options.files for case in read(path)]
+    first_use._run_helper = lambda: None  # it would compile the tuned numbers in
     CPUContext.get_constant_generic, laid_out = compile_live, lay_out(cases)
     full = run(cases, laid_out, {})
     print(f"{len(cases)} series. For each of {', '.join(full.index)}: error, score, % inside the 80% and 95% bands")
