@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from contextvars import ContextVar, copy_context
+from contextvars import Context, ContextVar, copy_context
 from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
@@ -25,17 +25,20 @@ def map_on_cores(function: Callable[[Item], Result], items: Sequence[Item], most
     threads = min(cores(), len(items), most or len(items))
     if threads < 2:
         return [*map(function, items)]
-    context = copy_context()
-    context.run(_cores.set, cores() // threads)
+    context = _with_cores(cores() // threads)
     with ThreadPoolExecutor(threads) as pool:
         return [*pool.map(lambda item: context.copy().run(function, item), items)]
 
 
 def on_one_core(function: Callable[[Item], Result], item: Item) -> Result:
     """For a process of a pool, which already fills the cores."""
+    return _with_cores(1).run(function, item)
+
+
+def _with_cores(count: int) -> Context:
     context = copy_context()
-    context.run(_cores.set, 1)
-    return context.run(function, item)
+    context.run(_cores.set, count)
+    return context
 
 
 def one_thread(module: str) -> AbstractContextManager[object]:

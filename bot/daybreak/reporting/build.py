@@ -46,9 +46,10 @@ def build(project: Project, request: ReportRequest, snapshot: Snapshot | None = 
     if request.writes and not report.alerts_only:
         start_printer()
     follow_rotations(project)
-    with ThreadPoolExecutor(1) as meanwhile:
-        meanwhile.submit(load_model, DEFAULT)  # while the warehouse answers
-        snapshot = snapshot or read_for(project, request)
+    if snapshot is None:
+        with ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.submit(load_model, DEFAULT)  # while the warehouse answers
+            snapshot = read_for(project, request)
     metrics = project.settings.metrics_of(report, snapshot.retention_grain)
     audience = Audience.of_report(project.config, request.report)
     dataset = project_dataset(project, snapshot, audience)

@@ -264,6 +264,11 @@ def find_codes(
     log, most = logs[0], int(min(most, logs[0].database.settings.limits.max_values))
     values: dict[str, list[str]] = {}
     folded: list[str] = []
+
+    def named(dimension: str) -> set[str]:
+        """The values that reports and targets ask for, which are kept even if no row has them."""
+        return {value for pairs in request.segments for key, value in pairs if key == dimension and value is not None}
+
     for name in log.source.by:
         found = dict.fromkeys(known.values[name] if known else ())
         if known and name in known.folded:
@@ -277,12 +282,10 @@ def find_codes(
                 asked = sql.values_sql(each, name, since, request.end, most + 1, anonymous=anonymous)
                 labels = log.database.query(asked)["label"]
                 found |= dict.fromkeys(label.decode() if isinstance(label, bytes) else label for label in labels)
-        named = {value for segment in request.segments for key, value in segment if key == name and value is not None}
-        values[name] = sorted({*list(found)[:most], *named} - {OTHER})
+        values[name] = sorted({*list(found)[:most], *named(name)} - {OTHER})
         folded += [name] * (len(found) > most)
     for name, group in log.groups.items():
-        named = {value for segment in request.segments for key, value in segment if key == name and value is not None}
-        values[name] = sorted({*group.values, *named} - {OTHER})
+        values[name] = sorted({*group.values, *named(name)} - {OTHER})
     codes = Codes(values, folded)
     if codes.count > _MOST_CODES:
         raise InputError(f"{log.name} has too many combinations of `by`. Name fewer, or lower limits.max_values.")

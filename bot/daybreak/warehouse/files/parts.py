@@ -17,7 +17,7 @@ from daybreak.warehouse.files.table import column_names
 from daybreak.warehouse.grid import stack
 
 PART_ROWS = 1_000_000
-_HELD_PARTS = 4
+_HELD_PARTS = 4  # a file of no more parts than this is held whole
 _LOADED_BYTES = 200_000_000  # more text than this is read in parts, however few its rows
 _MEMORY = "768MB"
 
@@ -26,9 +26,8 @@ def is_large(path: Path, columns: Sequence[str], spelling: Spelling, limits: Lim
     """Whether the file has these columns, and rows for several parts. One that is past a limit is refused."""
     rows = checked_rows(path, limits, limits.max_rows_in_parts)
     is_text = not (layout.is_parquet(path) or layout.is_workbook(path))
-    if rows <= (2 if is_text else _HELD_PARTS) * PART_ROWS and not (
-        is_text and has_more_text_than(path, _LOADED_BYTES)
-    ):
+    most_rows = (2 if is_text else _HELD_PARTS) * PART_ROWS
+    if rows <= most_rows and not (is_text and has_more_text_than(path, _LOADED_BYTES)):
         return False
     return set(map(layout.key, columns)) <= set(map(layout.key, column_names(path, columns, spelling)))
 
